@@ -1,0 +1,45 @@
+PG_CONFIG ?= pg_config
+
+EXTENSION = hellpk
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" hellpk.control)
+
+# Both builds take every source under src/core, src/pg and src/cli.
+objects_of = $(patsubst src/%.cpp,obj/%.o,$(sort $(shell find src/$(1)/ -name '*.cpp')))
+CORE_OBJS := $(call objects_of,core)
+CLI_OBJS := $(call objects_of,cli)
+SERVER_OBJS := $(call objects_of,pg)
+
+MODULE_big = hellpk
+OBJS = $(CORE_OBJS) $(SERVER_OBJS)
+SHLIB_LINK = -lstdc++
+DATA_built = hellpk--$(EXTVERSION).sql
+SCRIPTS_built = hellpk
+EXTRA_CLEAN = obj
+
+REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=hellpk --encoding=UTF8 --no-locale
+
+# The bitcode rules ignore C++ flags.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+HELLPK_CXXFLAGS = -std=c++20 -Wall -Wextra -fPIC -fvisibility=hidden -fvisibility-inlines-hidden \
+	-Isrc -MMD -MP -DXXH_INLINE_ALL
+
+# core gets no server include path, so it cannot come to depend on the server.
+obj/pg/%.o: PART_FLAGS = -isystem $(includedir_server) -D_GNU_SOURCE
+obj/cli/%.o: PART_FLAGS = -isystem $(includedir) -DHELLPK_VERSION='"$(EXTVERSION)"'
+
+obj/%.o: src/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) $(HELLPK_CXXFLAGS) $(PART_FLAGS) -c -o $@ $<
+
+hellpk: $(CLI_OBJS) $(CORE_OBJS)
+	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(libpq) -pthread
+
+$(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -name '*.sql')
+	scripts/lib/assemble-sql $@
+
+-include $(OBJS:.o=.d) $(CLI_OBJS:.o=.d)

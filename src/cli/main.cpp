@@ -1,0 +1,39 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+
+#include "cli/command.h"
+
+namespace hellpk::cli {
+namespace {
+
+ExitStatus run(int argc, char** argv) {
+  CLI::App app{"Compare, mend and recluster PostgreSQL tables.", "hellpk"};
+  app.set_version_flag("--version", "hellpk " HELLPK_VERSION);
+  app.require_subcommand(1);
+
+  std::map<const CLI::App*, Action> actions;
+  for (const Command* command : Command::all()) {
+    CLI::App* subcommand = app.add_subcommand(command->name, command->summary);
+    actions[subcommand] = command->declare(*subcommand);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? ExitStatus::kDone : ExitStatus::kError;
+  }
+  return actions.at(app.get_subcommands().front())();
+}
+
+}  // namespace
+}  // namespace hellpk::cli
+
+int main(int argc, char** argv) {
+  try {
+    return static_cast<int>(hellpk::cli::run(argc, argv));
+  } catch (const std::exception& error) {
+    std::cerr << "hellpk: " << error.what() << '\n';
+    return static_cast<int>(hellpk::cli::ExitStatus::kError);
+  }
+}
