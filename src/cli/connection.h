@@ -1,0 +1,122 @@
+// A libpq connection with pinned settings, whose failures are exceptions.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct pg_conn;
+struct pg_result;
+
+namespace hellpk::cli {
+
+// Begins with the connection's label, and never holds a password.
+class DatabaseError : public std::runtime_error {
+ public:
+  explicit DatabaseError(const std::string& message, std::string sqlstate = "")
+      : std::runtime_error(message), sqlstate_(std::move(sqlstate)) {}
+
+  // Empty when the server reported nothing, as when the connection broke.
+  const std::string& sqlstate() const { return sqlstate_; }
+
+ private:
+  std::string sqlstate_;
+};
+
+enum class Format { kText = 0, kBinary = 1 };
+
+// The value of $1, $2 and so on. It borrows its text; std::nullopt is NULL.
+struct Parameter {
+  Parameter(std::nullopt_t) {}
+  Parameter(const char* text) : data(text) {}
+  Parameter(const std::string& text, Format format = Format::kText)
+      : data(text.c_str()), size(text.size()), format(format) {}
+  Parameter(const std::optional<std::string>& text, Format format = Format::kText)
+      : Parameter(text ? Parameter(*text, format) : Parameter(std::nullopt)) {}
+
+  const char* data = nullptr;
+  size_t size = 0;
+  Format format = Format::kText;
+};
+using Parameters = std::vector<Parameter>;
+
+class Result {
+ public:
+  explicit Result(pg_result* result);
+
+  int rows() const;
+  int64_t rows_affected() const;
+  bool is_null(int row, int column) const;
+  // NULL reads as the empty string. A view lasts as long as the result.
+  std::string_view view(int row, int column) const;
+  std::string text(int row, int column) const { return std::string(view(row, column)); }
+  std::optional<std::string> optional_text(int row, int column) const;
+  bool boolean(int row, int column) const { return view(row, column) == "t"; }
+  int64_t integer(int row, int column) const { return std::stoll(text(row, column)); }
+
+ private:
+  std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
+};
+
+// Runs kPinnedSettings, so qualify every name outside pg_catalog. Ctrl-C makes any wait throw,
+// and the destructor then cancels the running query.
+class Connection {
+ public:
+  // `label` names the database in messages. `conninfo` is a connection string, URI or name.
+  Connection(std::string label, const std::string& conninfo);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  // One statement. `format` is that of the result.
+  Result query(const std::string& sql, const Parameters& parameters = {},
+               Format format = Format::kText);
+  // Any number of statements, in one round trip. Returns the last one's result.
+  Result execute(const std::string& script);
+  // Commits, and lets no Ctrl-C hide the outcome.
+  void commit();
+
+  // query() in two halves, so that several servers can work at once.
+  void send(const std::string& sql, const Parameters& parameters = {},
+            Format format = Format::kText);
+  Result receive();
+  // Waits until any of them can receive(), and returns it. Calls `tick` ten times a second.
+  static Connection& wait_for_any(const std::vector<Connection*>& connections,
+                                  const std::function<void()>& tick = {});
+
+  // The OID of the relation that `name` means under the user's own search_path, if there is one.
+  std::optional<std::string> find_relation(const std::string& name);
+  // Quoted. Throws if the database lacks the extension.
+  const std::string& extension_schema();
+  const std::string& user_search_path() const { return user_search_path_; }
+  const std::string& label() const { return label_; }
+  int server_version() const;  // such as 150020
+
+  [[noreturn]] void fail(const std::string& message) const;
+
+ private:
+  [[noreturn]] void fail_with_libpq_message(const std::string& prefix) const;
+  bool has_result();
+  Result checked(pg_result* result) const;
+
+  std::string label_;
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+  std::string user_search_path_;
+  std::string extension_schema_;
+};
+
+// SET statements under which every value's text is exact, and reads back alike on any server.
+extern const char* const kPinnedSettings;
+
+std::string quote_identifier(std::string_view name);
+std::string quote_literal(std::string_view text);
+// The text of a one-dimensional array, for a parameter such as $1::text[].
+std::string array_text(const std::vector<std::string>& elements);
+
+}  // namespace hellpk::cli

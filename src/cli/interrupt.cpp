@@ -1,0 +1,44 @@
+#include "cli/interrupt.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <stdexcept>
+#include <string_view>
+
+#include "cli/command.h"
+
+namespace hellpk::cli {
+namespace {
+
+std::atomic<bool> interrupted;
+std::atomic<bool> at_once;
+
+void on_signal(int signal) {
+  if (signal == SIGPIPE || !(interrupted.exchange(true) || at_once)) return;
+  constexpr std::string_view kMessage = "hellpk: interrupted\n";
+  [[maybe_unused]] auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(static_cast<int>(ExitStatus::kError));
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};  // No SA_RESTART: a write to a full pipe has to wake up.
+  action.sa_handler = on_signal;
+  for (int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaction(signal, &action, nullptr);
+}
+
+void check_for_interrupt() {
+  if (interrupted) throw std::runtime_error("interrupted");
+}
+
+InterruptAtOnce::InterruptAtOnce() {
+  check_for_interrupt();
+  at_once = true;
+}
+
+InterruptAtOnce::~InterruptAtOnce() { at_once = false; }
+
+}  // namespace hellpk::cli
