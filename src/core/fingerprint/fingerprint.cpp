@@ -1,0 +1,132 @@
+#include "core/fingerprint/fingerprint.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <boost/endian/conversion.hpp>
+#include <boost/multiprecision/cpp_int.hpp>
+#include <charconv>
+#include <cinttypes>
+#include <cstdio>
+
+namespace hellpk::fingerprint {
+namespace {
+
+using boost::multiprecision::limb_type;
+using boost::multiprecision::uint256_t;
+
+constexpr std::uint8_t binary_version = 1;
+constexpr std::size_t word_count = std::tuple_size_v<decltype(Sum::words)>;
+constexpr std::size_t word_digits = 16;
+
+static_assert(sizeof(limb_type) == sizeof(std::uint64_t), "a 64-bit platform is needed");
+
+// Limbs are copied directly because this runs once per row, and import_bits() is far slower.
+uint256_t to_number(const Sum& sum) {
+  uint256_t number;
+  number.backend().resize(word_count, word_count);
+  std::copy(sum.words.begin(), sum.words.end(), number.backend().limbs());
+  number.backend().normalize();
+  return number;
+}
+
+Sum to_sum(const uint256_t& number) {
+  Sum sum;
+  for (std::size_t i = 0; i < word_count; ++i) {
+    sum.words[i] = i < number.backend().size() ? number.backend().limbs()[i] : 0;
+  }
+  return sum;
+}
+
+template <typename Integer>
+bool parse_whole(std::string_view text, Integer& value, int base) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
+  return error == std::errc{} && end == text.end();
+}
+
+}  // namespace
+
+Sum Sum::from_little_endian(std::span<const std::uint8_t, size> bytes) {
+  Sum sum;
+  for (std::size_t i = 0; i < word_count; ++i) {
+    sum.words[i] = boost::endian::load_little_u64(&bytes[8 * i]);
+  }
+  return sum;
+}
+
+std::array<std::uint8_t, Sum::size> Sum::to_little_endian() const {
+  std::array<std::uint8_t, size> bytes;
+  for (std::size_t i = 0; i < word_count; ++i) {
+    boost::endian::store_little_u64(&bytes[8 * i], words[i]);
+  }
+  return bytes;
+}
+
+[[gnu::flatten]] Sum& Sum::operator+=(const Sum& other) {
+  return *this = to_sum(to_number(*this) + to_number(other));
+}
+
+[[gnu::flatten]] Sum& Sum::operator-=(const Sum& other) {
+  return *this = to_sum(to_number(*this) - to_number(other));
+}
+
+Sum hash_row(Bytes encoded_row) {
+  const XXH128_hash_t hash = XXH3_128bits(encoded_row.data(), encoded_row.size());
+  return {{hash.low64, hash.high64, 0, 0}};
+}
+
+Fingerprint& Fingerprint::operator+=(const Fingerprint& other) {
+  __builtin_add_overflow(count, other.count, &count);
+  sum += other.sum;
+  return *this;
+}
+
+Fingerprint& Fingerprint::operator-=(const Fingerprint& other) {
+  __builtin_sub_overflow(count, other.count, &count);
+  sum -= other.sum;
+  return *this;
+}
+
+std::array<char, Fingerprint::max_text_size + 1> to_text(const Fingerprint& fingerprint) {
+  const auto& words = fingerprint.sum.words;
+  std::array<char, Fingerprint::max_text_size + 1> text;
+  std::snprintf(text.data(), text.size(),
+                "%" PRId64 ":%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "%016" PRIx64,
+                fingerprint.count, words[3], words[2], words[1], words[0]);
+  return text;
+}
+
+std::optional<Fingerprint> from_text(std::string_view text) {
+  constexpr std::string_view white_space = " \t\n\r\f\v";
+  text = text.substr(0, text.find_last_not_of(white_space) + 1);
+  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+
+  const std::size_t colon = text.find(':');
+  if (colon == std::string_view::npos || text.size() - colon - 1 != word_count * word_digits) {
+    return std::nullopt;
+  }
+  Fingerprint result;
+  if (!parse_whole(text.substr(0, colon), result.count, 10)) return std::nullopt;
+  for (std::size_t i = 0; i < word_count; ++i) {
+    const std::string_view digits = text.substr(text.size() - (i + 1) * word_digits, word_digits);
+    if (!parse_whole(digits, result.sum.words[i], 16)) return std::nullopt;
+  }
+  return result;
+}
+
+std::array<std::uint8_t, Fingerprint::binary_size> to_binary(const Fingerprint& fingerprint) {
+  std::array<std::uint8_t, Fingerprint::binary_size> bytes{binary_version};
+  boost::endian::store_big_s64(&bytes[1], fingerprint.count);
+  const auto sum = fingerprint.sum.to_little_endian();
+  std::copy(sum.begin(), sum.end(), bytes.rbegin());
+  return bytes;
+}
+
+std::optional<Fingerprint> from_binary(Bytes bytes) {
+  if (bytes.size() != Fingerprint::binary_size || bytes[0] != binary_version) return std::nullopt;
+  std::array<std::uint8_t, Sum::size> sum;
+  std::copy_n(bytes.rbegin(), sum.size(), sum.begin());
+  return Fingerprint{boost::endian::load_big_s64(&bytes[1]), Sum::from_little_endian(sum)};
+}
+
+}  // namespace hellpk::fingerprint

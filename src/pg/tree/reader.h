@@ -1,0 +1,54 @@
+// Range queries over a table's stored fingerprint tree, exact for one snapshot.
+#pragma once
+
+#include "core/fingerprint/fingerprint.h"
+#include "pg/common/callback.h"
+#include "pg/common/server.h"
+
+extern "C" {
+#include <utils/snapshot.h>
+}
+
+namespace hellpk::pg::tree {
+
+struct Tree;
+
+// The values of all the primary key's columns, never toasted. Keys order as the key's index does.
+using Key = const Datum*;
+
+struct Boundary {
+  Key key;  // null before the first leaf; need not be the key of a row
+  fingerprint::Fingerprint before;
+};
+
+// Keys that it hands out stay valid until close(), except those passed to a visitor.
+class Reader {
+ public:
+  // Null when the table has no tree, or the tree cannot vouch for this snapshot: scan instead.
+  // Needs SELECT on all rows. The reader lives in a child of the current memory context, and what
+  // it holds open belongs to the current resource owner, which must be current again at close().
+  // After an error in any method, only close() may be called.
+  static Reader* open(Oid table, Snapshot snapshot);
+  void close();
+
+  fingerprint::Fingerprint total();
+
+  // The rows whose key is less than `key`. Reads no row when `key` begins a leaf. Where leaves
+  // begin depends on the keys' hashes, so trees over like tables share nearly all boundaries.
+  fingerprint::Fingerprint before(Key key);
+
+  // The start of the leaf that holds the row of this rank, for 0 <= rank < total().count.
+  Boundary boundary_near(int64 rank);
+
+  // The rows with lower <= key < upper, in key order, each with its hash. Null is no bound.
+  void for_each_row(Key lower, Key upper, Callback<void(Key, const fingerprint::Sum&)> visit);
+
+  int compare(Key left, Key right) const;
+
+ private:
+  explicit Reader(Tree* tree) : tree_(tree) {}
+
+  Tree* tree_;
+};
+
+}  // namespace hellpk::pg::tree
