@@ -1,9 +1,9 @@
-// Reads a table once and hands over each row's key and encoding.
+// Reading a table through the executor, with the caller's rights.
 #pragma once
 
 #include "core/fingerprint/fingerprint.h"
 #include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/fingerprint/primary_key.h"
 
 extern "C" {
 #include <nodes/pg_list.h>
@@ -27,14 +27,18 @@ struct ScannedRow {
   fingerprint::Bytes encoded;  // see fingerprint::hash_row()
 };
 
-// Runs with the caller's rights, and needs SELECT on all rows. Rows come in no set order. `visit`
-// runs in a memory context that is reset after each row.
+// Reads the table once, in no set order. Needs SELECT on all rows. `visit` runs in a memory context
+// that is reset after each row.
 void scan_table(const TableScan& scan, Callback<void(const ScannedRow&)> visit);
 
-// The index behind the table's primary key, deferrable or not; InvalidOid if it has none.
-Oid primary_key_index(Oid table);
+// Checks that the caller may read all the table's rows, then locks it against changes of shape.
+void lock_for_reading(Oid table);
 
-// The names (char*) of the primary key's columns, in the key's order; NIL if it has none.
-List* primary_key_columns(Oid table);
+// The table's name with its schema, quoted for SQL.
+const char* sql_name_of(Oid table);
+
+// The value of SELECT `target` FROM the table AS t, over the rows in range, under the active
+// snapshot. Allocated in the current memory context.
+NullableDatum aggregate_over_range(Oid table, const char* target, const KeyRange& range);
 
 }  // namespace hellpk::pg

@@ -8,7 +8,7 @@ void Reader::close() {}
 fingerprint::Fingerprint Reader::total() { pg_unreachable(); }
 fingerprint::Fingerprint Reader::before(Key) { pg_unreachable(); }
 Boundary Reader::boundary_near(int64) { pg_unreachable(); }
-void Reader::for_each_row(Key, Key, Callback<void(Key, const fingerprint::Sum&)>) {}
+void Reader::for_each_row(Key, Key, Callback<bool(Key, const fingerprint::Sum&)>) {}
 int Reader::compare(Key, Key) const { pg_unreachable(); }
 
 }  // namespace hellpk::pg::tree

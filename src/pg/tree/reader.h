@@ -40,8 +40,9 @@ class Reader {
   // The start of the leaf that holds the row of this rank, for 0 <= rank < total().count.
   Boundary boundary_near(int64 rank);
 
-  // The rows with lower <= key < upper, in key order, each with its hash. Null is no bound.
-  void for_each_row(Key lower, Key upper, Callback<void(Key, const fingerprint::Sum&)> visit);
+  // The rows with lower <= key < upper, in key order, each with its hash, until `visit` returns
+  // false. Null is no bound.
+  void for_each_row(Key lower, Key upper, Callback<bool(Key, const fingerprint::Sum&)> visit);
 
   int compare(Key left, Key right) const;
 

@@ -1,0 +1,89 @@
+// range_fingerprint, digest_fingerprint and fingerprint_row_bytes.
+#include "pg/fingerprint/fingerprint_type.h"
+#include "pg/fingerprint/row_encoder.h"
+
+namespace hellpk::pg {
+namespace {
+
+using fingerprint::Fingerprint;
+using fingerprint::Sum;
+
+// Encodes a call's arguments, from the `first` on. A lone record stands for its fields.
+class ArgumentEncoder {
+ public:
+  static fingerprint::Bytes encode(FunctionCallInfo fcinfo, int first) {
+    FmgrInfo* call = fcinfo->flinfo;
+    if (unlikely(call->fn_extra == nullptr)) {
+      call->fn_extra =
+          in_context(call->fn_mcxt, [&] { return make<ArgumentEncoder>(fcinfo, first); });
+    }
+    return static_cast<ArgumentEncoder*>(call->fn_extra)->encode(&fcinfo->args[first]);
+  }
+
+  ArgumentEncoder(FunctionCallInfo fcinfo, int first)
+      : codecs_(make_array<Codec>(PG_NARGS() - first)) {
+    for (int i = first; i < PG_NARGS(); ++i) {
+      const Oid type = get_fn_expr_argtype(fcinfo->flinfo, i);
+      if (!OidIsValid(type)) elog(ERROR, "could not determine the type of argument %d", i + 1);
+      codecs_[i - first] = make_codec(type, nullptr);
+    }
+  }
+
+ private:
+  fingerprint::Bytes encode(const NullableDatum* arguments) {
+    out_.clear();
+    if (codecs_.size() == 1 && codecs_[0].form == Form::record) {
+      if (!arguments[0].isnull) encode_fields(codecs_[0], arguments[0].value, out_);
+    } else {
+      for (size_t i = 0; i < codecs_.size(); ++i) {
+        arguments[i].isnull ? out_.put_null() : encode_value(codecs_[i], arguments[i].value, out_);
+      }
+    }
+    return out_.bytes();
+  }
+
+  std::span<Codec> codecs_;
+  ByteBuffer out_;
+};
+
+Fingerprint of_row_arguments(FunctionCallInfo fcinfo) {
+  return {1, fingerprint::hash_row(ArgumentEncoder::encode(fcinfo, 1))};
+}
+
+Fingerprint of_digest_argument(FunctionCallInfo fcinfo) {
+  const fingerprint::Bytes digest = content_of(PG_GETARG_DATUM(1));
+  if (digest.size() != Sum::size) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("digest has %zu bytes, not %zu", digest.size(), Sum::size),
+            errhint("Pass a 256-bit hash, such as sha256(fingerprint_row_bytes(t))."));
+  }
+  return {1, Sum::from_little_endian(digest.first<Sum::size>())};
+}
+
+}  // namespace
+}  // namespace hellpk::pg
+
+using namespace hellpk::pg;
+
+HELLPK_FUNCTION(hellpk_fingerprint_row_bytes) {
+  PG_RETURN_BYTEA_P(to_bytea(ArgumentEncoder::encode(fcinfo, 0)));
+}
+
+// These two are not strict, since a NULL is part of its row.
+HELLPK_FUNCTION(hellpk_fingerprint_add_row) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  PG_RETURN_POINTER(&(changeable_state(fcinfo) += of_row_arguments(fcinfo)));
+}
+
+HELLPK_FUNCTION(hellpk_fingerprint_subtract_row) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  PG_RETURN_POINTER(&(changeable_state(fcinfo) -= of_row_arguments(fcinfo)));
+}
+
+HELLPK_FUNCTION(hellpk_fingerprint_add_digest) {
+  PG_RETURN_POINTER(&(changeable_state(fcinfo) += of_digest_argument(fcinfo)));
+}
+
+HELLPK_FUNCTION(hellpk_fingerprint_subtract_digest) {
+  PG_RETURN_POINTER(&(changeable_state(fcinfo) -= of_digest_argument(fcinfo)));
+}

@@ -1,0 +1,204 @@
+// Chooses how each type is encoded.
+#include "pg/fingerprint/codec.h"
+
+#include "pg/common/allocate.h"
+#include "pg/fingerprint/row_encoder.h"
+#include "pg/fingerprint/scalar_encoding.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/transam.h>
+#include <catalog/dependency.h>
+#include <catalog/pg_type.h>
+#include <commands/extension.h>
+#include <miscadmin.h>
+#include <utils/builtins.h>
+#include <utils/fmgroids.h>
+#include <utils/lsyscache.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+std::optional<Form> form_of_built_in(Oid type) {
+  switch (type) {
+    case BOOLOID:
+    case CHAROID:
+      return Form::one_byte;
+    case INT2OID:
+      return Form::int16;
+    case INT4OID:
+      return Form::int32;
+    case DATEOID:
+    case OIDOID:
+      return Form::bits32;
+    case INT8OID:
+    case TIMEOID:
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+    case MONEYOID:
+    case PG_LSNOID:
+      return Form::bits64;
+    case FLOAT4OID:
+      return Form::float32;
+    case FLOAT8OID:
+      return Form::float64;
+    case POINTOID:
+    case LSEGOID:
+    case LINEOID:
+    case BOXOID:
+    case CIRCLEOID:
+      return Form::float64s;
+    case UUIDOID:
+    case MACADDROID:
+    case MACADDR8OID:
+      return Form::raw;
+    case INTERVALOID:
+      return Form::interval;
+    case TIMETZOID:
+      return Form::time_with_zone;
+    case BYTEAOID:
+      return Form::bytes;
+    case TEXTOID:
+    case VARCHAROID:
+    case BPCHAROID:
+    case JSONOID:
+      return Form::text;
+    case NAMEOID:
+    case CSTRINGOID:
+    case UNKNOWNOID:
+      return Form::c_string;
+    case NUMERICOID:
+      return Form::numeric;
+    case JSONBOID:
+      return Form::jsonb;
+    case TSVECTOROID:
+      return Form::tsvector;
+    case RECORDOID:
+      return Form::record;
+    case ANYARRAYOID:
+      return Form::array;
+    case REGCLASSOID:
+    case REGCOLLATIONOID:
+    case REGCONFIGOID:
+    case REGDICTIONARYOID:
+    case REGNAMESPACEOID:
+    case REGOPEROID:
+    case REGOPERATOROID:
+    case REGPROCOID:
+    case REGPROCEDUREOID:
+    case REGROLEOID:
+    case REGTYPEOID:
+      return Form::text_output;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Its stored bytes are its binary output.
+bool is_hellpk_key(Oid type, const FormData_pg_type& entry) {
+  return strcmp(NameStr(entry.typname), "hellpk") == 0 &&
+         getExtensionOfObject(TypeRelationId, type) == get_extension_oid("hellpk", false);
+}
+
+Form form_of(Oid type, const FormData_pg_type& entry, const char* column) {
+  if (const auto form = form_of_built_in(type)) return *form;
+  if (is_hellpk_key(type, entry)) return Form::raw;
+  if (IsTrueArrayType(&entry)) return Form::array;
+  if (entry.typtype == TYPTYPE_ENUM) return Form::label;
+  if (entry.typtype == TYPTYPE_COMPOSITE) return Form::record;
+  if (entry.typtype == TYPTYPE_RANGE) return Form::range;
+  if (entry.typtype == TYPTYPE_MULTIRANGE) return Form::multirange;
+  if (OidIsValid(entry.typsend)) return Form::binary_output;
+  if (type < FirstGenbkiObjectId) return Form::text_output;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("cannot fingerprint type %s, which has no binary output function",
+                 format_type_be(type)),
+          column != nullptr ? errdetail("Column \"%s\" holds values of that type.", column) : 0,
+          errhint("Cast the value to text, or leave the column out."));
+}
+
+FmgrInfo* function_info(Oid function) {
+  auto* info = make<FmgrInfo>();
+  fmgr_info(function, info);
+  return info;
+}
+
+}  // namespace
+
+Codec make_codec(Oid type, const char* column) {
+  check_stack_depth();
+  type = getBaseType(type);
+  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  if (tuple == nullptr) elog(ERROR, "cache lookup failed for type %u", type);
+  const auto& entry = *reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
+
+  Codec codec{};
+  codec.form = form_of(type, entry, column);
+  codec.type = type;
+  codec.length = entry.typlen;
+  codec.by_value = entry.typbyval;
+  codec.alignment = entry.typalign;
+  codec.context = CurrentMemoryContext;
+  switch (codec.form) {
+    case Form::array:
+      // Each value of type anyarray names its own element type.
+      if (type != ANYARRAYOID) codec.element = make<Codec>(make_codec(entry.typelem, column));
+      break;
+    case Form::record:
+      if (type != RECORDOID) fit_to_row_type(codec, type, -1);
+      break;
+    case Form::range:
+      codec.entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
+      codec.element = make<Codec>(make_codec(get_range_subtype(type), column));
+      break;
+    case Form::multirange:
+      codec.element = make<Codec>(make_codec(get_multirange_range(type), column));
+      break;
+    case Form::binary_output:
+      codec.output = function_info(entry.typsend);
+      break;
+    case Form::text_output:
+      codec.output = function_info(entry.typoutput);
+      break;
+    default:
+      break;
+  }
+  ReleaseSysCache(tuple);
+  return codec;
+}
+
+void fit_to_row_type(Codec& codec, Oid type, int32 typmod) {
+  in_context(codec.context, [&] {
+    TupleDesc descriptor = lookup_rowtype_tupdesc_copy(type, typmod);
+    codec.descriptor = nullptr;  // in case a field is refused
+    codec.entry = type == RECORDOID ? nullptr : lookup_type_cache(type, TYPECACHE_TUPDESC);
+    codec.descriptor_id = codec.entry != nullptr ? codec.entry->tupDesc_identifier : 0;
+    codec.row = RowEncoder::for_columns(descriptor);
+    codec.values = make_array<Datum>(descriptor->natts).data();
+    codec.is_null = make_array<bool>(descriptor->natts).data();
+    codec.descriptor = descriptor;
+  });
+}
+
+RowEncoder* RowEncoder::for_columns(TupleDesc descriptor, const Bitmapset* chosen) {
+  const auto fields = make_array<Field>(descriptor->natts);
+  size_t count = 0;
+  for (int position = 0; position < descriptor->natts; ++position) {
+    const auto* column = TupleDescAttr(descriptor, position);
+    if (column->attisdropped || (chosen != nullptr && !bms_is_member(position, chosen))) continue;
+    const char* name = NameStr(column->attname);
+    const auto utf8 = to_utf8({reinterpret_cast<const uint8*>(name), strlen(name)});
+    fields[count++] = {position, pnstrdup(reinterpret_cast<const char*>(utf8.data()), utf8.size()),
+                       make_codec(column->atttypid, name)};
+  }
+  // A subquery's row may repeat a name.
+  std::sort(fields.begin(), fields.begin() + count, [](const Field& left, const Field& right) {
+    const int order = strcmp(left.name, right.name);
+    return order != 0 ? order < 0 : left.position < right.position;
+  });
+  return make<RowEncoder>(fields.first(count));
+}
+
+}  // namespace hellpk::pg

@@ -1,0 +1,75 @@
+// What the row encoding has to know about a type, looked up once so that rows need no catalog.
+#pragma once
+
+#include <span>
+
+#include "pg/fingerprint/byte_buffer.h"
+
+extern "C" {
+#include <access/tupdesc.h>
+#include <utils/typcache.h>
+}
+
+namespace hellpk::pg {
+
+struct RowEncoder;
+
+enum class Form : uint8 {
+  one_byte,
+  int16,   // widened to 64 bits
+  int32,   // likewise
+  bits32,  // as is
+  bits64,
+  float32,
+  float64,
+  float64s,  // a structure of doubles
+  raw,       // a structure of bytes
+  interval,
+  time_with_zone,
+  bytes,
+  text,
+  c_string,
+  numeric,
+  jsonb,
+  tsvector,
+  label,
+  array,
+  record,
+  range,
+  multirange,
+  binary_output,
+  text_output,  // the name of some object, where the value is its OID
+};
+
+struct Codec {
+  Form form;
+  Oid type;  // below any domains
+  int16 length;
+  bool by_value;
+  char alignment;
+  MemoryContext context;
+  Codec* element;         // of an array, range or multirange
+  TypeCacheEntry* entry;  // of a range, multirange or record
+  FmgrInfo* output;
+
+  // A record's fields. They are looked up again when a value of another shape arrives.
+  RowEncoder* row;
+  TupleDesc descriptor;
+  uint64 descriptor_id;
+  Datum* values;
+  bool* is_null;
+};
+
+// Raises an error that names the type if it cannot be encoded. `column` may be null.
+Codec make_codec(Oid type, const char* column);
+
+// Makes a record codec fit the given row type.
+void fit_to_row_type(Codec& codec, Oid type, int32 typmod);
+
+// Appends the value's frame.
+void encode_value(Codec& codec, Datum value, ByteBuffer& out);
+
+// Appends the frames of a record's fields.
+void encode_fields(Codec& codec, Datum record, ByteBuffer& out);
+
+}  // namespace hellpk::pg

@@ -1,0 +1,111 @@
+#include "pg/fingerprint/primary_key.h"
+
+#include "pg/common/allocate.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/relation.h>
+#include <catalog/pg_index.h>
+#include <catalog/pg_type.h>
+#include <utils/array.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// Returns read(the index's catalog row).
+template <typename Read>
+auto read_index_entry(Oid index, const Read& read) {
+  HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+  if (tuple == nullptr) elog(ERROR, "cache lookup failed for index %u", index);
+  const auto result = read(*reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple)));
+  ReleaseSysCache(tuple);
+  return result;
+}
+
+KeyPrefix bound_argument(Oid table, FunctionCallInfo fcinfo, int position, const char* which) {
+  if (PG_ARGISNULL(position)) return {};
+  const List* key = primary_key_columns(table);
+  if (key == NIL) {
+    ereport(
+        ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+        errmsg("table \"%s\" has no primary key for the bounds to apply to", get_rel_name(table)),
+        errhint("Use range_fingerprint() with a WHERE clause."));
+  }
+  Datum* values = nullptr;
+  bool* is_null = nullptr;
+  int count = 0;
+  deconstruct_array(PG_GETARG_ARRAYTYPE_P(position), TEXTOID, -1, false, TYPALIGN_INT, &values,
+                    &is_null, &count);
+  if (count == 0 || count > list_length(key)) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("%s bound has %d values, but the primary key of table \"%s\" has %d", which,
+                   count, get_rel_name(table), list_length(key)),
+            errhint("Give values for the key's leading columns, or NULL for no bound."));
+  }
+  for (int i = 0; i < count; ++i) {
+    if (is_null[i]) {
+      ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+              errmsg("%s bound contains a null value", which),
+              errhint("Give values for the key's leading columns, or NULL for no bound."));
+    }
+    // A bound is compared, not stored: the column's length, precision and domain do not apply.
+    Oid input = InvalidOid;
+    Oid parameter = InvalidOid;
+    getTypeInputInfo(base_type_of_column(table, static_cast<char*>(list_nth(key, i))), &input,
+                     &parameter);
+    values[i] = OidInputFunctionCall(input, TextDatumGetCString(values[i]), parameter, -1);
+  }
+  return {values, static_cast<size_t>(count)};
+}
+
+}  // namespace
+
+// RelationGetPrimaryKeyIndex() overlooks deferrable keys before 18.
+Oid primary_key_index(Relation table) {
+  const List* indexes = RelationGetIndexList(table);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    const Oid index = list_nth_oid(indexes, i);
+    if (read_index_entry(index, [](const auto& entry) { return entry.indisprimary; })) return index;
+  }
+  return InvalidOid;
+}
+
+Oid primary_key_index(Oid table) {
+  Relation relation = relation_open(table, AccessShareLock);
+  const Oid index = primary_key_index(relation);
+  relation_close(relation, NoLock);
+  return index;
+}
+
+std::span<const AttrNumber> key_column_numbers(Oid index) {
+  return read_index_entry(index, [](const FormData_pg_index& entry) {
+    const auto numbers = make_array<AttrNumber>(entry.indnkeyatts);
+    memcpy(numbers.data(), entry.indkey.values, numbers.size_bytes());
+    return numbers;
+  });
+}
+
+List* primary_key_columns(Oid table) {
+  const Oid index = primary_key_index(table);
+  List* names = NIL;
+  if (!OidIsValid(index)) return names;
+  for (const AttrNumber number : key_column_numbers(index)) {
+    names = lappend(names, get_attname(table, number, false));
+  }
+  return names;
+}
+
+Oid base_type_of_column(Oid table, const char* column) {
+  return getBaseType(get_atttype(table, get_attnum(table, column)));
+}
+
+KeyRange key_range_argument(Oid table, FunctionCallInfo fcinfo, int lower_position) {
+  return {bound_argument(table, fcinfo, lower_position, "lower"),
+          bound_argument(table, fcinfo, lower_position + 1, "upper")};
+}
+
+}  // namespace hellpk::pg

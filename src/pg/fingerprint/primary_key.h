@@ -1,0 +1,39 @@
+// A table's primary key, and ranges of it.
+#pragma once
+
+#include <span>
+
+#include "pg/common/server.h"
+
+extern "C" {
+#include <access/attnum.h>
+#include <nodes/pg_list.h>
+#include <utils/relcache.h>
+}
+
+namespace hellpk::pg {
+
+// The index behind the table's primary key, deferrable or not; InvalidOid if it has none.
+Oid primary_key_index(Relation table);
+Oid primary_key_index(Oid table);
+
+std::span<const AttrNumber> key_column_numbers(Oid index);
+
+// The names (char*) of the primary key's columns, in the key's order; NIL if it has none.
+List* primary_key_columns(Oid table);
+
+Oid base_type_of_column(Oid table, const char* column);
+
+// Values for the leading columns of a primary key. It sorts before every longer key that it begins.
+using KeyPrefix = std::span<const Datum>;
+
+// lower <= key < upper. An empty bound is no bound.
+struct KeyRange {
+  KeyPrefix lower;
+  KeyPrefix upper;
+};
+
+// Reads a range from two text[] arguments, the second of which follows the first.
+KeyRange key_range_argument(Oid table, FunctionCallInfo fcinfo, int lower_position);
+
+}  // namespace hellpk::pg

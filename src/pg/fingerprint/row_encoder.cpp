@@ -1,0 +1,180 @@
+#include "pg/fingerprint/row_encoder.h"
+
+#include <bit>
+#include <cmath>
+
+#include "pg/common/allocate.h"
+#include "pg/fingerprint/scalar_encoding.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <miscadmin.h>
+#include <utils/array.h>
+#include <utils/arrayaccess.h>
+#include <utils/date.h>
+#include <utils/multirangetypes.h>
+#include <utils/rangetypes.h>
+#include <utils/timestamp.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// A NaN's sign and payload depend on the CPU that made it, and do not survive a dump.
+uint32 bits_of(float value) {
+  return std::isnan(value) ? 0x7FC0'0000 : std::bit_cast<uint32>(value);
+}
+
+uint64 bits_of(double value) {
+  return std::isnan(value) ? 0x7FF8'0000'0000'0000 : std::bit_cast<uint64>(value);
+}
+
+void put_array(Codec& codec, Datum value, ByteBuffer& out) {
+  AnyArrayType* array = DatumGetAnyArrayP(value);
+  if (codec.type == ANYARRAYOID &&
+      (codec.element == nullptr || codec.element->type != AARR_ELEMTYPE(array))) {
+    codec.element = in_context(
+        codec.context, [&] { return make<Codec>(make_codec(AARR_ELEMTYPE(array), nullptr)); });
+  }
+  Codec& element = *codec.element;
+  const int count = ArrayGetNItems(AARR_NDIM(array), AARR_DIMS(array));
+  // An empty int2vector or oidvector has one dimension or none, depending on its origin.
+  const int dimensions = count == 0 ? 0 : AARR_NDIM(array);
+  out.put_big_endian<uint8>(dimensions);
+  for (int i = 0; i < dimensions; ++i) {
+    out.put_big_endian<int32>(AARR_DIMS(array)[i]);
+    out.put_big_endian<int32>(AARR_LBOUND(array)[i]);
+  }
+  array_iter iterator;
+  array_iter_setup(&iterator, array);
+  for (int i = 0; i < count; ++i) {
+    CHECK_FOR_INTERRUPTS();
+    bool is_null = false;
+    const Datum item = array_iter_next(&iterator, &is_null, i, element.length, element.by_value,
+                                       element.alignment);
+    is_null ? out.put_null() : encode_value(element, item, out);
+  }
+}
+
+void put_range(Codec& codec, Datum value, ByteBuffer& out) {
+  RangeBound bounds[2];
+  bool is_empty = false;
+  range_deserialize(codec.entry, DatumGetRangeTypeP(value), &bounds[0], &bounds[1], &is_empty);
+  if (is_empty) return;
+  for (const RangeBound& bound : bounds) {
+    out.put_big_endian<uint8>(bound.inclusive);
+    bound.infinite ? out.put_null() : encode_value(*codec.element, bound.val, out);
+  }
+}
+
+void put_multirange(Codec& codec, Datum value, ByteBuffer& out) {
+  const MultirangeType* ranges = DatumGetMultirangeTypeP(value);
+  for (uint32 i = 0; i < ranges->rangeCount; ++i) {
+    const RangeType* range = multirange_get_range(codec.element->entry, ranges, i);
+    encode_value(*codec.element, PointerGetDatum(range), out);
+  }
+}
+
+void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
+  check_stack_depth();
+  switch (codec.form) {
+    case Form::float64s:
+      for (const double number : std::span(reinterpret_cast<const double*>(DatumGetPointer(value)),
+                                           codec.length / sizeof(double))) {
+        out.put_big_endian(bits_of(number));
+      }
+      return;
+    case Form::interval:
+      out.put_big_endian(DatumGetIntervalP(value)->time);
+      out.put_big_endian(DatumGetIntervalP(value)->day);
+      return out.put_big_endian(DatumGetIntervalP(value)->month);
+    case Form::time_with_zone:
+      out.put_big_endian(DatumGetTimeTzADTP(value)->time);
+      return out.put_big_endian(DatumGetTimeTzADTP(value)->zone);
+    case Form::array:
+      return put_array(codec, value, out);
+    case Form::record:
+      return encode_fields(codec, value, out);
+    case Form::range:
+      return put_range(codec, value, out);
+    case Form::multirange:
+      return put_multirange(codec, value, out);
+    default:
+      elog(ERROR, "type %u is not a structure", codec.type);
+  }
+}
+
+[[gnu::always_inline]] inline void put_value(Codec& codec, Datum value, ByteBuffer& out) {
+  switch (codec.form) {
+    case Form::one_byte:
+      return out.put_big_endian_frame<uint8>(DatumGetChar(value));
+    case Form::int16:
+      return out.put_big_endian_frame<int64>(DatumGetInt16(value));
+    case Form::int32:
+      return out.put_big_endian_frame<int64>(DatumGetInt32(value));
+    case Form::bits32:
+      return out.put_big_endian_frame(DatumGetInt32(value));
+    case Form::bits64:
+      return out.put_big_endian_frame(DatumGetInt64(value));
+    case Form::float32:
+      return out.put_big_endian_frame(bits_of(DatumGetFloat4(value)));
+    case Form::float64:
+      return out.put_big_endian_frame(bits_of(DatumGetFloat8(value)));
+    case Form::raw:
+      return out.put_frame(DatumGetPointer(value), codec.length);
+    case Form::bytes: {
+      const auto content = content_of(value);
+      return out.put_frame(content.data(), content.size());
+    }
+    case Form::text:
+      return encode_text(content_of(value), out);
+    case Form::c_string:
+      return encode_c_string(DatumGetCString(value), out);
+    case Form::numeric:
+      return encode_numeric(content_of(value), out);
+    case Form::jsonb:
+      return encode_jsonb(value, out);
+    case Form::tsvector:
+      return encode_tsvector(value, out);
+    case Form::label:
+      return encode_label(DatumGetObjectId(value), out);
+    case Form::binary_output:
+      return encode_binary_output(codec.output, value, out);
+    case Form::text_output:
+      return encode_text_output(codec.output, value, out);
+    default:
+      return out.put_frame_of([&] { put_structure(codec, value, out); });
+  }
+}
+
+bool fits(const Codec& codec, HeapTupleHeader record) {
+  if (codec.descriptor == nullptr) return false;
+  if (codec.descriptor->tdtypeid != HeapTupleHeaderGetTypeId(record)) return false;
+  return codec.entry != nullptr ? codec.entry->tupDesc_identifier == codec.descriptor_id
+                                : codec.descriptor->tdtypmod == HeapTupleHeaderGetTypMod(record);
+}
+
+}  // namespace
+
+void encode_value(Codec& codec, Datum value, ByteBuffer& out) { put_value(codec, value, out); }
+
+void encode_fields(Codec& codec, Datum record, ByteBuffer& out) {
+  HeapTupleData tuple{};
+  tuple.t_data = DatumGetHeapTupleHeader(record);
+  tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
+  // A field of type record may hold another shape each time, but it has a codec of its own.
+  if (unlikely(!fits(codec, tuple.t_data))) {
+    fit_to_row_type(codec, HeapTupleHeaderGetTypeId(tuple.t_data),
+                    HeapTupleHeaderGetTypMod(tuple.t_data));
+  }
+  heap_deform_tuple(&tuple, codec.descriptor, codec.values, codec.is_null);
+  codec.row->encode(codec.values, codec.is_null, out);
+}
+
+void RowEncoder::encode(const Datum* values, const bool* is_null, ByteBuffer& out) const {
+  for (Field& field : fields) {
+    is_null[field.position] ? out.put_null() : put_value(field.codec, values[field.position], out);
+  }
+}
+
+}  // namespace hellpk::pg

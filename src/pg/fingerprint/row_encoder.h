@@ -1,0 +1,32 @@
+// The portable encoding of a row, as docs/row-encoding.md specifies it. Stored fingerprints depend
+// on every byte of it.
+#pragma once
+
+#include <span>
+
+#include "pg/fingerprint/codec.h"
+
+extern "C" {
+#include <nodes/bitmapset.h>
+}
+
+namespace hellpk::pg {
+
+struct Field {
+  int position;      // among the values given to encode()
+  const char* name;  // in UTF-8
+  Codec codec;
+};
+
+// Lives in the memory context that was current when it was made.
+struct RowEncoder {
+  // Takes the columns in name order: all, or those whose position from 0 is in `chosen`.
+  static RowEncoder* for_columns(TupleDesc descriptor, const Bitmapset* chosen = nullptr);
+
+  // Appends the row. Toasted and uncommon values allocate in the current memory context.
+  void encode(const Datum* values, const bool* is_null, ByteBuffer& out) const;
+
+  std::span<Field> fields;
+};
+
+}  // namespace hellpk::pg
