@@ -56,6 +56,7 @@ struct Key {
   friend std::strong_ordering operator<=>(const Key& a, const Key& b) {
     return a.value() <=> b.value();
   }
+  friend int compare(const Key& a, const Key& b) { return (a > b) - (a < b); }
 
  private:
   static constexpr int kTickBitsInLow = 64 - kObjectBits - kDomainBits;
@@ -66,13 +67,5 @@ uint64_t child_prefix(const Key& parent);
 
 // The root, with tick 0, that stands for a parent whose own key has this canonical UTF-8 text.
 Key from_foreign_key(std::string_view text, uint64_t domain);
-
-// The least and the greatest key that share the first `bits` bits, at most 63, of `key`.
-inline Key first_sharing(const Key& key, int bits) {
-  return Key::from_halves(key.high() & ~low_bits(64 - bits), 0);
-}
-inline Key last_sharing(const Key& key, int bits) {
-  return Key::from_halves(key.high() | low_bits(64 - bits), UINT64_MAX);
-}
 
 }  // namespace hellpk::key

@@ -1,0 +1,30 @@
+// Keys and their times as the server passes them.
+#pragma once
+
+#include "core/key/key.h"
+
+#include "pg/common/server.h"
+
+extern "C" {
+#include <datatype/timestamp.h>
+}
+
+namespace hellpk::pg {
+
+using key::Key;
+
+// Serves a uuid too, which is the same 16 bytes.
+inline const Key& key_of(Datum datum) { return *reinterpret_cast<const Key*>(datum); }
+
+inline Datum key_datum(const Key& key) {
+  auto* copy = static_cast<Key*>(palloc(sizeof(Key)));
+  *copy = key;
+  return PointerGetDatum(copy);
+}
+
+#define PG_GETARG_KEY(n) hellpk::pg::key_of(PG_GETARG_DATUM(n))
+
+inline constexpr int64_t kUnixTimeOfServerEpoch =
+    int64_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * USECS_PER_DAY;
+
+}  // namespace hellpk::pg

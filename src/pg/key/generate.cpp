@@ -1,0 +1,140 @@
+#include <charconv>
+
+#include "core/key/generator.h"
+#include "core/key/tick.h"
+
+#include "pg/key/generate.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <mb/pg_wchar.h>
+#include <miscadmin.h>
+#include <utils/builtins.h>
+#include <utils/timestamp.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+char* tick_to_text(uint64_t tick) {
+  return pstrdup(timestamptz_to_str(key::start_of_tick(tick) - kUnixTimeOfServerEpoch));
+}
+
+uint64_t checked_tick(TimestampTz time) {
+  if (TIMESTAMP_IS_NOBEGIN(time)) return key::kUnknownTick;
+  // Clamped, since the server's latest times overflow as Unix time.
+  const auto tick = key::tick_at(Min(time, INT64_MAX / 2) + kUnixTimeOfServerEpoch);
+  if (!tick) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+            errmsg("time \"%s\" is out of range for type %s", timestamptz_to_str(time), "hellpk"),
+            errdetail("A key holds times from %s until %s.", tick_to_text(key::kUnknownTick + 1),
+                      tick_to_text(key::kLastTick + 1)),
+            errhint("Use '-infinity' for a key whose time is unknown."));
+  }
+  return *tick;
+}
+
+uint64_t checked_domain(int32 domain) {
+  if (domain < 0 || domain >= 1 << key::kDomainBits) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("domain %d is out of range", domain),
+            errdetail("A domain is one hexadecimal digit, from 0 to 15."));
+  }
+  return domain;
+}
+
+key::Generator& process_generator() {
+  static constinit key::Generator generator;
+  // Seeded per process, so that nothing inherited over fork() is used.
+  static int seeded_for = 0;
+  if (unlikely(seeded_for != MyProcPid)) {
+    key::Generator::Secret secret;
+    if (!pg_strong_random(secret.data(), sizeof secret)) {
+      ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values"));
+    }
+    generator = key::Generator(secret);
+    seeded_for = MyProcPid;
+  }
+  if (unlikely(generator.exhausted())) {
+    ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+            errmsg("this connection has made as many keys as one can (2^39)"),
+            errhint("Open a new connection."));
+  }
+  return generator;
+}
+
+void warn_once_of_window_end() {
+  static bool warned = false;
+  if (warned) return;
+  warned = true;
+  ereport(WARNING, errmsg("hellpk keys run out of time on %s", tick_to_text(key::kLastTick + 1)),
+          errdetail("No key can be stamped with a later time."));
+}
+
+Key root_for_integer(int64 value, uint64_t domain) {
+  char digits[MAXINT8LEN];
+  char* end = std::to_chars(digits, digits + sizeof digits, value).ptr;
+  return key::from_foreign_key({digits, end}, domain);
+}
+
+Key root_for_text(const text* value, uint64_t domain) {
+  const char* stored = VARDATA_ANY(value);
+  const size_t length = VARSIZE_ANY_EXHDR(value);
+  // SQL_ASCII says nothing about what the bytes mean, so they are hashed as they are.
+  const char* utf8 =
+      GetDatabaseEncoding() == PG_SQL_ASCII ? stored : pg_server_to_any(stored, length, PG_UTF8);
+  return key::from_foreign_key({utf8, utf8 == stored ? length : strlen(utf8)}, domain);
+}
+
+Datum call_foreign_root(FunctionCallInfo fcinfo, Oid type) {
+  return key_datum(foreign_root(PG_GETARG_DATUM(0), type, PG_GETARG_INT32(1)));
+}
+
+}  // namespace
+
+Key new_key(const Key* parent, int32 domain, std::optional<TimestampTz> created_at) {
+  const uint64_t digit = checked_domain(domain);
+  key::Generator& generator = process_generator();
+  const uint64_t tick = created_at ? checked_tick(*created_at)
+                                   : generator.steady_tick(checked_tick(GetCurrentTimestamp()));
+  if (unlikely(tick >= key::kWarningTick)) warn_once_of_window_end();
+  return parent != nullptr ? generator.child(*parent, tick, digit) : generator.root(tick, digit);
+}
+
+Key foreign_root(Datum value, Oid type, int32 domain) {
+  const uint64_t digit = checked_domain(domain);
+  switch (type) {
+    case INT2OID:
+      return root_for_integer(DatumGetInt16(value), digit);
+    case INT4OID:
+      return root_for_integer(DatumGetInt32(value), digit);
+    case INT8OID:
+      return root_for_integer(DatumGetInt64(value), digit);
+    case UUIDOID:
+      return key::from_foreign_key(DatumGetCString(DirectFunctionCall1(uuid_out, value)), digit);
+    case TEXTOID:
+      return root_for_text(DatumGetTextPP(value), digit);
+    default:
+      elog(ERROR, "type %u cannot stand for a parent", type);
+  }
+}
+
+HELLPK_FUNCTION(hellpk_new) {
+  if (PG_ARGISNULL(1)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("domain must not be null"));
+  }
+  return key_datum(
+      new_key(PG_ARGISNULL(0) ? nullptr : &PG_GETARG_KEY(0), PG_GETARG_INT32(1),
+              PG_ARGISNULL(2) ? std::nullopt : std::optional(PG_GETARG_TIMESTAMPTZ(2))));
+}
+
+HELLPK_FUNCTION(hellpk_from_int8_key) { return call_foreign_root(fcinfo, INT8OID); }
+HELLPK_FUNCTION(hellpk_from_uuid_key) { return call_foreign_root(fcinfo, UUIDOID); }
+HELLPK_FUNCTION(hellpk_from_text_key) { return call_foreign_root(fcinfo, TEXTOID); }
+
+HELLPK_FUNCTION(hellpk_floor) {
+  const uint64_t tick = checked_tick(PG_GETARG_TIMESTAMPTZ(1));
+  return key_datum(Key::from_fields(key::child_prefix(PG_GETARG_KEY(0)), tick, 0, 0));
+}
+
+}  // namespace hellpk::pg
