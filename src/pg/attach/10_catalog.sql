@@ -1,0 +1,54 @@
+-- Arguments: the domain digit, whether to place rows, and the fillfactor that attach set, if any.
+CREATE FUNCTION _hellpk_before_insert() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'hellpk_before_insert' LANGUAGE c;
+
+-- A CHECK lists its columns in the order in which they appear: the key, then the other.
+CREATE FUNCTION _hellpk_checked_column(tbl regclass, check_name name, place integer) RETURNS name
+  LANGUAGE sql STABLE STRICT PARALLEL SAFE
+  RETURN (SELECT attname
+          FROM pg_catalog.pg_constraint
+          JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = conkey[place]
+          WHERE conrelid = tbl AND conname = check_name AND contype = 'c');
+
+CREATE FUNCTION _hellpk_trigger_arguments(tbl regclass) RETURNS text[]
+  LANGUAGE sql STABLE STRICT PARALLEL SAFE
+  RETURN (SELECT (string_to_array(encode(tgargs, 'escape'), E'\\000'))[1:3]
+          FROM pg_catalog.pg_trigger
+          WHERE tgrelid = tbl AND tgname = 'zz_hellpk' AND tgfoid = '_hellpk_before_insert'::regproc);
+
+-- The ordinary tables that hold a table's rows.
+CREATE FUNCTION _hellpk_leaves(tbl regclass) RETURNS SETOF regclass
+  LANGUAGE sql STRICT
+  BEGIN ATOMIC
+    SELECT oid::regclass FROM pg_catalog.pg_class
+    WHERE relkind = 'r' AND oid IN (SELECT tbl UNION SELECT relid FROM pg_partition_tree(tbl))
+    ORDER BY oid;
+  END;
+
+-- The B-tree that can put a table in key order, the primary key for choice.
+CREATE FUNCTION _hellpk_key_index(tbl regclass, key name) RETURNS regclass
+  LANGUAGE sql STABLE STRICT PARALLEL SAFE
+  RETURN (SELECT indexrelid
+          FROM pg_catalog.pg_index
+          JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+          JOIN pg_catalog.pg_opclass class ON class.oid = indclass[0]
+          JOIN pg_catalog.pg_am method ON method.oid = opcmethod
+          WHERE indrelid = tbl AND attname = key AND amname = 'btree'
+            AND indisvalid AND indpred IS NULL
+          ORDER BY indisprimary DESC, indisunique DESC, indnatts, indexrelid
+          LIMIT 1);
+
+CREATE VIEW hellpk_tables AS
+  SELECT tgrelid::regclass AS tbl,
+         _hellpk_checked_column(tgrelid, 'hellpk_parent', 1) AS key,
+         _hellpk_checked_column(tgrelid, 'hellpk_parent', 2) AS parent,
+         _hellpk_checked_column(tgrelid, 'hellpk_family', 2) AS family,
+         _hellpk_checked_column(tgrelid, 'hellpk_time', 2) AS time_column,
+         CASE WHEN arguments[1] ~ '^\d\d?$' THEN arguments[1]::integer END AS domain,
+         arguments[2] = 'true' AS placement,
+         (SELECT bool_and(convalidated) FROM pg_catalog.pg_constraint
+          WHERE conrelid = tgrelid AND conname IN ('hellpk_parent', 'hellpk_family')) AS validated
+  FROM pg_catalog.pg_trigger, _hellpk_trigger_arguments(tgrelid) AS arguments
+  WHERE tgname = 'zz_hellpk' AND tgfoid = '_hellpk_before_insert'::regproc AND tgparentid = 0;
+COMMENT ON VIEW hellpk_tables IS 'attached tables, with their columns and domain digit';
+GRANT SELECT ON hellpk_tables TO PUBLIC;

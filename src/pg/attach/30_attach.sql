@@ -1,0 +1,178 @@
+-- The start of attach and of detach.
+CREATE FUNCTION _hellpk_lock_for_attaching(tbl regclass)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF tbl IS NULL THEN
+    RAISE null_value_not_allowed USING MESSAGE = 'table must not be null';
+  END IF;
+  PERFORM @extschema@._hellpk_require_ownership(tbl);
+  IF NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl AND relkind IN ('r', 'p')) THEN
+    RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl);
+  END IF;
+  EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
+  IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = tbl AND tgname = 'zz_hellpk' AND tgparentid <> 0) THEN
+    RAISE wrong_object_type USING
+      MESSAGE = format('table %s is a partition of an attached table', tbl),
+      HINT = 'Name the partitioned table instead.';
+  END IF;
+END
+$$;
+
+-- Adds one CHECK unless it is there already. With no `expression`, there must be none.
+CREATE FUNCTION _hellpk_add_check(tbl regclass, check_name name, key name, other name, expression text)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  old_key name := @extschema@._hellpk_checked_column(tbl, check_name, 1);
+  old_other name := @extschema@._hellpk_checked_column(tbl, check_name, 2);
+BEGIN
+  IF old_key IS NULL AND expression IS NOT NULL THEN
+    EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NOT VALID', tbl, check_name, expression);
+  ELSIF old_key IS NOT NULL AND (old_key, old_other) IS DISTINCT FROM (key, other) THEN
+    RAISE duplicate_object USING
+      MESSAGE = format('table %s is already attached by other columns', tbl),
+      DETAIL = format('Its constraint %s is on (%s).', check_name, concat_ws(', ', old_key, old_other)),
+      HINT = 'Give the same columns as before, or call hellpk_detach() first.';
+  END IF;
+END
+$$;
+
+-- Validates a CHECK, naming a row that breaks it. `range` picks the functions for its bounds.
+CREATE FUNCTION _hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  example text;
+BEGIN
+  EXECUTE format('ALTER TABLE %s VALIDATE CONSTRAINT %I', tbl, check_name);
+EXCEPTION WHEN check_violation THEN
+  EXECUTE format('SELECT format($1, %2$I, %3$I) FROM %1$s
+                  WHERE %2$I OPERATOR(@extschema@.<) @extschema@._hellpk_first_%5$s(%4$s)
+                     OR %2$I OPERATOR(@extschema@.>) @extschema@._hellpk_last_%5$s(%4$s) LIMIT 1',
+                 tbl, key, other, @extschema@._hellpk_relative(tbl, other, 'parent'), range)
+    INTO example USING 'Key %s was not made for %L.';
+  RAISE check_violation USING
+    MESSAGE = format('table %s has rows whose key does not follow from column "%s"', tbl, other),
+    DETAIL = coalesce(example, SQLERRM),
+    HINT = 'Give those rows keys from hellpk_new(), or attach with validate => false.';
+END
+$$;
+
+CREATE FUNCTION hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
+    domain integer = 0, key name = NULL, time_column name = NULL, fillfactor integer = 90,
+    placement boolean = true, validate boolean = true)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  key_sql text;
+  parent_sql text;
+  family_sql text;
+  arguments text[] := ARRAY[domain::text, placement::text, coalesce(fillfactor::text, '')];
+  leaf regclass;
+  key_index regclass;
+BEGIN
+  PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
+  IF num_nulls(domain, placement, validate) > 0 THEN
+    RAISE null_value_not_allowed USING MESSAGE = 'domain, placement and validate must not be null';
+  END IF;
+  PERFORM @extschema@.hellpk_from_key(0::bigint, domain);  -- refuses a bad digit
+  IF fillfactor NOT BETWEEN 10 AND 100 THEN
+    RAISE invalid_parameter_value USING MESSAGE = format('fillfactor %s is out of range', fillfactor),
+      DETAIL = 'It must be from 10 to 100, or NULL to keep the table''s own.';
+  END IF;
+
+  parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent');
+  family_sql := @extschema@._hellpk_relative(tbl, family, 'family');
+  PERFORM @extschema@._hellpk_column_type(tbl, time_column, 'time', '{timestamptz,timestamp,date}');
+  key := coalesce(key, @extschema@._hellpk_default_key(tbl, ARRAY[parent, family]));
+  PERFORM @extschema@._hellpk_column_type(tbl, key, 'key', ARRAY['@extschema@.hellpk'::regtype]);
+  key_sql := format('%I::@extschema@.hellpk', key);
+
+  IF key IN (parent, family) THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = format('column "%s" cannot be both the key and its ancestor', key);
+  ELSIF family IS NOT NULL AND parent IS NULL THEN
+    RAISE invalid_parameter_value USING MESSAGE = 'a family column needs a parent column',
+      HINT = format('If the rows belong directly to "%s", give it as the parent.', family);
+  ELSIF family IS NOT NULL AND parent_sql <> quote_ident(parent) THEN
+    RAISE invalid_parameter_value USING
+      MESSAGE = format('parent column "%s" is not a hellpk, so the table takes no family', parent),
+      DETAIL = 'A parent that keeps its own key is a root: it has no ancestors.';
+  ELSIF coalesce(parent, time_column) IS NOT NULL
+        AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = key AND atthasdef) THEN
+    RAISE invalid_table_definition USING MESSAGE = format('key column "%s" has a default', key),
+      DETAIL = 'A default cannot see the row''s other columns, and the trigger fills only NULL keys.',
+      HINT = format('Run ALTER TABLE %s ALTER %I DROP DEFAULT first.', tbl, key);
+  END IF;
+
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent', key, parent,
+    format('@extschema@.hellpk_check_parent(%s, (%s)::@extschema@.hellpk)', key_sql,
+           coalesce(parent_sql, 'NULL')));
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family', key, family,
+    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || '::@extschema@.hellpk)');
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time', key, time_column,
+    '@extschema@._hellpk_stamped_by(' || key_sql || ', ' || quote_ident(time_column) || ')');
+  IF validate THEN
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_parent', key, parent, 'child');
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_family', key, family, 'in_family')
+    WHERE family IS NOT NULL;
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_time', key, time_column, NULL)
+    WHERE time_column IS NOT NULL;
+  END IF;
+
+  -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
+  -- name, and this one must see what the others made of the row.
+  IF arguments IS DISTINCT FROM @extschema@._hellpk_trigger_arguments(tbl) THEN
+    EXECUTE format('CREATE OR REPLACE TRIGGER zz_hellpk BEFORE INSERT ON %s FOR EACH ROW
+                    EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L)',
+                   VARIADIC tbl::text || arguments);
+  END IF;
+
+  FOR leaf IN SELECT @extschema@._hellpk_leaves(tbl) LOOP
+    IF fillfactor IS NOT NULL THEN
+      EXECUTE format('ALTER TABLE %s SET (fillfactor = %s)', leaf, fillfactor);
+    END IF;
+    key_index := @extschema@._hellpk_key_index(leaf, key);
+    IF key_index IS NOT NULL THEN
+      EXECUTE format('ALTER TABLE %s CLUSTER ON %I', leaf,
+                     (SELECT relname FROM pg_class WHERE oid = key_index));
+    END IF;
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION hellpk_attach IS
+  'makes a table fill its keys from a parent column, check them, and keep siblings together';
+
+CREATE FUNCTION hellpk_detach(tbl regclass)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  arguments text[];
+  key name;
+  leaf regclass;
+  check_name name;
+BEGIN
+  PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
+  arguments := @extschema@._hellpk_trigger_arguments(tbl);
+  key := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 1);
+  IF arguments IS NULL AND key IS NULL THEN
+    RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl);
+  END IF;
+
+  IF arguments IS NOT NULL THEN
+    EXECUTE format('DROP TRIGGER zz_hellpk ON %s', tbl);
+  END IF;
+  FOREACH check_name IN ARRAY '{hellpk_parent,hellpk_family,hellpk_time}'::name[] LOOP
+    CONTINUE WHEN @extschema@._hellpk_checked_column(tbl, check_name, 1) IS NULL;
+    EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
+  END LOOP;
+
+  -- A fillfactor or a CLUSTER mark that the user chose since stays.
+  FOR leaf IN SELECT @extschema@._hellpk_leaves(tbl) LOOP
+    IF (SELECT 'fillfactor=' || arguments[3] = ANY (reloptions) FROM pg_class WHERE oid = leaf) THEN
+      EXECUTE format('ALTER TABLE %s RESET (fillfactor)', leaf);
+    END IF;
+    IF (SELECT indisclustered FROM pg_index
+        WHERE indexrelid = @extschema@._hellpk_key_index(leaf, key)) THEN
+      EXECUTE format('ALTER TABLE %s SET WITHOUT CLUSTER', leaf);
+    END IF;
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION hellpk_detach IS 'undoes hellpk_attach; the keys stay';

@@ -1,0 +1,80 @@
+CREATE FUNCTION _hellpk_rows_per_page(tbl regclass, OUT leaf oid, OUT rows_per_page float8)
+  RETURNS SETOF record AS 'MODULE_PATHNAME', 'hellpk_rows_per_page' LANGUAGE c STRICT ROWS 10;
+
+-- A small table is read whole. In a large one, sampled rows pick the parents, whose key ranges are
+-- then read. A parent is picked in proportion to its rows, so it is weighed by their inverse.
+CREATE FUNCTION hellpk_locality(tbl regclass, OUT rows bigint, OUT parents bigint,
+    OUT pages_per_parent numeric, OUT ideal_pages_per_parent numeric, OUT needs_repack boolean)
+  LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+  most_pages_read_whole CONSTANT integer := 4000;
+  sampled_pages CONSTANT integer := 2000;
+  sampled_rows CONSTANT integer := 1000;
+  most_rows_per_parent CONSTANT integer := 5000;
+
+  key name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 1);
+  parent name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 2);
+  parent_sql text := coalesce(@extschema@._hellpk_relative(tbl, parent, 'parent'),
+                              'NULL::@extschema@.hellpk');
+  table_pages float8;
+  searchable boolean;
+  -- A query for each parent's rows, pages and ideal pages; %s is the rows to take them from.
+  per_parent CONSTANT text := $q$
+    SELECT parent, sum(n) AS n, sum(pages) AS pages, sum(1 + (n - 1) / rows_per_page) AS ideal
+    FROM (SELECT parent, leaf, sum(n) AS n, count(*) AS pages
+          FROM (SELECT parent, leaf, count(*) AS n FROM (%s) AS found
+                GROUP BY parent, leaf, (ctid::text::point)[0]) AS per_page
+          GROUP BY parent, leaf) AS per_leaf
+    LEFT JOIN density USING (leaf) GROUP BY parent$q$;
+BEGIN
+  PERFORM @extschema@._hellpk_require_read(tbl);
+  IF key IS NULL THEN
+    RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl),
+      HINT = 'Call hellpk_attach() first.';
+  END IF;
+  SELECT sum(pg_relation_size(leaf)) / current_setting('block_size')::integer,
+         parent IS NULL OR every(@extschema@._hellpk_key_index(leaf, key) IS NOT NULL)
+    INTO table_pages, searchable FROM @extschema@._hellpk_leaves(tbl) AS leaf;
+  -- Keys that predate an unvalidated CHECK may lie outside their parent's range.
+  searchable := searchable AND (SELECT convalidated FROM pg_constraint
+                                WHERE conrelid = tbl AND conname = 'hellpk_parent');
+
+  IF table_pages > most_pages_read_whole AND searchable THEN
+    EXECUTE format($q$
+      WITH density AS MATERIALIZED (SELECT * FROM @extschema@._hellpk_rows_per_page($1)),
+      sample AS (SELECT %2$s AS parent, hashtid(ctid) AS shuffle
+                 FROM %1$s TABLESAMPLE SYSTEM (100 * $2) REPEATABLE (0)),
+      total AS (SELECT count(*) / $2 AS n, count(parent) / $2 AS with_parent FROM sample),
+      picked AS (SELECT parent, count(*) / sum(count(*)) OVER () * (SELECT with_parent FROM total) AS share
+                 FROM (SELECT parent FROM sample WHERE parent IS NOT NULL ORDER BY shuffle LIMIT $3) AS s
+                 GROUP BY parent),
+      -- Of a very large parent only the first rows are read, and stand for all of them.
+      weighed AS (SELECT share / n AS weight, pages, ideal,
+                         share / CASE WHEN n < $4 THEN n ELSE greatest(n, share) END AS parents
+                  FROM picked JOIN (%3$s) AS measured ON picked.parent OPERATOR(@extschema@.=) measured.parent)
+      SELECT (SELECT n FROM total), coalesce(sum(parents), 0),
+             sum(weight * pages) / sum(parents), sum(weight * ideal) / sum(parents) FROM weighed$q$,
+      tbl, parent_sql, format(per_parent, format($q$
+        SELECT picked.parent, child.* FROM picked, LATERAL (
+          SELECT tableoid AS leaf, ctid FROM %1$s AS child
+          WHERE child.%2$I OPERATOR(@extschema@.>=) @extschema@._hellpk_first_child(picked.parent)
+            AND child.%2$I OPERATOR(@extschema@.<=) @extschema@._hellpk_last_child(picked.parent)
+          ORDER BY child.%2$I LIMIT $4) AS child$q$, tbl, key)))
+      INTO rows, parents, pages_per_parent, ideal_pages_per_parent
+      USING tbl, sampled_pages / table_pages, sampled_rows, most_rows_per_parent;
+  ELSE
+    EXECUTE format($q$
+      WITH density AS MATERIALIZED (SELECT * FROM @extschema@._hellpk_rows_per_page($1))
+      SELECT coalesce(sum(n), 0), count(parent), avg(pages) FILTER (WHERE parent IS NOT NULL),
+             avg(ideal) FILTER (WHERE parent IS NOT NULL) FROM (%s) AS measured$q$,
+      format(per_parent, format('SELECT %s AS parent, tableoid AS leaf, ctid FROM %s', parent_sql, tbl)))
+      INTO rows, parents, pages_per_parent, ideal_pages_per_parent USING tbl;
+  END IF;
+
+  needs_repack := coalesce(pages_per_parent > 2 * ideal_pages_per_parent, false);
+  pages_per_parent := round(pages_per_parent, 1);
+  ideal_pages_per_parent := round(ideal_pages_per_parent, 1);
+END
+$$;
+COMMENT ON FUNCTION hellpk_locality IS
+  'how many pages hold each parent''s rows, beside how many would after a repack';

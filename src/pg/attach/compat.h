@@ -1,0 +1,72 @@
+// Differences between server versions that attached tables meet.
+#pragma once
+
+#include "pg/common/server.h"
+
+extern "C" {
+#include <access/nbtree.h>
+#include <access/tableam.h>
+#include <optimizer/pathnode.h>
+#include <optimizer/restrictinfo.h>
+#include <storage/bufmgr.h>
+#include <storage/lmgr.h>
+#include <utils/rel.h>
+}
+
+namespace hellpk::pg {
+
+inline bool is_validated_not_null(Relation table, AttrNumber column) {
+#if PG_VERSION_NUM >= 180000
+  return TupleDescCompactAttr(RelationGetDescr(table), column - 1)->attnullability ==
+         ATTNULLABLE_VALID;
+#else
+  return TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull;
+#endif
+}
+
+inline Oid file_number_of(Relation relation) {
+#if PG_VERSION_NUM >= 160000
+  return relation->rd_locator.relNumber;
+#else
+  return relation->rd_node.relNode;
+#endif
+}
+
+// Appends one page of zeros, which the heap initialises when it first uses it.
+inline BlockNumber extend_by_one_page(Relation table) {
+#if PG_VERSION_NUM >= 160000
+  BufferManagerRelation target{};
+  target.rel = table;
+  const Buffer buffer = ExtendBufferedRel(target, MAIN_FORKNUM, nullptr, 0);
+#else
+  LockRelationForExtension(table, ExclusiveLock);
+  const Buffer buffer = ReadBuffer(table, P_NEW);
+  UnlockRelationForExtension(table, ExclusiveLock);
+#endif
+  const BlockNumber block = BufferGetBlockNumber(buffer);
+  ReleaseBuffer(buffer);
+  return block;
+}
+
+// The leaf where `key` belongs, share-locked; InvalidBuffer in an empty index.
+inline Buffer find_btree_leaf(Relation index, [[maybe_unused]] Relation table, BTScanInsert key) {
+  Buffer leaf = InvalidBuffer;
+#if PG_VERSION_NUM >= 170000
+  _bt_freestack(_bt_search(index, table, key, &leaf, BT_READ));
+#elif PG_VERSION_NUM >= 160000
+  _bt_freestack(_bt_search(index, table, key, &leaf, BT_READ, nullptr));
+#else
+  _bt_freestack(_bt_search(index, key, &leaf, BT_READ, nullptr));
+#endif
+  return leaf;
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+}  // namespace hellpk::pg

@@ -1,0 +1,68 @@
+// How many of a table's rows fit on a page once it is repacked.
+#include <algorithm>
+#include <cmath>
+
+#include "pg/common/privileges.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/table.h>
+#include <access/tableam.h>
+#include <catalog/pg_inherits.h>
+#include <funcapi.h>
+#include <miscadmin.h>
+#include <storage/bufmgr.h>
+#include <utils/rel.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// From the line pointers of evenly spaced pages, which give sizes as stored, after TOAST.
+double mean_row_size(Relation table) {
+  constexpr BlockNumber kSampledPages = 200;
+  const BlockNumber blocks = RelationGetNumberOfBlocks(table);
+  double rows = 0;
+  double bytes = 0;
+  for (uint64 block = 0; block < blocks; block += 1 + blocks / kSampledPages) {
+    CHECK_FOR_INTERRUPTS();
+    const Buffer buffer = ReadBuffer(table, block);
+    LockBuffer(buffer, BUFFER_LOCK_SHARE);
+    Page page = BufferGetPage(buffer);
+    for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page);
+         ++offset) {
+      const ItemIdData* item = PageGetItemId(page, offset);
+      if (!ItemIdIsNormal(item)) continue;
+      rows += 1;
+      bytes += MAXALIGN(ItemIdGetLength(item)) + sizeof(ItemIdData);
+    }
+    UnlockReleaseBuffer(buffer);
+  }
+  return rows > 0 ? bytes / rows : 0;
+}
+
+}  // namespace
+
+// One row for the table and for each of its partitions that has rows.
+HELLPK_FUNCTION(hellpk_rows_per_page) {
+  require_read_of_all_rows(PG_GETARG_OID(0));
+  InitMaterializedSRF(fcinfo, 0);
+  const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
+
+  ListCell* cell = nullptr;
+  foreach (cell, find_all_inheritors(PG_GETARG_OID(0), AccessShareLock, nullptr)) {
+    Relation table = table_open(lfirst_oid(cell), NoLock);
+    const double size = table->rd_tableam == GetHeapamTableAmRoutine() ? mean_row_size(table) : 0;
+    if (size > 0) {
+      const double usable = BLCKSZ - SizeOfPageHeaderData -
+                            RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
+      Datum values[] = {lfirst_oid(cell), Float8GetDatum(std::max(1.0, std::floor(usable / size)))};
+      bool nulls[] = {false, false};
+      tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+    }
+    table_close(table, NoLock);
+  }
+  return Datum{0};
+}
+
+}  // namespace hellpk::pg

@@ -1,0 +1,123 @@
+// The BEFORE INSERT trigger: fills a NULL key, then aims the row at its siblings' page.
+#include <optional>
+
+#include "pg/attach/attachment.h"
+#include "pg/attach/placement.h"
+#include "pg/key/generate.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <catalog/pg_type.h>
+#include <commands/trigger.h>
+#include <executor/tuptable.h>
+#include <utils/builtins.h>
+#include <utils/rel.h>
+#include <utils/timestamp.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// Lasts for one statement on one table.
+struct Inserter {
+  Attachment attachment;
+  const Link* parent;
+  const Link* family;
+  int32 domain;
+  bool places_rows;
+  Placer placer;
+};
+
+Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
+  if (fcinfo->flinfo->fn_extra != nullptr) return *static_cast<Inserter*>(fcinfo->flinfo->fn_extra);
+
+  Relation table = call.tg_relation;
+  auto& inserter =
+      *static_cast<Inserter*>(MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Inserter)));
+  inserter.attachment = attachment_of(table);
+  inserter.parent = inserter.attachment.attached_link(Kinship::kParent);
+  inserter.family = inserter.attachment.attached_link(Kinship::kFamily);
+  if (inserter.parent == nullptr || call.tg_trigger->tgnargs < 2) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("table \"%s\" is no longer wholly attached", RelationGetRelationName(table)),
+            errdetail("Its constraint \"hellpk_parent\" was dropped or changed."),
+            errhint("Call hellpk_attach() again, or hellpk_detach()."));
+  }
+  inserter.domain = pg_strtoint32(call.tg_trigger->tgargs[0]);
+  inserter.placer = Placer(table, inserter.attachment.key_index);
+  inserter.places_rows = strcmp(call.tg_trigger->tgargs[1], "true") == 0 && inserter.placer.works();
+  fcinfo->flinfo->fn_extra = &inserter;
+  return inserter;
+}
+
+std::optional<Datum> value_in(TupleTableSlot* row, AttrNumber column) {
+  if (column == InvalidAttrNumber) return std::nullopt;
+  bool is_null = false;
+  const Datum value = slot_getattr(row, column, &is_null);
+  return is_null ? std::nullopt : std::optional(value);
+}
+
+std::optional<Key> relative_in(TupleTableSlot* row, const Link* link) {
+  const auto value = link != nullptr ? value_in(row, link->column) : std::nullopt;
+  return value ? std::optional(relative_key(*value, link->foreign_type)) : std::nullopt;
+}
+
+std::optional<TimestampTz> time_in(TupleTableSlot* row, const Attachment& attachment) {
+  const auto value = value_in(row, attachment.time_column);
+  if (!value) return std::nullopt;
+  switch (attachment.time_type) {
+    case TIMESTAMPTZOID:
+      return DatumGetTimestampTz(*value);
+    case TIMESTAMPOID:
+      return DatumGetTimestampTz(DirectFunctionCall1(timestamp_timestamptz, *value));
+    case DATEOID:
+      return DatumGetTimestampTz(DirectFunctionCall1(date_timestamptz, *value));
+    default:
+      ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+              errmsg("time column has type %s, which is no time",
+                     format_type_be(attachment.time_type)));
+  }
+}
+
+Key key_for(const TriggerData& call, const Inserter& inserter) {
+  if (inserter.attachment.partitioned_by_key) {
+    ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+            errmsg("cannot fill the key of a row in partition \"%s\"",
+                   RelationGetRelationName(call.tg_relation)),
+            errdetail("The table is partitioned by its key, and rows are routed before triggers."),
+            errhint("Give the key in the INSERT, with hellpk_new()."));
+  }
+  auto parent = relative_in(call.tg_trigslot, inserter.parent);
+  // A row with no parent must still carry its family's prefix.
+  if (!parent) parent = relative_in(call.tg_trigslot, inserter.family);
+  return new_key(parent ? &*parent : nullptr, inserter.domain,
+                 time_in(call.tg_trigslot, inserter.attachment));
+}
+
+}  // namespace
+
+HELLPK_FUNCTION(hellpk_before_insert) {
+  const auto* call = reinterpret_cast<TriggerData*>(fcinfo->context);
+  if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_BEFORE(call->tg_event) ||
+      !TRIGGER_FIRED_BY_INSERT(call->tg_event) || !TRIGGER_FIRED_FOR_ROW(call->tg_event)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("function must be fired before INSERT, for each row"));
+  }
+  Inserter& inserter = inserter_for(fcinfo, *call);
+  HeapTuple row = call->tg_trigtuple;
+
+  auto key = value_in(call->tg_trigslot, inserter.parent->key);
+  if (!key) {
+    key = key_datum(key_for(*call, inserter));
+    int column = inserter.parent->key;
+    bool is_null = false;
+    row = heap_modify_tuple_by_cols(row, RelationGetDescr(call->tg_relation), 1, &column, &*key,
+                                    &is_null);
+  }
+  if (inserter.places_rows && value_in(call->tg_trigslot, inserter.parent->column)) {
+    inserter.placer.aim(key_of(*key), row->t_len);
+  }
+  return PointerGetDatum(row);
+}
+
+}  // namespace hellpk::pg
