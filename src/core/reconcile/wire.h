@@ -1,0 +1,82 @@
+// The pieces that messages are made of.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory_resource>
+#include <string>
+#include <string_view>
+
+#include "core/reconcile/item.h"
+
+namespace hellpk::reconcile {
+
+using Buffer = std::pmr::string;
+
+// Base 128, most significant digit first, with the top bit set on all but the last.
+template <typename Bytes>
+void put_varint(Bytes& out, uint64_t value) {
+  int shift = 0;
+  while (shift < 63 && value >> (shift + 7) != 0) shift += 7;
+  for (; shift > 0; shift -= 7) out.push_back(static_cast<char>(value >> shift | 0x80));
+  out.push_back(static_cast<char>(value & 0x7f));
+}
+
+inline void put_big_endian(Buffer& out, uint64_t value, int size) {
+  while (size-- > 0) out.push_back(static_cast<char>(value >> (8 * size)));
+}
+
+inline uint64_t from_big_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
+  return value;
+}
+
+inline size_t common_prefix(std::string_view a, std::string_view b) {
+  return std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
+}
+
+// Reads untrusted bytes. The first fault sticks, and every read after it yields nothing.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view bytes) : rest_(bytes) {}
+
+  Fault fault() const { return fault_; }
+  bool ok() const { return fault_ == Fault::none; }
+  std::string_view rest() const { return rest_; }
+
+  void fail(Fault fault) {
+    if (ok()) fault_ = fault;
+    rest_ = {};
+  }
+
+  std::string_view bytes(uint64_t size) {
+    if (size > rest_.size()) {
+      fail(Fault::truncated);
+      return {};
+    }
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  uint8_t byte() { return static_cast<uint8_t>(from_big_endian(bytes(1))); }
+
+  uint64_t varint(uint64_t most = UINT64_MAX) {
+    uint64_t value = 0;
+    for (uint8_t digit = 0x80; (digit & 0x80) != 0;) {
+      digit = byte();
+      const bool padded = value == 0 && digit == 0x80;
+      if (padded || value >> 57 != 0) fail(Fault::malformed);
+      value = value << 7 | (digit & 0x7f);
+    }
+    if (value > most) fail(Fault::malformed);
+    return ok() ? value : 0;
+  }
+
+ private:
+  std::string_view rest_;
+  Fault fault_ = Fault::none;
+};
+
+}  // namespace hellpk::reconcile

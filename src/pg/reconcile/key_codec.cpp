@@ -1,0 +1,240 @@
+#include "core/reconcile/key_format.h"
+
+// The core headers must come first.
+#include "pg/reconcile/key_codec.h"
+#include "pg/reconcile/portable_text.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <lib/stringinfo.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/syscache.h>
+#include <utils/uuid.h>
+}
+
+namespace hellpk::pg::reconcile {
+namespace {
+
+bool is_plain_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+
+bool is_hellpk(Oid type) {
+  const std::string_view name = format_type_be_qualified(type);
+  return name.ends_with(".hellpk") && get_typlen(type) == UUID_LEN;
+}
+
+std::string_view bytes_of(Datum value) {
+  const varlena* const plain = PG_DETOAST_DATUM_PACKED(value);
+  return {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
+}
+
+Datum to_varlena(std::string_view bytes) {
+  return PointerGetDatum(cstring_to_text_with_len(bytes.data(), bytes.size()));
+}
+
+}  // namespace
+
+KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
+    : table_(table),
+      columns_(static_cast<Column*>(MemoryContextAllocZero(workspace.context(),
+                                                           list_length(names) * sizeof(Column))),
+               list_length(names)),
+      signature_(workspace.memory()),
+      key_(workspace.memory()),
+      scratch_(workspace.memory()) {
+  for (int i = 0; i < size(); ++i) {
+    Column& column = columns_[i];
+    column.name = static_cast<char*>(list_nth(names, i));
+    int32 modifier = -1;
+    Oid collation = InvalidOid;
+    get_atttypetypmodcoll(table, get_attnum(table, column.name), &column.type, &modifier,
+                          &collation);
+    column.type = getBaseType(column.type);
+    column.width = get_typlen(column.type);
+    Oid output = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(column.type, &output, &is_varlena);
+    fmgr_info_cxt(output, &column.output, workspace.context());
+
+    const auto choose = [&](Form form, char letter) {
+      column.form = form;
+      signature_.push_back(letter);
+    };
+    switch (column.type) {
+      case INT2OID:
+      case INT4OID:
+      case INT8OID:
+        choose(Form::integer, 'i');
+        break;
+      case DATEOID:
+        choose(Form::integer, 'd');
+        break;
+      case TIMEOID:
+        choose(Form::integer, 'c');
+        break;
+      case TIMESTAMPOID:
+        choose(Form::integer, 's');
+        break;
+      case TIMESTAMPTZOID:
+        choose(Form::integer, 'z');
+        break;
+      case MONEYOID:
+        choose(Form::integer, 'm');
+        break;
+      case BYTEAOID:
+        choose(Form::bytes, 'b');
+        break;
+      case NUMERICOID:
+        choose(Form::decimal, 'n');
+        break;
+      case TEXTOID:
+      case VARCHAROID:
+      case BPCHAROID:
+        choose(Form::text, 't');
+        break;
+      default:
+        if (column.type == UUIDOID || is_hellpk(column.type)) {
+          choose(Form::fixed, 'u');
+        } else {
+          choose(Form::printed, 't');
+        }
+    }
+    if (column.form == Form::decimal || column.form == Form::printed || column.type == BPCHAROID ||
+        (OidIsValid(collation) && !get_collation_isdeterministic(collation))) {
+      is_exact_ = false;
+    }
+  }
+}
+
+char* KeyCodec::print(Column& column, Datum value) { return print_portably(column.output, value); }
+
+void KeyCodec::put(Column& column, Datum value) {
+  switch (column.form) {
+    case Form::integer:
+      return put_key_integer(key_, column.width == 8   ? DatumGetInt64(value)
+                                   : column.width == 4 ? DatumGetInt32(value)
+                                                       : DatumGetInt16(value));
+    case Form::fixed:
+      key_.append(DatumGetPointer(value), UUID_LEN);
+      return;
+    case Form::text:
+      return put_key_text(key_, to_utf8(bytes_of(value)));
+    case Form::bytes:
+      return put_key_bytes(key_, bytes_of(value));
+    case Form::decimal:
+      return put_key_decimal(key_, OutputFunctionCall(&column.output, value));
+    case Form::printed:
+      return put_key_text(key_, to_utf8(print(column, value)));
+  }
+}
+
+std::string_view KeyCodec::encode(const Datum* values) {
+  key_.clear();
+  for (Column& column : columns_) put(column, *values++);
+  if (key_.size() > kMaxKeySize) {
+    ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+            errmsg("a key of table \"%s\" is too long to reconcile", get_rel_name(table_)),
+            errdetail("It takes %zu bytes, and the limit is %zu.", key_.size(), kMaxKeySize));
+  }
+  return key_;
+}
+
+std::string_view KeyCodec::read_utf8(const Column& column, WireReader& reader) {
+  if (column.form != Form::decimal) return read_key_text(reader);
+  read_key_decimal(reader, scratch_);
+  return scratch_;
+}
+
+bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value) {
+  if (column.form == Form::integer) {
+    const int64 number = read_key_integer(reader);
+    value = Int64GetDatum(number);
+    const int64 excess = number >> (8 * column.width - 1);
+    return reader.ok() && (excess == 0 || excess == -1);
+  }
+  if (column.form == Form::fixed) {
+    value = PointerGetDatum(palloc0(UUID_LEN));
+    reader.bytes(UUID_LEN).copy(DatumGetPointer(value), UUID_LEN);
+    return reader.ok();
+  }
+  if (column.form == Form::bytes) {
+    read_key_bytes(reader, scratch_);
+    value = to_varlena(scratch_);
+    return reader.ok();
+  }
+  const std::string_view utf8 = read_utf8(column, reader);
+  const char* const text = reader.ok() ? from_utf8(utf8, false) : nullptr;
+  if (text == nullptr) return false;
+  // The peer's enum may have labels that ours lacks.
+  if (type_is_enum(column.type) &&
+      (strlen(text) >= NAMEDATALEN ||
+       !SearchSysCacheExists2(ENUMTYPOIDNAME, column.type, CStringGetDatum(text)))) {
+    return false;
+  }
+  value = column.form == Form::text ? to_varlena(text) : parse_portably(column.type, text);
+  return true;
+}
+
+Datum* KeyCodec::decode(std::string_view key) {
+  auto* const values = static_cast<Datum*>(palloc(size() * sizeof(Datum)));
+  WireReader reader(key);
+  for (int i = 0; i < size(); ++i) {
+    if (!read_value(columns_[i], reader, values[i])) return nullptr;
+  }
+  return reader.rest().empty() ? values : nullptr;
+}
+
+// Makes no value where it need not: the peer's column may hold some that ours cannot.
+const char* KeyCodec::read_text(Column& column, WireReader& reader) {
+  if (is_plain_integer(column.type)) {
+    auto* const digits = static_cast<char*>(palloc(MAXINT8LEN + 1));
+    pg_lltoa(read_key_integer(reader), digits);
+    return reader.ok() ? digits : nullptr;
+  }
+  if (column.form == Form::integer || column.form == Form::fixed || column.form == Form::bytes) {
+    Datum value = 0;
+    return read_value(column, reader, value) ? print(column, value) : nullptr;
+  }
+  const std::string_view utf8 = read_utf8(column, reader);
+  return reader.ok() ? from_utf8(utf8, true) : nullptr;
+}
+
+Datum* KeyCodec::to_texts(std::string_view key) {
+  auto* const texts = static_cast<Datum*>(palloc(size() * sizeof(Datum)));
+  WireReader reader(key);
+  for (int i = 0; i < size(); ++i) {
+    const char* const text = read_text(columns_[i], reader);
+    if (text == nullptr || (i + 1 == size() && !reader.rest().empty())) {
+      ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+              errmsg("the peer listed a malformed key"));
+    }
+    texts[i] = to_varlena(text);
+  }
+  return texts;
+}
+
+const char* KeyCodec::describe(const Datum* values, const bool* is_null) const {
+  auto** const texts = static_cast<const char**>(palloc(size() * sizeof(char*)));
+  for (int i = 0; i < size(); ++i) texts[i] = is_null[i] ? "null" : print(columns_[i], values[i]);
+  return describe(texts);
+}
+
+const char* KeyCodec::describe(std::string_view key) {
+  auto** const texts = static_cast<const char**>(palloc(size() * sizeof(char*)));
+  WireReader reader(key);
+  for (int i = 0; i < size(); ++i) texts[i] = read_text(columns_[i], reader);
+  return describe(texts);
+}
+
+const char* KeyCodec::describe(const char* const* texts) const {
+  StringInfoData out;
+  initStringInfo(&out);
+  for (int i = 0; i < size(); ++i) {
+    appendStringInfo(&out, "%s%s", i == 0 ? "(" : ", ", quote_identifier(columns_[i].name));
+  }
+  for (int i = 0; i < size(); ++i) appendStringInfo(&out, "%s%s", i == 0 ? ")=(" : ", ", texts[i]);
+  appendStringInfoChar(&out, ')');
+  return out.data;
+}
+
+}  // namespace hellpk::pg::reconcile

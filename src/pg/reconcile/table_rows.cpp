@@ -1,0 +1,179 @@
+#include <xxhash.h>
+
+// The library headers must come first.
+#include "pg/reconcile/sha256.h"
+#include "pg/reconcile/table_rows.h"
+#include "pg/reconcile/tree_store.h"
+
+extern "C" {
+#include <access/relation.h>
+#include <executor/spi.h>
+#include <lib/stringinfo.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+#include <utils/typcache.h>
+}
+
+namespace hellpk::pg::reconcile {
+namespace {
+
+const char* name_at(const List* names, int index) {
+  return static_cast<const char*>(list_nth(names, index));
+}
+
+int position_of(const List* names, const char* name) {
+  for (int i = 0; i < list_length(names); ++i) {
+    if (strcmp(name_at(names, i), name) == 0) return i;
+  }
+  return -1;
+}
+
+bool is_primary_key(Oid table, const List* names) {
+  const List* const primary_key = primary_key_columns(table);
+  for (int i = 0; i < list_length(primary_key); ++i) {
+    if (position_of(names, name_at(primary_key, i)) != i) return false;
+  }
+  return list_length(names) == list_length(primary_key);
+}
+
+int count_columns(Oid table) {
+  Relation relation = relation_open(table, NoLock);
+  int count = 0;
+  for (int i = 0; i < RelationGetNumberOfAttributes(relation); ++i) {
+    count += TupleDescAttr(RelationGetDescr(relation), i)->attisdropped ? 0 : 1;
+  }
+  relation_close(relation, NoLock);
+  return count;
+}
+
+// Appends copies of those of `names` that the list lacks.
+List* add_columns(List* list, Oid table, const List* names) {
+  for (int i = 0; i < list_length(names); ++i) {
+    const char* const name = name_at(names, i);
+    if (get_attnum(table, name) <= 0) {
+      ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+              errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(table)));
+    }
+    if (position_of(list, name) < 0) list = lappend(list, pstrdup(name));
+  }
+  return list;
+}
+
+// The key is always hashed with the rest, or values swapped between two keys would go unseen.
+TableScan resolve(TableScan scan, MemoryContext context) {
+  const List* const key = scan.key != NIL ? scan.key : primary_key_columns(scan.table);
+  if (key == NIL) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("table \"%s\" has no primary key", get_rel_name(scan.table)),
+            errhint("Give as the key some columns that identify a row."));
+  }
+  MemoryContext outer_context = MemoryContextSwitchTo(context);
+  scan.key = add_columns(NIL, scan.table, key);
+  if (scan.columns != NIL) {
+    scan.columns = add_columns(list_copy(scan.key), scan.table, scan.columns);
+    if (list_length(scan.columns) == count_columns(scan.table)) scan.columns = NIL;
+  }
+  if (scan.filter != nullptr) scan.filter = pstrdup(scan.filter);
+  MemoryContextSwitchTo(outer_context);
+  return scan;
+}
+
+[[noreturn]] void refuse_repeated_key(Oid table, const char* key) {
+  ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+          errmsg("key %s is repeated in table \"%s\"", key, get_rel_name(table)),
+          errhint("Give as the key some columns that identify a row."));
+}
+
+}  // namespace
+
+TableRows::TableRows(ServerWorkspace& workspace, const TableScan& scan,
+                     const NativeOptions& options)
+    : workspace_(workspace),
+      scan_(resolve(scan, workspace.context())),
+      options_(options),
+      keys_(workspace, scan_.table, scan_.key) {}
+
+uint32_t TableRows::schema() const {
+  const int columns =
+      scan_.columns != NIL ? list_length(scan_.columns) : count_columns(scan_.table);
+  const std::string_view key = keys_.signature();
+  return static_cast<uint32_t>(XXH3_64bits_withSeed(key.data(), key.size(), columns));
+}
+
+ItemStore& TableRows::open(bool may_use_tree) {
+  if (may_use_tree && !options_.sha256 && scan_.columns == NIL && scan_.filter == nullptr &&
+      is_primary_key(scan_.table, scan_.key)) {
+    MemoryContext outer_context = MemoryContextSwitchTo(workspace_.context());
+    tree_ = tree::Reader::open(scan_.table, scan_.snapshot);
+    MemoryContextSwitchTo(outer_context);
+  }
+  if (tree_ == nullptr) return scan();
+  return workspace_.make<TreeStore>(workspace_, *tree_, *this);
+}
+
+ItemStore& TableRows::scan() {
+  auto& store = workspace_.make<SortedStore>(workspace_, options_.digest_size());
+  pg_cryptohash_ctx* const sha256 = options_.sha256 ? pg_cryptohash_create(PG_SHA256) : nullptr;
+  if (tree_ != nullptr) std::exchange(tree_, nullptr)->close();
+
+  scan_table(scan_, [&](const ScannedRow& row) {
+    if (std::find(row.key_is_null, row.key_is_null + keys_.size(), true) !=
+        row.key_is_null + keys_.size()) {
+      ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+              errmsg("key %s in table \"%s\" holds a null",
+                     keys_.describe(row.key, row.key_is_null), get_rel_name(scan_.table)),
+              errhint("Give as the key some columns that identify a row."));
+    }
+    const DigestBytes digest =
+        sha256 != nullptr ? sha256_with(sha256, {reinterpret_cast<const char*>(row.encoded.data()),
+                                                 row.encoded.size()})
+                          : fingerprint::hash_row(row.encoded).to_little_endian();
+    store.add({keys_.encode(row.key), low_bytes(digest, options_.digest_size())});
+  });
+  pg_cryptohash_free(sha256);
+
+  if (const std::optional<std::string_view> repeated = store.finish()) {
+    refuse_repeated_key(scan_.table, keys_.describe(*repeated));
+  }
+  if (!keys_.is_exact() && !is_primary_key(scan_.table, scan_.key)) refuse_equal_keys();
+  close();
+  return store;
+}
+
+// Finds keys that are spelled differently but are equal all the same, such as 1.0 and 1.00.
+void TableRows::refuse_equal_keys() {
+  StringInfoData columns;
+  initStringInfo(&columns);
+  for (int i = 0; i < keys_.size(); ++i) {
+    const char* const name = name_at(scan_.key, i);
+    const Oid type = get_atttype(scan_.table, get_attnum(scan_.table, name));
+    if (!OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr)) return;
+    appendStringInfo(&columns, "%s%s", i == 0 ? "" : ", ", quote_identifier(name));
+  }
+  const char* const query = psprintf(
+      "SELECT %s FROM %s WHERE (%s\n) GROUP BY %s "
+      "HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
+      columns.data,
+      quote_qualified_identifier(get_namespace_name(get_rel_namespace(scan_.table)),
+                                 get_rel_name(scan_.table)),
+      scan_.filter != nullptr ? scan_.filter : "true", columns.data);
+  SPI_connect();
+  SPI_execute_snapshot(SPI_prepare(query, 0, nullptr), nullptr, nullptr, scan_.snapshot,
+                       InvalidSnapshot, true, false, 1);
+  if (SPI_processed > 0) {
+    auto* const values = static_cast<Datum*>(palloc(keys_.size() * sizeof(Datum)));
+    auto* const is_null = static_cast<bool*>(palloc(keys_.size()));
+    heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, is_null);
+    refuse_repeated_key(scan_.table, keys_.describe(values, is_null));
+  }
+  SPI_finish();
+}
+
+void TableRows::close() {
+  if (tree_ != nullptr) std::exchange(tree_, nullptr)->close();
+  UnregisterSnapshot(std::exchange(scan_.snapshot, nullptr));
+}
+
+}  // namespace hellpk::pg::reconcile

@@ -1,0 +1,39 @@
+// A table's rows as a set of items: read by a scan, or through its stored tree.
+#pragma once
+
+#include "core/reconcile/native_encoding.h"
+#include "core/reconcile/sorted_store.h"
+#include "pg/fingerprint/table_scan.h"
+#include "pg/reconcile/key_codec.h"
+#include "pg/tree/reader.h"
+
+namespace hellpk::pg::reconcile {
+
+// All calls are made with the handle's resource owner current.
+class TableRows {
+ public:
+  // The table is locked, and the snapshot is registered for this object to unregister.
+  // NIL in `scan` stands for the primary key, and for all columns.
+  TableRows(ServerWorkspace& workspace, const TableScan& scan, const NativeOptions& options);
+
+  // See NativeOptions::schema.
+  uint32_t schema() const;
+  KeyCodec& keys() { return keys_; }
+  bool uses_tree() const { return tree_ != nullptr; }
+
+  ItemStore& open(bool may_use_tree);
+  // Gives up the tree, if any.
+  ItemStore& scan();
+  void close();
+
+ private:
+  void refuse_equal_keys();
+
+  ServerWorkspace& workspace_;
+  TableScan scan_;
+  NativeOptions options_;
+  KeyCodec keys_;
+  tree::Reader* tree_ = nullptr;
+};
+
+}  // namespace hellpk::pg::reconcile

@@ -1,0 +1,117 @@
+#include "pg/reconcile/tree_store.h"
+
+extern "C" {
+#include <miscadmin.h>
+#include <utils/memutils.h>
+}
+
+namespace hellpk::pg::reconcile {
+namespace {
+
+// Effort is counted in the rows that a scan would read in the same time.
+constexpr uint64_t kEffortPerDescent = 16;
+constexpr uint64_t kEffortPerRow = 3;
+// Below this neither way takes long.
+constexpr uint64_t kLeastEffortLimit = 500'000;
+
+constexpr size_t kWindowBudget = size_t{64} * 1024;
+
+}  // namespace
+
+TreeStore::TreeStore(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows)
+    : reader_(reader),
+      rows_(rows),
+      keys_(rows.keys()),
+      scratch_context_(
+          AllocSetContextCreate(workspace.context(), "hellpk tree keys", ALLOCSET_DEFAULT_SIZES)),
+      end_{reader.total()},
+      window_(workspace.memory()),
+      window_keys_(workspace.memory()) {}
+
+template <typename Body>
+auto TreeStore::in_scratch_context(Body body) {
+  CHECK_FOR_INTERRUPTS();
+  MemoryContextReset(scratch_context_);
+  MemoryContext outer_context = MemoryContextSwitchTo(scratch_context_);
+  const auto result = body();
+  MemoryContextSwitchTo(outer_context);
+  return result;
+}
+
+bool TreeStore::can_order(std::string_view key) {
+  return in_scratch_context([&] { return keys_.decode(key) != nullptr; });
+}
+
+int TreeStore::compare(std::string_view a, std::string_view b) {
+  return in_scratch_context([&] { return reader_.compare(keys_.decode(a), keys_.decode(b)); });
+}
+
+ItemStore::Position TreeStore::seek(const Position& /*from*/, std::string_view key) {
+  effort_ += kEffortPerDescent;
+  return in_scratch_context([&] { return Position{reader_.before(keys_.decode(key))}; });
+}
+
+Item TreeStore::next(Position& at, const Position& to) {
+  const Row& row = row_at(at.rank(), to.rank());
+  const std::string_view digest = low_bytes(row.digest, NativeOptions{}.digest_size());
+  at.before.add_row(lift(digest));
+  return {key_of(row), digest};
+}
+
+// The start of a leaf costs no row, here or in a peer's tree, whose leaves mostly start alike.
+Cut<ItemStore::Position> TreeStore::cut(const Position& from, const Position& to, uint64_t rank) {
+  effort_ += kEffortPerDescent;
+  Cut<Position> cut = in_scratch_context([&] {
+    const tree::Boundary leaf = reader_.boundary_near(rank);
+    if (leaf.before.count <= from.before.count) return Cut<Position>{};
+    return Cut<Position>{{leaf.before}, {}, keys_.encode(leaf.key)};
+  });
+  if (!cut.after.empty()) return cut;
+  const Row& row = row_at(rank, to.rank());
+  return {{row.before}, {}, key_of(row)};
+}
+
+bool TreeStore::is_overworked() const {
+  return effort_ > std::max(kLeastEffortLimit, end_.rank() / 2);
+}
+
+const TreeStore::Row& TreeStore::row_at(uint64_t rank, uint64_t end_rank) {
+  if (window_.empty() || rank - window_.front().before.count >= window_.size()) {
+    in_scratch_context([&] {
+      read_window(rank, end_rank);
+      return 0;
+    });
+  }
+  return window_[rank - window_.front().before.count];
+}
+
+void TreeStore::read_window(uint64_t rank, uint64_t end_rank) {
+  tree::Boundary start = reader_.boundary_near(rank);
+  // A leaf with many pending rows may take several windows.
+  if (!window_.empty() && window_.back().before.count > start.before.count &&
+      window_.back().before.count < static_cast<int64>(rank)) {
+    start = {keys_.decode(key_of(window_.back())), window_.back().before};
+  }
+  window_.clear();
+  window_keys_.clear();
+  effort_ += kEffortPerDescent;
+  Fingerprint before = start.before;
+  reader_.for_each_row(start.key, nullptr, [&](tree::Key key, const fingerprint::Sum& hash) {
+    effort_ += kEffortPerRow;
+    if (before.count >= static_cast<int64>(rank)) {
+      const std::string_view bytes = keys_.encode(key);
+      window_.push_back({window_keys_.size(), bytes.size(), hash.to_little_endian(), before});
+      window_keys_.append(bytes);
+    }
+    before.add_row(hash);
+    return before.count < static_cast<int64>(end_rank) &&
+           window_keys_.size() + window_.size() * sizeof(Row) < kWindowBudget;
+  });
+  if (window_.empty()) {
+    ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+            errmsg("the fingerprint tree counts rows that the table lacks"),
+            errhint("Run fingerprint_tree_check()."));
+  }
+}
+
+}  // namespace hellpk::pg::reconcile
