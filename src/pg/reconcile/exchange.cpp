@@ -132,10 +132,10 @@ HELLPK_FUNCTION(hellpk_reconcile_differences) {
   Handle& handle = handle_argument(fcinfo);
   if (SRF_IS_FIRSTCALL()) {
     FuncCallContext* const call = SRF_FIRSTCALL_INIT();
-    MemoryContext outer_context = MemoryContextSwitchTo(call->multi_call_memory_ctx);
-    call->tuple_desc = result_columns(fcinfo);
-    call->user_fctx = new (palloc(sizeof(DifferenceCursor))) DifferenceCursor{handle.exchanges, {}};
-    MemoryContextSwitchTo(outer_context);
+    in_context(call->multi_call_memory_ctx, [&] {
+      call->tuple_desc = result_columns(fcinfo);
+      call->user_fctx = make<DifferenceCursor>(handle.exchanges, ItemStore::begin());
+    });
   }
   FuncCallContext* const call = SRF_PERCALL_SETUP();
   auto& cursor = *static_cast<DifferenceCursor*>(call->user_fctx);

@@ -36,9 +36,8 @@ Datum to_varlena(std::string_view bytes) {
 
 KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
     : table_(table),
-      columns_(static_cast<Column*>(MemoryContextAllocZero(workspace.context(),
-                                                           list_length(names) * sizeof(Column))),
-               list_length(names)),
+      columns_(
+          in_context(workspace.context(), [&] { return make_array<Column>(list_length(names)); })),
       signature_(workspace.memory()),
       key_(workspace.memory()),
       scratch_(workspace.memory()) {
@@ -176,7 +175,7 @@ bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value
 }
 
 Datum* KeyCodec::decode(std::string_view key) {
-  auto* const values = static_cast<Datum*>(palloc(size() * sizeof(Datum)));
+  auto* const values = make_array<Datum>(size()).data();
   WireReader reader(key);
   for (int i = 0; i < size(); ++i) {
     if (!read_value(columns_[i], reader, values[i])) return nullptr;
@@ -200,7 +199,7 @@ const char* KeyCodec::read_text(Column& column, WireReader& reader) {
 }
 
 Datum* KeyCodec::to_texts(std::string_view key) {
-  auto* const texts = static_cast<Datum*>(palloc(size() * sizeof(Datum)));
+  auto* const texts = make_array<Datum>(size()).data();
   WireReader reader(key);
   for (int i = 0; i < size(); ++i) {
     const char* const text = read_text(columns_[i], reader);
@@ -214,13 +213,13 @@ Datum* KeyCodec::to_texts(std::string_view key) {
 }
 
 const char* KeyCodec::describe(const Datum* values, const bool* is_null) const {
-  auto** const texts = static_cast<const char**>(palloc(size() * sizeof(char*)));
+  auto** const texts = make_array<const char*>(size()).data();
   for (int i = 0; i < size(); ++i) texts[i] = is_null[i] ? "null" : print(columns_[i], values[i]);
   return describe(texts);
 }
 
 const char* KeyCodec::describe(std::string_view key) {
-  auto** const texts = static_cast<const char**>(palloc(size() * sizeof(char*)));
+  auto** const texts = make_array<const char*>(size()).data();
   WireReader reader(key);
   for (int i = 0; i < size(); ++i) texts[i] = read_text(columns_[i], reader);
   return describe(texts);

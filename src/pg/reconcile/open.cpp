@@ -1,12 +1,10 @@
 // reconcile_open and negentropy_open.
 #include "core/reconcile/native.h"
 #include "core/reconcile/negentropy.h"
-#include "pg/common/privileges.h"
 #include "pg/reconcile/handle.h"
 #include "pg/reconcile/sha256.h"
 
 extern "C" {
-#include <access/relation.h>
 #include <catalog/pg_type.h>
 #include <executor/spi.h>
 #include <miscadmin.h>
@@ -137,8 +135,7 @@ HELLPK_FUNCTION(hellpk_reconcile_open) {
                  .filter = PG_ARGISNULL(3) ? nullptr : text_to_cstring(PG_GETARG_TEXT_PP(3))};
   const bool may_use_tree = PG_ARGISNULL(5) || !PG_GETARG_BOOL(5);
   NativeOptions options = options_from(fcinfo);
-  require_read_of_all_rows(scan.table);
-  relation_close(relation_open(scan.table, AccessShareLock), NoLock);
+  lock_for_reading(scan.table);
 
   Handle& handle = Handle::open();
   handle.use([&] {

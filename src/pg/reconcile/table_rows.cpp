@@ -62,21 +62,19 @@ List* add_columns(List* list, Oid table, const List* names) {
 }
 
 // The key is always hashed with the rest, or values swapped between two keys would go unseen.
-TableScan resolve(TableScan scan, MemoryContext context) {
+TableScan resolve(TableScan scan) {
   const List* const key = scan.key != NIL ? scan.key : primary_key_columns(scan.table);
   if (key == NIL) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("table \"%s\" has no primary key", get_rel_name(scan.table)),
             errhint("Give as the key some columns that identify a row."));
   }
-  MemoryContext outer_context = MemoryContextSwitchTo(context);
   scan.key = add_columns(NIL, scan.table, key);
   if (scan.columns != NIL) {
     scan.columns = add_columns(list_copy(scan.key), scan.table, scan.columns);
     if (list_length(scan.columns) == count_columns(scan.table)) scan.columns = NIL;
   }
   if (scan.filter != nullptr) scan.filter = pstrdup(scan.filter);
-  MemoryContextSwitchTo(outer_context);
   return scan;
 }
 
@@ -91,7 +89,7 @@ TableScan resolve(TableScan scan, MemoryContext context) {
 TableRows::TableRows(ServerWorkspace& workspace, const TableScan& scan,
                      const NativeOptions& options)
     : workspace_(workspace),
-      scan_(resolve(scan, workspace.context())),
+      scan_(in_context(workspace.context(), [&] { return resolve(scan); })),
       options_(options),
       keys_(workspace, scan_.table, scan_.key) {}
 
@@ -105,9 +103,8 @@ uint32_t TableRows::schema() const {
 ItemStore& TableRows::open(bool may_use_tree) {
   if (may_use_tree && !options_.sha256 && scan_.columns == NIL && scan_.filter == nullptr &&
       is_primary_key(scan_.table, scan_.key)) {
-    MemoryContext outer_context = MemoryContextSwitchTo(workspace_.context());
-    tree_ = tree::Reader::open(scan_.table, scan_.snapshot);
-    MemoryContextSwitchTo(outer_context);
+    tree_ = in_context(workspace_.context(),
+                       [&] { return tree::Reader::open(scan_.table, scan_.snapshot); });
   }
   if (tree_ == nullptr) return scan();
   return workspace_.make<TreeStore>(workspace_, *tree_, *this);
@@ -155,16 +152,14 @@ void TableRows::refuse_equal_keys() {
   const char* const query = psprintf(
       "SELECT %s FROM %s WHERE (%s\n) GROUP BY %s "
       "HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
-      columns.data,
-      quote_qualified_identifier(get_namespace_name(get_rel_namespace(scan_.table)),
-                                 get_rel_name(scan_.table)),
-      scan_.filter != nullptr ? scan_.filter : "true", columns.data);
+      columns.data, sql_name_of(scan_.table), scan_.filter != nullptr ? scan_.filter : "true",
+      columns.data);
   SPI_connect();
   SPI_execute_snapshot(SPI_prepare(query, 0, nullptr), nullptr, nullptr, scan_.snapshot,
                        InvalidSnapshot, true, false, 1);
   if (SPI_processed > 0) {
-    auto* const values = static_cast<Datum*>(palloc(keys_.size() * sizeof(Datum)));
-    auto* const is_null = static_cast<bool*>(palloc(keys_.size()));
+    auto* const values = make_array<Datum>(keys_.size()).data();
+    auto* const is_null = make_array<bool>(keys_.size()).data();
     heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, is_null);
     refuse_repeated_key(scan_.table, keys_.describe(values, is_null));
   }

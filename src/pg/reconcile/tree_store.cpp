@@ -32,10 +32,7 @@ template <typename Body>
 auto TreeStore::in_scratch_context(Body body) {
   CHECK_FOR_INTERRUPTS();
   MemoryContextReset(scratch_context_);
-  MemoryContext outer_context = MemoryContextSwitchTo(scratch_context_);
-  const auto result = body();
-  MemoryContextSwitchTo(outer_context);
-  return result;
+  return in_context(scratch_context_, body);
 }
 
 bool TreeStore::can_order(std::string_view key) {
@@ -77,10 +74,7 @@ bool TreeStore::is_overworked() const {
 
 const TreeStore::Row& TreeStore::row_at(uint64_t rank, uint64_t end_rank) {
   if (window_.empty() || rank - window_.front().before.count >= window_.size()) {
-    in_scratch_context([&] {
-      read_window(rank, end_rank);
-      return 0;
-    });
+    in_scratch_context([&] { read_window(rank, end_rank); });
   }
   return window_[rank - window_.front().before.count];
 }
