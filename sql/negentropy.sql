@@ -21,7 +21,7 @@ SELECT substr(reconcile_initiate(negentropy_where('i < 32')), 1, 9) =
 
 -- Whole exchanges agree with EXCEPT.
 CREATE FUNCTION negentropy_mistakes(ours text, theirs text, frame_limit int, OUT round_trips int,
-                                    OUT found bigint, OUT mistakes bigint) LANGUAGE plpgsql AS $$
+                                    OUT reported bigint, OUT mistakes bigint) LANGUAGE plpgsql AS $$
 DECLARE
   client int := negentropy_where(ours, frame_limit);
   relay int := negentropy_where(theirs, frame_limit);
@@ -39,7 +39,7 @@ BEGIN
     SELECT (SELECT count(*) FROM found), count(*)
     FROM ((TABLE found EXCEPT ALL TABLE expected) UNION ALL
           (TABLE expected EXCEPT ALL TABLE found)) AS mistakes$sql$, ours, theirs)
-    INTO found, mistakes USING client;
+    INTO reported, mistakes USING client;
 END $$;
 SELECT ours, theirs, frame_limit, result.*
 FROM (VALUES ('true', 'true'), ('true', 'false'), ('false', 'true'), ('i % 7 > 0', 'i % 500 > 0'))

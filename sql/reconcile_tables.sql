@@ -1,3 +1,4 @@
+\set SHOW_CONTEXT never
 CREATE SCHEMA reconcile_tables;
 SET search_path = reconcile_tables, public;
 
