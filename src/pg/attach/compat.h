@@ -6,11 +6,15 @@
 extern "C" {
 #include <access/nbtree.h>
 #include <access/tableam.h>
-#include <optimizer/pathnode.h>
-#include <optimizer/restrictinfo.h>
+#include <commands/explain.h>
+#if PG_VERSION_NUM >= 180000
+#include <commands/explain_format.h>
+#include <commands/explain_state.h>
+#endif
 #include <storage/bufmgr.h>
 #include <storage/lmgr.h>
 #include <utils/rel.h>
+#include <utils/selfuncs.h>
 }
 
 namespace hellpk::pg {
@@ -59,6 +63,14 @@ inline Buffer find_btree_leaf(Relation index, [[maybe_unused]] Relation table, B
   _bt_freestack(_bt_search(index, key, &leaf, BT_READ, nullptr));
 #endif
   return leaf;
+}
+
+inline double array_length_estimate([[maybe_unused]] PlannerInfo* root, Node* array) {
+#if PG_VERSION_NUM >= 170000
+  return estimate_array_length(root, array);
+#else
+  return estimate_array_length(array);
+#endif
 }
 
 inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {

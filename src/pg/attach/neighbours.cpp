@@ -71,8 +71,7 @@ size_t walk(Relation index, BlockNumber block, int offset, int step, std::span<B
 
 Neighbours::Neighbours(Relation table, Oid index_id, const Key& key) : index_(index_id) {
   // The lock that the insert itself takes, kept to the end of the transaction as that one is.
-  Relation index = try_index_open(index_id, RowExclusiveLock);
-  if (index == nullptr) return;
+  Relation index = index_open(index_id, RowExclusiveLock);
   BTScanInsert search = _bt_mkscankey(index, nullptr);
   search->keysz = 1;
   search->scankeys[0].sk_flags &= ~SK_ISNULL;

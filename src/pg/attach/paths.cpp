@@ -1,0 +1,209 @@
+// The planner hook: offers index scans of the key ranges that a query's tests imply.
+#include <algorithm>
+#include <cmath>
+
+#include "pg/attach/clauses.h"
+#include "pg/attach/compat.h"
+#include "pg/attach/proof.h"
+#include "pg/attach/range_list.h"
+#include "pg/common/module.h"
+
+extern "C" {
+#include <access/table.h>
+#include <catalog/pg_am.h>
+#include <optimizer/cost.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/pathnode.h>
+#include <optimizer/paths.h>
+#include <optimizer/restrictinfo.h>
+#include <utils/guc.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+bool enable_key_ranges = true;
+set_rel_pathlist_hook_type next_hook = nullptr;
+
+// A range is as selective as the test that implies it; a histogram of keys cannot tell that.
+void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* startup, Cost* total,
+                     Selectivity* selectivity, double* correlation, double* pages) {
+  const IndexOptInfo* index = path->indexinfo;
+  List* tests = NIL;
+  ListCell* cell = nullptr;
+  foreach (cell, path->indexclauses) tests = lappend(tests, lfirst_node(IndexClause, cell)->rinfo);
+  *selectivity = clauselist_selectivity(root, tests, index->rel->relid, JOIN_INNER, nullptr);
+
+  Expr* test = linitial_node(RestrictInfo, tests)->clause;
+  double ranges = 1;
+  if (IsA(test, ScalarArrayOpExpr)) {
+    auto* array = static_cast<Node*>(lsecond(castNode(ScalarArrayOpExpr, test)->args));
+    ranges = std::max(1.0, array_length_estimate(root, array));
+  } else if (IsA(test, BoolExpr)) {
+    ranges = list_length(castNode(BoolExpr, test)->args);
+  }
+
+  IndexPath bare = *path;
+  bare.indexclauses = NIL;
+  GenericCosts one_range{};
+  one_range.numIndexTuples = std::max(1.0, *selectivity * index->rel->tuples / ranges);
+  genericcostestimate(root, &bare, loops * ranges, &one_range);
+
+  // As the B-tree charges for itself.
+  constexpr double kOperatorsPerLevel = 50;
+  *startup = cpu_operator_cost * (std::ceil(std::log2(std::max(1.0, index->tuples))) +
+                                  kOperatorsPerLevel * (index->tree_height + 1));
+  *total = ranges * (*startup + one_range.indexTotalCost);
+  *pages = ranges * one_range.numIndexPages;
+  // Placement and repacking keep each range on few pages, which the column's statistic, being about
+  // the table as a whole, does not show. This stands for a tenth of the pages of scattered rows.
+  *correlation = 0.95;
+}
+
+// As the server does: the inner side of a join runs at least as often as its smallest outer has
+// rows.
+double loop_count(const PlannerInfo* root, Relids outer) {
+  double least = 0;
+  for (int id = -1; (id = bms_next_member(outer, id)) >= 0;) {
+    const RelOptInfo* rel = id < root->simple_rel_array_size ? root->simple_rel_array[id] : nullptr;
+    if (rel != nullptr && rel->rows > 0 && (least == 0 || rel->rows < least)) least = rel->rows;
+  }
+  return std::max(least, 1.0);
+}
+
+// Adds the paths of one link through one index.
+class RangePaths {
+ public:
+  RangePaths(PlannerInfo* root, IndexOptInfo* index, const Link& link, const KeyCatalog& catalog)
+      : root_(root), rel_(index->rel), index_(index), link_(link), catalog_(catalog) {}
+
+  void add_all() {
+    add_for(rel_->baserestrictinfo);
+    if (rel_->has_eclass_joins) {
+      add_for(generate_implied_equalities_for_column(root_, rel_, is_link_column, this,
+                                                     rel_->lateral_referencers));
+    }
+    add_for(movable_join_clauses());
+  }
+
+ private:
+  static bool is_link_column(PlannerInfo*, RelOptInfo* rel, EquivalenceClass*,
+                             EquivalenceMember* member, void* self) {
+    return is_column(member->em_expr, rel, static_cast<RangePaths*>(self)->link_.column);
+  }
+
+  List* movable_join_clauses() const {
+    List* movable = NIL;
+    ListCell* cell = nullptr;
+    foreach (cell, rel_->joininfo) {
+      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+      if (join_clause_is_movable_to(clause, rel_)) movable = lappend(movable, clause);
+    }
+    return movable;
+  }
+
+  void add_for(List* clauses) {
+    ListCell* cell = nullptr;
+    foreach (cell, clauses) {
+      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+      const auto test = as_relative_test(root_, clause, rel_, link_, catalog_);
+      if (test && plan_may_rely_on(root_, link_)) add_for(clause, *test);
+    }
+  }
+
+  void add_for(RestrictInfo* clause, const RelativeTest& test) {
+    Relids outer = nullptr;
+    if (bms_membership(clause->clause_relids) != BMS_SINGLETON || rel_->lateral_relids != nullptr) {
+      outer = bms_del_member(bms_union(clause->clause_relids, rel_->lateral_relids), rel_->relid);
+    }
+
+    List* conditions = NIL;
+    if (test.is_array) {
+      // Only for the estimate: the scan of a list of ranges makes its own conditions.
+      IndexClause* whole = makeNode(IndexClause);
+      whole->rinfo = clause;
+      conditions = list_make1(whole);
+    } else {
+      conditions = list_make1(implied_key_range(root_, clause, test, index_, link_, catalog_));
+      conditions = with_key_comparisons(conditions, rel_->baserestrictinfo, outer);
+      if (outer != nullptr)
+        conditions = with_key_comparisons(conditions, movable_join_clauses(), outer);
+    }
+
+    auto* index = static_cast<IndexOptInfo*>(palloc(sizeof(IndexOptInfo)));
+    *index = *index_;
+    index->amcostestimate = reinterpret_cast<decltype(index->amcostestimate)>(
+        reinterpret_cast<void (*)()>(estimate_ranges));
+
+    for (const ScanDirection direction : {ForwardScanDirection, BackwardScanDirection}) {
+      List* order = useful_order(direction);
+      if (order == NIL && direction == BackwardScanDirection) break;
+      IndexPath* scan = create_index_path(root_, index, conditions, NIL, NIL, order, direction,
+                                          false, outer, loop_count(root_, outer), false);
+      add_path(rel_, test.is_array ? range_list_path(scan, link_, catalog_) : &scan->path);
+    }
+  }
+
+  List* with_key_comparisons(List* conditions, List* clauses, Relids outer) const {
+    ListCell* cell = nullptr;
+    foreach (cell, clauses) {
+      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+      IndexClause* comparison = as_key_comparison(root_, clause, index_);
+      if (comparison != nullptr &&
+          bms_is_subset(clause->clause_relids, bms_union(outer, rel_->relids))) {
+        conditions = lappend(conditions, comparison);
+      }
+    }
+    return conditions;
+  }
+
+  List* useful_order(ScanDirection direction) const {
+    if (!has_useful_pathkeys(root_, rel_)) return NIL;
+    return truncate_useless_pathkeys(root_, rel_, build_index_pathkeys(root_, index_, direction));
+  }
+
+  PlannerInfo* root_;
+  RelOptInfo* rel_;
+  IndexOptInfo* index_;
+  const Link& link_;
+  const KeyCatalog& catalog_;
+};
+
+// Cheap, since every scan of every table comes through here.
+bool may_index_keys(const IndexOptInfo* index) {
+  return index->relam == BTREE_AM_OID && index->opfamily[0] >= FirstNormalObjectId &&
+         index->indpred == NIL;
+}
+
+void add_range_paths(PlannerInfo* root, RelOptInfo* rel, Index table_index, RangeTblEntry* entry) {
+  if (enable_key_ranges && entry->rtekind == RTE_RELATION && !entry->inh &&
+      entry->tablesample == nullptr && !IS_DUMMY_REL(rel)) {
+    ListCell* cell = nullptr;
+    foreach (cell, rel->indexlist) {
+      IndexOptInfo* index = lfirst_node(IndexOptInfo, cell);
+      if (!may_index_keys(index)) continue;
+      Relation table = table_open(entry->relid, NoLock);
+      const Attachment attachment = attachment_of(table);
+      table_close(table, NoLock);
+      for (const Link& link : attachment.links()) {
+        if (link.column != InvalidAttrNumber && index->indexkeys[0] == link.key &&
+            index->opfamily[0] == attachment.catalog.btree_family) {
+          RangePaths(root, index, link, attachment.catalog).add_all();
+        }
+      }
+    }
+  }
+  if (next_hook != nullptr) next_hook(root, rel, table_index, entry);
+}
+
+const OnLoad on_load{[] {
+  DefineCustomBoolVariable("hellpk.enable_key_ranges",
+                           "Lets the planner turn tests of a parent or family into key ranges.",
+                           nullptr, &enable_key_ranges, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
+                           nullptr, nullptr);
+  next_hook = set_rel_pathlist_hook;
+  set_rel_pathlist_hook = add_range_paths;
+}};
+
+}  // namespace
+}  // namespace hellpk::pg

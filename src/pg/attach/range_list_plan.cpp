@@ -1,0 +1,72 @@
+#include "pg/attach/range_list.h"
+
+extern "C" {
+#include <catalog/pg_type.h>
+#include <nodes/makefuncs.h>
+#include <optimizer/restrictinfo.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+List* private_data_for(const RangeList& list) {
+  void* bytes = memcpy(palloc(sizeof list), &list, sizeof list);
+  return list_make1(
+      makeConst(INTERNALOID, -1, InvalidOid, sizeof list, PointerGetDatum(bytes), false, false));
+}
+
+// The test is found again among the scan's clauses, because a partitionwise join rewrites those
+// after the path is made. Any test of this column would serve; the path's own is preferred.
+Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targets, List* clauses,
+                List*) {
+  RangeList list = range_list_in(path->custom_private);
+  RestrictInfo* chosen = nullptr;
+  RelativeTest test{};
+  ListCell* cell = nullptr;
+  foreach (cell, clauses) {
+    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+    const auto found = as_relative_test(root, clause, rel, list.link, list.catalog);
+    if (found && found->is_array && chosen != lsecond(path->custom_private)) {
+      chosen = clause;
+      test = *found;
+    }
+  }
+  if (chosen == nullptr) elog(ERROR, "key range scan lost its test");
+  list.element_type = test.value_type;
+  list.equality = test.op;
+  list.collation = test.collation;
+
+  CustomScan* scan = makeNode(CustomScan);
+  scan->scan.scanrelid = rel->relid;
+  scan->scan.plan.targetlist = targets;
+  scan->scan.plan.qual = extract_actual_clauses(list_delete_ptr(list_copy(clauses), chosen), false);
+  scan->flags = path->flags;
+  scan->custom_exprs = list_make2(copyObjectImpl(test.value), chosen->clause);
+  scan->custom_private = private_data_for(list);
+  scan->methods = &kRangeListScanMethods;
+  return &scan->scan.plan;
+}
+
+const CustomPathMethods kPathMethods{"Key Ranges", make_plan, nullptr};
+
+}  // namespace
+
+Path* range_list_path(const IndexPath* model, const Link& link, const KeyCatalog& catalog) {
+  RangeList list{};
+  list.index = model->indexinfo->indexoid;
+  list.backward = ScanDirectionIsBackward(model->indexscandir);
+  list.link = link;
+  list.catalog = catalog;
+
+  CustomPath* path = makeNode(CustomPath);
+  path->path = model->path;
+  path->path.type = T_CustomPath;
+  path->path.pathtype = T_CustomScan;
+  path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  path->custom_private =
+      lappend(private_data_for(list), linitial_node(IndexClause, model->indexclauses)->rinfo);
+  path->methods = &kPathMethods;
+  return &path->path;
+}
+
+}  // namespace hellpk::pg
