@@ -54,6 +54,12 @@ class TestWorkspace final : public Arena, public Workspace {
   }
 };
 
+inline fingerprint::Sum lift(std::string_view digest) {
+  DigestBytes bytes{};
+  std::ranges::copy(digest, bytes.begin());
+  return fingerprint::Sum::from_little_endian(bytes);
+}
+
 // Any well-mixed function will do where no other implementation has to agree.
 inline DigestBytes mixed_digest(std::string_view bytes) {
   const auto half = [](std::string_view of) {

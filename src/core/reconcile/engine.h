@@ -33,7 +33,8 @@ concept Storage = requires(S& storage, typename S::Position at, std::string_view
   { storage.compare(key, key) } -> std::same_as<int>;
   // The position before the first item from `at` on that is not less than the key.
   { storage.seek(at, key) } -> std::same_as<typename S::Position>;
-  // The item after the first position, which steps over it. Reading will end at the second.
+  // The item after the first position, which steps over it and is then good only for next() and
+  // rank(). Reading will end at the second.
   { storage.next(at, at) } -> std::same_as<Item>;
   // The monoid's product over the items between two positions.
   storage.summarize(at, at);
@@ -68,7 +69,8 @@ class Engine {
  public:
   using Position = typename S::Position;
 
-  Engine(E& encoding, std::pmr::memory_resource* memory) : encoding_(encoding), lower_(memory) {}
+  Engine(E& encoding, std::pmr::memory_resource* memory)
+      : encoding_(encoding), lower_(memory), list_end_(memory) {}
 
   // Comes before each message.
   void start(S& storage, bool initiator) {
@@ -150,13 +152,12 @@ class Engine {
   }
 
   // Returns where the list ended, which is short of `to` if it filled the reply.
-  Position list(Position at, const Position& to, const Bound& upper, bool requested) {
-    while (at.rank() < to.rank()) {
-      const Position before = at;
+  Position list(const Position& from, const Position& to, const Bound& upper, bool requested) {
+    for (Position at = from; at.rank() < to.rank();) {
       const Item item = storage_->next(at, to);
       if (encoding_.list_is_full(requested)) {
         encoding_.write_list({item.key});
-        if (E::kBounded) return before;
+        if (E::kBounded) return storage_->seek(from, list_end_.assign(item.key));
       }
       encoding_.add_to_list(item);
     }
@@ -188,6 +189,7 @@ class Engine {
   Position from_{};     // where the next range begins
   Position written_{};  // where the reply so far ends
   std::pmr::string lower_;
+  std::pmr::string list_end_;
   bool at_infinity_ = false;
   bool skipping_ = false;
   bool full_ = false;

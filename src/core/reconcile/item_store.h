@@ -1,8 +1,8 @@
 // The storages whose monoid is the count and sum of digests, behind one interface.
 #pragma once
 
-#include <algorithm>
 #include <array>
+#include <boost/endian/conversion.hpp>
 #include <cstdint>
 
 #include "core/fingerprint/fingerprint.h"
@@ -19,11 +19,29 @@ inline std::string_view low_bytes(const DigestBytes& bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes.data()), size};
 }
 
-inline fingerprint::Sum lift(std::string_view digest) {
-  DigestBytes bytes{};
-  std::ranges::copy(digest, reinterpret_cast<char*>(bytes.data()));
-  return fingerprint::Sum::from_little_endian(bytes);
-}
+// Adds up digests word by word, and carries only at the end, which is many times faster.
+class DigestTotal {
+ public:
+  void add(std::string_view digest) {
+    const auto* const bytes = reinterpret_cast<const unsigned char*>(digest.data());
+    ++count_;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) {
+      if (8 * i < digest.size()) lanes_[i] += boost::endian::load_little_u64(bytes + 8 * i);
+    }
+  }
+
+  Fingerprint total() const {
+    const auto low = [&](int i) { return static_cast<uint64_t>(lanes_[i]); };
+    const auto carry = [&](int i) { return static_cast<uint64_t>(lanes_[i] >> 64); };
+    return Fingerprint{count_, {{low(0), low(1), low(2), low(3)}}} +
+           Fingerprint{0, {{0, carry(0), carry(1), carry(2)}}};
+  }
+
+ private:
+  int64_t count_ = 0;
+  std::array<unsigned __int128, 4> lanes_{};
+};
 
 // See the Storage concept.
 class ItemStore {

@@ -31,6 +31,7 @@ std::optional<std::string_view> SortedStore::finish() {
   bool repeated = false;
   std::optional<std::string_view> previous_key;  // lies in the spool's unsealed chunk
   uint64_t unindexed_bytes = 0;
+  DigestTotal digests;
   while (const std::optional<Item> item = sorter_.next()) {
     if (item->key == previous_key) {
       if (!repeated) repeated_key_ = item->key;
@@ -43,7 +44,7 @@ std::optional<std::string_view> SortedStore::finish() {
     previous_key = read_record(copy, 0).key;
 
     if (unindexed_bytes >= sparseness * (sizeof(Checkpoint) + item->key.size())) {
-      const Position at{end_.before, static_cast<uint32_t>(checkpoints_.size() + 1),
+      const Position at{digests.total(), static_cast<uint32_t>(checkpoints_.size() + 1),
                         spool_.sealed_chunks(),
                         static_cast<uint32_t>(spool_.unsealed_bytes() - record.size())};
       checkpoints_.push_back(
@@ -52,10 +53,11 @@ std::optional<std::string_view> SortedStore::finish() {
       unindexed_bytes = 0;
     }
     unindexed_bytes += record.size();
-    end_.before.add_row(lift(item->digest));
+    digests.add(item->digest);
   }
   spool_.seal();
   sorter_.clear();
+  end_.before = digests.total();
   end_.checkpoint = checkpoints_.size();
   if (!repeated) return std::nullopt;
   return repeated_key_;
@@ -93,7 +95,7 @@ Item SortedStore::peek(const Position& at) {
 }
 
 void SortedStore::step(Position& at, const Item& item) {
-  at.before.add_row(lift(item.digest));
+  ++at.before.count;
   at.offset += record_size(item);
   if (at.offset == load(at.chunk).size()) {
     ++at.chunk;
@@ -106,11 +108,14 @@ void SortedStore::step(Position& at, const Item& item) {
 
 ItemStore::Position SortedStore::seek(const Position& from, std::string_view key) {
   Position at = leap(from, [&](const Checkpoint& checkpoint) { return key_of(checkpoint) <= key; });
+  DigestTotal passed;
   while (at.rank() < end_.rank()) {
     const Item item = peek(at);
     if (item.key >= key) break;
+    passed.add(item.digest);
     step(at, item);
   }
+  at.before.sum += passed.total().sum;
   return at;
 }
 
@@ -123,9 +128,14 @@ Item SortedStore::next(Position& at, const Position& /*to*/) {
 Cut<ItemStore::Position> SortedStore::cut(const Position& from, const Position& to, uint64_t rank) {
   Position at =
       leap(from, [&](const Checkpoint& checkpoint) { return checkpoint.at.rank() < rank; });
-  std::string_view before;
-  while (at.rank() < rank) before = next(at, to).key;
-  return {at, before, peek(at).key};
+  DigestTotal passed;
+  Item before;
+  while (at.rank() < rank) {
+    before = next(at, to);
+    passed.add(before.digest);
+  }
+  at.before.sum += passed.total().sum;
+  return {at, before.key, peek(at).key};
 }
 
 }  // namespace hellpk::reconcile

@@ -6,14 +6,16 @@
 #include <cstring>
 
 #include "core/reconcile/record.h"
+#include "core/reconcile/wire.h"
 
 namespace hellpk::reconcile {
 namespace {
 
 constexpr size_t kWindowSize = sizeof(uint64_t);
-constexpr size_t kMaxRunSize = size_t{4} << 20;
+constexpr size_t kMaxRunSize = size_t{2} << 20;
+constexpr size_t kPrefetchDistance = 16;
 
-// The key must lie in a buffer, since this reads eight bytes at once where the digest allows it.
+// The item lies in a record, so eight bytes can be read at once where its digest follows.
 uint64_t window_of(const Item& item, size_t depth) {
   if (item.key.size() <= depth) return 0;
   const size_t size = item.key.size() - depth;
@@ -36,6 +38,7 @@ constexpr auto kFollows = [](const auto* a, const auto* b) {
 Sorter::Sorter(Workspace& workspace, size_t digest_size)
     : workspace_(workspace),
       digest_size_(digest_size),
+      shared_prefix_(workspace.memory()),
       records_capacity_(std::min(workspace.sort_budget() / 2, kMaxRunSize)),
       entries_(workspace.memory()),
       spool_(workspace),
@@ -81,7 +84,14 @@ void Sorter::sort(std::span<Entry> entries, size_t depth) const {
 void Sorter::write_run() {
   sort(entries_, 0);
   const uint32_t first_chunk = spool_.sealed_chunks();
-  for (const Entry& entry : entries_) append_to_run(read_record(entry.record, digest_size_));
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    __builtin_prefetch(entries_[std::min(i + kPrefetchDistance, entries_.size() - 1)].record);
+    append_to_run(read_record(entries_[i].record, digest_size_));
+  }
+  if (runs_.empty()) shared_prefix_ = read_record(entries_.front().record, 0).key;
+  for (const Entry& end : {entries_.front(), entries_.back()}) {
+    shared_prefix_.resize(common_prefix(shared_prefix_, read_record(end.record, 0).key));
+  }
   end_run(first_chunk);
   entries_.clear();
   records_size_ = 0;
@@ -131,7 +141,7 @@ void Sorter::start_merge(size_t runs) {
 
 void Sorter::read_item(Cursor& cursor) {
   cursor.item = read_record(cursor.unread.data(), digest_size_);
-  cursor.window = window_of(cursor.item, 0);
+  cursor.window = window_of(cursor.item, shared_prefix_.size());
   cursor.unread.remove_prefix(record_size(cursor.item));
 }
 

@@ -7,6 +7,7 @@
 #include <memory_resource>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/reconcile/item.h"
@@ -58,6 +59,7 @@ class Sorter {
   Workspace& workspace_;
   size_t digest_size_;
   uint64_t bytes_ = 0;
+  std::pmr::string shared_prefix_;  // of the keys of all runs
 
   size_t records_capacity_;
   char* records_ = nullptr;

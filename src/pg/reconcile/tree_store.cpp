@@ -50,9 +50,8 @@ ItemStore::Position TreeStore::seek(const Position& /*from*/, std::string_view k
 
 Item TreeStore::next(Position& at, const Position& to) {
   const Row& row = row_at(at.rank(), to.rank());
-  const std::string_view digest = low_bytes(row.digest, NativeOptions{}.digest_size());
-  at.before.add_row(lift(digest));
-  return {key_of(row), digest};
+  ++at.before.count;
+  return {key_of(row), low_bytes(row.digest, NativeOptions{}.digest_size())};
 }
 
 // The start of a leaf costs no row, here or in a peer's tree, whose leaves mostly start alike.
