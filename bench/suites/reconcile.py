@@ -1,4 +1,4 @@
-"""The reconciliation protocol: its traffic, its parameters, its memory, and the cost of a handle."""
+"""The reconciliation protocol: its traffic, parameters and memory, and the cost of a handle."""
 
 import re
 import threading
