@@ -2,6 +2,7 @@
 #include "pg/fingerprint/fingerprint_type.h"
 #include "pg/fingerprint/row_encoder.h"
 #include "pg/fingerprint/table_scan.h"
+#include "pg/tree/queries.h"
 
 extern "C" {
 #include <access/relation.h>
@@ -39,9 +40,10 @@ HELLPK_FUNCTION(hellpk_table_fingerprint) {
   const Oid table = PG_GETARG_OID(0);
   lock_for_reading(table);
   const KeyRange range = key_range_argument(table, fcinfo, 1);
+  if (const auto stored = tree::fingerprint_of_range(table, range)) return to_datum(*stored);
 
   const char* schema = get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
   const char* target =
       psprintf("%s.range_fingerprint(%s)", quote_identifier(schema), whole_row_arguments(table));
-  return aggregate_over_range(table, target, range).value;
+  return aggregate_over_range(table, target, range, RowOrder::any).value;
 }

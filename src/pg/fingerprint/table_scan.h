@@ -37,8 +37,11 @@ void lock_for_reading(Oid table);
 // The table's name with its schema, quoted for SQL.
 const char* sql_name_of(Oid table);
 
+enum class RowOrder { any, by_key };
+
 // The value of SELECT `target` FROM the table AS t, over the rows in range, under the active
 // snapshot. Allocated in the current memory context.
-NullableDatum aggregate_over_range(Oid table, const char* target, const KeyRange& range);
+NullableDatum aggregate_over_range(Oid table, const char* target, const KeyRange& range,
+                                   RowOrder order);
 
 }  // namespace hellpk::pg

@@ -6,12 +6,15 @@
 #include "pg/common/server.h"
 
 extern "C" {
+#include <nodes/pg_list.h>
 #include <utils/snapshot.h>
 }
 
 namespace hellpk::pg::tree {
 
 struct Tree;
+struct Entry;
+class LeafCutter;
 
 // The values of all the primary key's columns, never toasted. Keys order as the key's index does.
 using Key = const Datum*;
@@ -49,7 +52,15 @@ class Reader {
  private:
   explicit Reader(Tree* tree) : tree_(tree) {}
 
+  void bring_up_to_date(Entry& entry);
+  void recut(Entry& leaf);
+  std::span<const fingerprint::Fingerprint> sums_before_children(Entry& entry);
+  void forget_some_nodes();
+  std::span<const Datum> bound(Key key) const;
+
   Tree* tree_;
+  LeafCutter* cutter_ = nullptr;
+  List* forgettable_ = NIL;  // entries whose loaded node holds only stored leaves
 };
 
 }  // namespace hellpk::pg::tree

@@ -1,0 +1,193 @@
+// The SQL functions that create, refresh and drop a tree.
+#include "pg/common/allocate.h"
+#include "pg/common/privileges.h"
+#include "pg/fingerprint/table_scan.h"
+#include "pg/tree/change_log.h"
+#include "pg/tree/queries.h"
+#include "pg/tree/refresh.h"
+
+extern "C" {
+#include <access/relation.h>
+#include <access/xact.h>
+#include <executor/spi.h>
+#include <miscadmin.h>
+#include <storage/bufmgr.h>
+#include <storage/lmgr.h>
+#include <tcop/utility.h>
+#include <utils/builtins.h>
+#include <utils/jsonb.h>
+#include <utils/lsyscache.h>
+#include <utils/rel.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+// Up to this size, some 30 ms of work, a build may keep writers waiting.
+constexpr int64 small_table_bytes = 16 * 1024 * 1024;
+
+Oid lock_owned_table(FunctionCallInfo fcinfo, const char* command, LOCKMODE lock) {
+  PreventCommandIfReadOnly(command);
+  if (PG_ARGISNULL(0)) {
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("table must not be null"));
+  }
+  const Oid table = PG_GETARG_OID(0);
+  require_ownership(table);
+  relation_close(relation_open(table, lock), NoLock);
+  return table;
+}
+
+void run_command(const char* command) {
+  SPI_connect();
+  if (SPI_execute(command, false, 0) != SPI_OK_UTILITY) elog(ERROR, "could not run: %s", command);
+  SPI_finish();
+  CommandCounterIncrement();
+}
+
+const char* existing_trigger_name(Oid table) {
+  Relation relation = relation_open(table, NoLock);
+  const Trigger* trigger = find_tree_trigger(relation);
+  if (trigger == nullptr) report_no_tree(table);
+  relation_close(relation, NoLock);
+  return quote_identifier(trigger->tgname);
+}
+
+// ALWAYS, because logical replication applies changes under the replica role.
+void enable_trigger(Oid table) {
+  run_command(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", sql_name_of(table),
+                       existing_trigger_name(table)));
+}
+
+[[noreturn]] void refuse_table(Oid table, const char* reason) {
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("table \"%s\" cannot have a fingerprint tree", get_rel_name(table)),
+          errdetail_internal("%s", reason));
+}
+
+Survey survey_supported_table(Oid table) {
+  const char kind = get_rel_relkind(table);
+  if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) {
+    refuse_table(table, "It is not an ordinary or partitioned table.");
+  }
+  Relation relation = relation_open(table, NoLock);
+  const Survey survey = Survey::of(relation);
+  if (survey.obstacle != nullptr) refuse_table(table, survey.obstacle);
+  relation_close(relation, NoLock);
+  return survey;
+}
+
+// Whether the lock that the trigger took would hold writers up for long during a build.
+bool build_would_block_writers(const Survey& survey) {
+  int64 bytes = 0;
+  for (int i = 0; i < list_length(survey.row_holders); ++i) {
+    Relation relation = relation_open(list_nth_oid(survey.row_holders, i), NoLock);
+    // Nobody else can see a table that is new in this transaction.
+    if (relation->rd_createSubid == InvalidSubTransactionId) {
+      bytes += int64{RelationGetNumberOfBlocks(relation)} * BLCKSZ;
+    }
+    relation_close(relation, NoLock);
+  }
+  return bytes > small_table_bytes;
+}
+
+// Builds the tree of a table whose trigger this transaction has just enabled.
+State build_now_or_after_commit(Oid table, const Survey& survey) {
+  erase(table, nullptr);
+  if (!build_would_block_writers(survey)) return refresh(table, OnFailedTree::retry);
+  refresh_after_commit(table);
+  ereport(NOTICE,
+          errmsg("the tree of table \"%s\" will be built in the background, after this "
+                 "transaction commits",
+                 get_rel_name(table)),
+          errhint("To wait for it, call fingerprint_tree_refresh() in a later transaction."));
+  return State::unbuilt;
+}
+
+// An initial state that changes what it is combined with would count once for every leaf.
+void require_neutral_start(Relation table, char* name, char* text) {
+  char* const definition[] = {name, text};
+  Accumulator states(Monoids::compile(table, definition));
+  const Bytes initial = copy_of(states.take_states());
+  states.add_states(initial);
+  if (!same_bytes(states.take_states(), initial)) {
+    refuse_aggregate(name, "Its initial state is not neutral under its combine function.");
+  }
+}
+
+// The trigger's arguments: each aggregate's name, then its text.
+const char* trigger_arguments(Relation table, Jsonb* aggregates) {
+  const auto refuse_shape = [] {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("aggregates must be a JSON object whose values are strings"),
+            errhint("For example: '{\"total\": \"sum(amount)\"}'."));
+  };
+  if (!JB_ROOT_IS_OBJECT(aggregates)) refuse_shape();
+  StringInfoData arguments;
+  initStringInfo(&arguments);
+  JsonbIterator* members = JsonbIteratorInit(&aggregates->root);
+  JsonbValue member;
+  JsonbIteratorNext(&members, &member, true);
+  while (JsonbIteratorNext(&members, &member, true) == WJB_KEY) {
+    char* name = pnstrdup(member.val.string.val, member.val.string.len);
+    JsonbIteratorNext(&members, &member, true);
+    if (member.type != jbvString) refuse_shape();
+    const char* given = pnstrdup(member.val.string.val, member.val.string.len);
+    char* text = portable_text_of(parse_aggregate_call(table, name, given), table);
+    as_table_owner(table, [&] { require_neutral_start(table, name, text); });
+    appendStringInfo(&arguments, "%s%s, %s", arguments.len > 0 ? ", " : "",
+                     quote_literal_cstr(name), quote_literal_cstr(text));
+  }
+  return arguments.data;
+}
+
+}  // namespace
+}  // namespace hellpk::pg::tree
+
+using namespace hellpk::pg;
+using namespace hellpk::pg::tree;
+
+HELLPK_FUNCTION(hellpk_tree_create) {
+  const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_create()", ShareRowExclusiveLock);
+  const Survey survey = survey_supported_table(table);
+  Relation relation = relation_open(table, NoLock);
+  if (find_tree_trigger(relation) != nullptr) {
+    ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+            errmsg("table \"%s\" already has a fingerprint tree", get_rel_name(table)),
+            errhint("To change its aggregates, call fingerprint_tree_drop() first."));
+  }
+  const char* arguments = PG_ARGISNULL(1) ? "" : trigger_arguments(relation, PG_GETARG_JSONB_P(1));
+  relation_close(relation, NoLock);
+
+  run_command(
+      psprintf("CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW "
+               "EXECUTE FUNCTION %s._hellpk_tree_log(%s)",
+               trigger_name, sql_name_of(table),
+               quote_identifier(get_namespace_name(installation().schema)), arguments));
+  enable_trigger(table);
+  erase_abandoned_trees();
+  return CStringGetTextDatum(name_of(build_now_or_after_commit(table, survey)));
+}
+
+HELLPK_FUNCTION(hellpk_tree_refresh) {
+  const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_refresh()", AccessShareLock);
+  existing_trigger_name(table);
+  const Survey survey = survey_supported_table(table);
+  erase_abandoned_trees();
+  if (!survey.logs_all_changes) {
+    enable_trigger(table);
+    if (!survey_supported_table(table).logs_all_changes) {
+      refuse_table(table, "Its trigger was not made by fingerprint_tree_create().");
+    }
+    return CStringGetTextDatum(name_of(build_now_or_after_commit(table, survey)));
+  }
+  if (!PG_ARGISNULL(1) && PG_GETARG_BOOL(1)) erase(table, nullptr);
+  return CStringGetTextDatum(name_of(refresh(table, OnFailedTree::retry)));
+}
+
+HELLPK_FUNCTION(hellpk_tree_drop) {
+  const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_drop()", AccessExclusiveLock);
+  run_command(psprintf("DROP TRIGGER %s ON %s", existing_trigger_name(table), sql_name_of(table)));
+  erase(table, nullptr);
+  erase_abandoned_trees();
+  PG_RETURN_VOID();
+}

@@ -1,0 +1,227 @@
+#include "pg/tree/definition.h"
+
+#include <utility>
+
+#include "pg/fingerprint/row_encoder.h"
+#include "pg/tree/compat.h"
+#include "pg/tree/store.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <access/table.h>
+#include <catalog/dependency.h>
+#include <catalog/pg_am.h>
+#include <catalog/pg_enum.h>
+#include <catalog/pg_inherits.h>
+#include <catalog/pg_trigger.h>
+#include <commands/trigger.h>
+#include <miscadmin.h>
+#include <utils/builtins.h>
+#include <utils/fmgroids.h>
+#include <utils/inval.h>
+#include <utils/lsyscache.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+// Visits the catalog's rows that have `value` in the first column of `index`, as they are now.
+void scan_catalog(Oid catalog, Oid index, AttrNumber column, Oid value,
+                  Callback<void(HeapTuple)> visit) {
+  ScanKeyData key;
+  ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
+  Relation relation = table_open(catalog, AccessShareLock);
+  InvalidateCatalogSnapshot();
+  SysScanDesc scan = systable_beginscan(relation, index, true, nullptr, 1, &key);
+  while (HeapTuple tuple = systable_getnext(scan)) visit(tuple);
+  systable_endscan(scan);
+  table_close(relation, AccessShareLock);
+}
+
+const FormData_pg_trigger& trigger_in(HeapTuple tuple) {
+  return *reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
+}
+
+void scan_tree_triggers(Oid relation, Callback<void(HeapTuple)> visit) {
+  const Oid function = installation().trigger_function;
+  scan_catalog(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relation,
+               [&](HeapTuple tuple) {
+                 if (trigger_in(tuple).tgfoid == function) visit(tuple);
+               });
+}
+
+bool fires_for_every_change(HeapTuple tuple) {
+  constexpr int16 after_each_row =
+      TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE;
+  const FormData_pg_trigger& trigger = trigger_in(tuple);
+  return trigger.tgenabled == TRIGGER_FIRES_ALWAYS && trigger.tgtype == after_each_row &&
+         trigger.tgattr.dim1 == 0 && heap_attisnull(tuple, Anum_pg_trigger_tgqual, nullptr);
+}
+
+class Surveyor {
+ public:
+  explicit Surveyor(Relation table) : table_(table) {}
+
+  Survey run() {
+    const List* members = find_all_inheritors(RelationGetRelid(table_), AccessShareLock, nullptr);
+    if (list_length(members) > 1 && table_->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) {
+      refuse("It has inheritance children, which its primary key does not cover.");
+    }
+    for (int i = 0; i < list_length(members); ++i) {
+      Relation member = table_open(list_nth_oid(members, i), NoLock);
+      note_member(member);
+      table_close(member, NoLock);
+    }
+    if (survey_.obstacle == nullptr) note_columns();
+    survey_.stamp = fingerprint::hash_row(facts_.bytes()).words[0];
+    return survey_;
+  }
+
+ private:
+  void refuse(const char* reason) {
+    if (survey_.obstacle == nullptr) survey_.obstacle = reason;
+  }
+
+  void note(uint64 fact) { facts_.put_varint(fact); }
+  void note_text(const char* text) { facts_.put_frame(text, strlen(text)); }
+
+  // Tells apart a catalog row that was changed and changed back.
+  void note_version(HeapTuple tuple) { note(HeapTupleHeaderGetRawXmin(tuple->t_data)); }
+
+  void note_member(Relation member) {
+    const char* subject =
+        member == table_ ? "It" : psprintf("Partition \"%s\"", RelationGetRelationName(member));
+    if (member->rd_rel->relpersistence != RELPERSISTENCE_PERMANENT) {
+      return refuse(
+          psprintf("%s is unlogged or temporary, and can be emptied unnoticed.", subject));
+    }
+    const Oid index = primary_key_index(member);
+    if (!OidIsValid(index)) return refuse(psprintf("%s has no primary key.", subject));
+    if (member == table_) survey_.index = index;
+
+    note(RelationGetRelid(member));
+    note_triggers(member);
+    if (member->rd_rel->relkind == RELKIND_PARTITIONED_TABLE) {
+      if (!get_index_isvalid(index)) refuse(psprintf("%s has an invalid primary key.", subject));
+      return;
+    }
+    survey_.row_holders = lappend_oid(survey_.row_holders, RelationGetRelid(member));
+    survey_.has_unlogged_changes |= AfterTriggerPendingOnRel(RelationGetRelid(member));
+    // TRUNCATE, and every command that rewrites rows, gives the table a new file.
+    note(member->rd_rel->relfilenode);
+    note_key(index, subject);
+  }
+
+  void note_triggers(Relation member) {
+    bool is_logged = false;
+    scan_tree_triggers(RelationGetRelid(member), [&](HeapTuple tuple) {
+      const FormData_pg_trigger& trigger = trigger_in(tuple);
+      if (table_of_trigger(trigger.oid) != RelationGetRelid(table_)) return;
+      is_logged |= fires_for_every_change(tuple);
+      note(trigger.oid);
+      note_version(tuple);
+      // One transaction may build the tree and then disable and enable the trigger.
+      facts_.put(&tuple->t_self, sizeof tuple->t_self);
+    });
+    survey_.logs_all_changes &= is_logged;
+  }
+
+  void note_key(Oid index_oid, const char* subject) {
+    Relation index = index_open(index_oid, AccessShareLock);
+    if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid) {
+      refuse(psprintf("%s has a primary key that is not a valid B-tree.", subject));
+    }
+    // Nothing is logged while there is no primary key.
+    note(get_index_constraint(index_oid));
+    for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); ++i) {
+      // REINDEX is how an index takes up the new order of an upgraded collation.
+      if (OidIsValid(index->rd_indcollation[i])) note(index->rd_rel->relfilenode);
+    }
+    index_close(index, NoLock);
+  }
+
+  void note_columns() {
+    for (const Field& field : RowEncoder::for_columns(RelationGetDescr(table_))->fields) {
+      const char* name = NameStr(TupleDescAttr(RelationGetDescr(table_), field.position)->attname);
+      note_field(field, name);
+      if (Node* expression = virtual_column_expression(table_, field.position)) {
+        note_text(nodeToString(expression));
+      }
+    }
+  }
+
+  void note_field(const Field& field, const char* column) {
+    note(field.position);
+    note_text(field.name);
+    note_type(field.codec, column);
+  }
+
+  void note_type(const Codec& codec, const char* column) {
+    check_stack_depth();
+    note(codec.type);
+    if (codec.element != nullptr) note_type(*codec.element, column);
+    if (codec.form == Form::record) {
+      note(codec.row->fields.size());
+      for (const Field& field : codec.row->fields) note_field(field, column);
+    } else if (codec.form == Form::label) {
+      scan_catalog(EnumRelationId, EnumTypIdLabelIndexId, Anum_pg_enum_enumtypid, codec.type,
+                   [&](HeapTuple tuple) {
+                     const auto* label = reinterpret_cast<Form_pg_enum>(GETSTRUCT(tuple));
+                     note(label->oid);
+                     note_text(NameStr(label->enumlabel));
+                     note_version(tuple);
+                   });
+    } else if (codec.form == Form::text_output) {
+      refuse(psprintf("Column \"%s\" holds type %s, whose values change when objects are renamed.",
+                      column, format_type_be(codec.type)));
+    }
+  }
+
+  Relation table_;
+  Survey survey_;
+  ByteBuffer facts_;
+};
+
+}  // namespace
+
+const Trigger* find_tree_trigger(Relation table) {
+  if (table->trigdesc == nullptr) return nullptr;
+  const Oid function = installation().trigger_function;
+  // Copied, because any catalog access may rebuild the relation's own.
+  const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
+  for (int i = 0; triggers != nullptr && i < triggers->numtriggers; ++i) {
+    const Trigger& trigger = triggers->triggers[i];
+    if (trigger.tgfoid == function && !trigger.tgisclone) return &trigger;
+  }
+  return nullptr;
+}
+
+bool has_tree_trigger(Oid table) {
+  bool is_found = false;
+  scan_tree_triggers(
+      table, [&](HeapTuple tuple) { is_found |= !OidIsValid(trigger_in(tuple).tgparentid); });
+  return is_found;
+}
+
+Oid table_of_trigger(Oid trigger) {
+  Oid table = InvalidOid;
+  while (OidIsValid(trigger)) {
+    scan_catalog(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid,
+                 std::exchange(trigger, InvalidOid), [&](HeapTuple tuple) {
+                   table = trigger_in(tuple).tgrelid;
+                   trigger = trigger_in(tuple).tgparentid;
+                 });
+  }
+  return table;
+}
+
+Survey Survey::of(Relation table) {
+  // Triggers and types change under locks that do not conflict with a reader's.
+  AcceptInvalidationMessages();
+  return Surveyor(table).run();
+}
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,37 @@
+// What the catalogs say about a table's tree. The trigger is the whole definition, so a dump
+// carries it.
+#pragma once
+
+#include "pg/tree/key_layout.h"
+
+extern "C" {
+#include <utils/reltrigger.h>
+}
+
+namespace hellpk::pg::tree {
+
+inline constexpr const char* trigger_name = "hellpk_tree";
+
+// The trigger that defines a tree over this very table, not over a parent; null if there is none.
+const Trigger* find_tree_trigger(Relation table);
+
+// Whether the latest snapshot sees such a trigger. Takes no lock on the table, which may be gone.
+bool has_tree_trigger(Oid table);
+
+// The table on which a trigger was created, when it is a partition's copy.
+Oid table_of_trigger(Oid trigger);
+
+// A table as it is now.
+struct Survey {
+  // Locks the partitions. The table must be locked already.
+  static Survey of(Relation table);
+
+  const char* obstacle = nullptr;  // why it can have no tree; what follows is then incomplete
+  Oid index = InvalidOid;
+  List* row_holders = NIL;            // OIDs: the table itself, or its leaf partitions
+  bool logs_all_changes = true;       // whether every trigger is there and always fires
+  bool has_unlogged_changes = false;  // whether this transaction has yet to fire triggers
+  uint64 stamp = 0;  // changes whenever rows or their encodings could have changed unlogged
+};
+
+}  // namespace hellpk::pg::tree

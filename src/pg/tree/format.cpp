@@ -1,0 +1,75 @@
+#include "pg/tree/format.h"
+
+#include "pg/common/allocate.h"
+
+namespace hellpk::pg::tree {
+namespace {
+
+constexpr uint64 format_version = 1;
+
+}  // namespace
+
+// Fewer than 2^63 hashes of 128 bits never reach the sum's last word.
+void put_summary(const Summary& summary, bool with_key, ByteBuffer& out) {
+  if (with_key) put_sized(summary.key, out);
+  const auto& words = summary.fingerprint.sum.words;
+  out.put_varint(summary.fingerprint.count);
+  out.put_varint(words[2]);
+  out.put_big_endian(words[1]);
+  out.put_big_endian(words[0]);
+  out.put_varint(summary.node);
+  put_sized(summary.states, out);
+}
+
+Summary take_summary(ByteReader& in, bool with_key) {
+  Summary summary;
+  if (with_key) summary.key = in.take_sized();
+  auto& words = summary.fingerprint.sum.words;
+  summary.fingerprint.count = in.take_varint();
+  words[2] = in.take_varint();
+  words[1] = in.take_word();
+  words[0] = in.take_word();
+  summary.node = in.take_varint();
+  summary.states = in.take_sized();
+  return summary;
+}
+
+Header* read_header(Store& store) {
+  Header* header = nullptr;
+  store.read(header_slot, [&](const StoredRow& row) {
+    ByteReader in{copy_of(row.bytes)};
+    if (in.take_varint() != format_version) return false;
+    header = make<Header>();
+    header->address = row.address;
+    header->is_own = row.is_own;
+    header->table_stamp = in.take_word();
+    header->aggregates_stamp = in.take_word();
+    header->refreshed_at = in.take_word();
+    header->next_node = in.take_varint();
+    header->stored_bytes = in.take_varint();
+    header->height = in.take_varint();
+    header->root = take_summary(in, false);
+    if (!in.rest.empty()) {
+      header->failure = pnstrdup(reinterpret_cast<const char*>(in.rest.data()), in.rest.size());
+    }
+    // An old snapshot can see its transaction's own header and the one before: prefer the own.
+    return !row.is_own;
+  });
+  return header;
+}
+
+void write_header(Store& store, const Header& header) {
+  ByteBuffer out;
+  out.put_varint(format_version);
+  out.put_big_endian(header.table_stamp);
+  out.put_big_endian(header.aggregates_stamp);
+  out.put_big_endian(header.refreshed_at);
+  out.put_varint(header.next_node);
+  out.put_varint(header.stored_bytes);
+  out.put_varint(header.height);
+  put_summary(header.root, false, out);
+  if (header.failure != nullptr) out.put(header.failure, strlen(header.failure));
+  store.insert(header_slot, out.bytes());
+}
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,205 @@
+#include "pg/tree/monoids.h"
+
+#include "pg/common/allocate.h"
+#include "pg/fingerprint/scalar_encoding.h"
+
+extern "C" {
+#include <executor/executor.h>
+#include <miscadmin.h>
+#include <utils/datum.h>
+#include <utils/guc.h>
+#include <utils/memutils.h>
+#include <utils/rel.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+// Every node holds a state for each of its entries, and a refresh rewrites whole nodes.
+constexpr size_t max_state_size = 64 * 1024;
+
+// A strict function takes its first input for the state, but never recovers from a null result.
+enum class Presence : uint8 { awaiting_input, null, value };
+
+constexpr ValueLayout serialized_layout{-1, false};
+
+}  // namespace
+
+void as_table_owner(Relation table, Callback<void()> body) {
+  Oid caller = InvalidOid;
+  int restrictions = 0;
+  GetUserIdAndSecContext(&caller, &restrictions);
+  SetUserIdAndSecContext(table->rd_rel->relowner,
+                         restrictions | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+  const int level = pin_text_settings();
+  body();
+  AtEOXact_GUC(false, level);
+  SetUserIdAndSecContext(caller, restrictions);
+}
+
+Monoids Monoids::compile(Relation table, std::span<char* const> definitions) {
+  Monoids monoids{make_array<Monoid>(definitions.size() / 2)};
+  ByteBuffer facts;
+  for (size_t i = 0; i < monoids.all.size(); ++i) {
+    monoids.all[i] = compile_monoid(table, definitions[2 * i], definitions[2 * i + 1], facts);
+  }
+  monoids.stamp = fingerprint::hash_row(facts.bytes()).words[0];
+  return monoids;
+}
+
+struct Accumulator::State {
+  Presence presence;
+  Datum value;
+};
+
+Accumulator::Accumulator(const Monoids& monoids)
+    : monoids_(monoids.all),
+      states_(make_array<State>(monoids_.size())),
+      caller_(makeNode(AggState)) {
+  // As much of an Agg node as support functions may ask about.
+  caller_->curaggcontext = CreateStandaloneExprContext();
+  caller_->tmpcontext = CreateStandaloneExprContext();
+  restart();
+}
+
+MemoryContext Accumulator::state_memory() const {
+  return caller_->curaggcontext->ecxt_per_tuple_memory;
+}
+
+void Accumulator::restart() {
+  ReScanExprContext(caller_->curaggcontext);
+  for (size_t i = 0; i < monoids_.size(); ++i) {
+    const Monoid& monoid = monoids_[i];
+    states_[i] = {Presence::awaiting_input, 0};
+    if (monoid.neutral.isnull) continue;
+    states_[i] = {Presence::value, in_context(state_memory(), [&] {
+                    return datumCopy(monoid.neutral.value, monoid.state.by_value,
+                                     monoid.state.length);
+                  })};
+  }
+}
+
+NullableDatum Accumulator::call(SupportCall function) {
+  for (int i = 0; i < function->nargs; ++i) {
+    if (function->flinfo->fn_strict && function->args[i].isnull) return {0, true};
+  }
+  function->context = reinterpret_cast<Node*>(caller_);
+  function->isnull = false;
+  const Datum value = FunctionCallInvoke(function);
+  return {value, function->isnull};
+}
+
+// The function's inputs, after the state, are in place. Follows the rules of nodeAgg.c.
+void Accumulator::advance(size_t index, SupportCall function) {
+  State& state = states_[index];
+  const ValueLayout layout = monoids_[index].state;
+  const bool had_value = state.presence == Presence::value;
+  function->args[0] = {state.value, !had_value};
+
+  bool adopts_input = false;
+  if (function->flinfo->fn_strict) {
+    for (int i = 1; i < function->nargs; ++i) {
+      if (function->args[i].isnull) return;
+    }
+    adopts_input = state.presence == Presence::awaiting_input;
+  }
+  NullableDatum next = adopts_input ? function->args[1] : call(function);
+
+  if (!layout.by_value && (next.isnull || !had_value || next.value != state.value)) {
+    if (!next.isnull) {
+      next.value =
+          in_context(state_memory(), [&] { return datumCopy(next.value, false, layout.length); });
+    }
+    if (had_value) pfree(DatumGetPointer(state.value));
+  }
+  state = {next.isnull ? Presence::null : Presence::value, next.value};
+}
+
+void Accumulator::add_row(TupleTableSlot* row) {
+  ExprContext* scratch = caller_->tmpcontext;
+  scratch->ecxt_scantuple = row;
+  for (size_t index = 0; index < monoids_.size(); ++index) {
+    const Monoid& monoid = monoids_[index];
+    in_context(scratch->ecxt_per_tuple_memory, [&] {
+      bool is_null = false;
+      if (monoid.filter != nullptr &&
+          (!DatumGetBool(ExecEvalExpr(monoid.filter, scratch, &is_null)) || is_null)) {
+        return;
+      }
+      for (int i = 0; i < list_length(monoid.arguments); ++i) {
+        NullableDatum& input = monoid.transition->args[i + 1];
+        input.value = ExecEvalExpr(static_cast<ExprState*>(list_nth(monoid.arguments, i)), scratch,
+                                   &input.isnull);
+      }
+      advance(index, monoid.transition);
+    });
+    ResetExprContext(scratch);
+  }
+}
+
+void Accumulator::add_states(Bytes states) {
+  ByteReader in{states};
+  for (size_t index = 0; index < monoids_.size(); ++index) {
+    const Monoid& monoid = monoids_[index];
+    in_context(caller_->tmpcontext->ecxt_per_tuple_memory, [&] {
+      const auto presence = static_cast<Presence>(in.take(1)[0]);
+      if (presence == Presence::awaiting_input) return;
+      NullableDatum input{0, true};
+      if (presence == Presence::value && monoid.deserialize != nullptr) {
+        monoid.deserialize->args[0] = {serialized_layout.take(in), false};
+        input = call(monoid.deserialize);
+      } else if (presence == Presence::value) {
+        input = {monoid.state.take(in), false};
+      }
+      State& state = states_[index];
+      if (monoid.transition->flinfo->fn_strict &&
+          (presence == Presence::null || state.presence == Presence::null)) {
+        state.presence = Presence::null;
+        return;
+      }
+      // With a lenient transition function, a null state only means that no row counted yet.
+      if (state.presence == Presence::null) state.presence = Presence::awaiting_input;
+      monoid.combine->args[1] = input;
+      advance(index, monoid.combine);
+    });
+    ResetExprContext(caller_->tmpcontext);
+  }
+}
+
+Bytes Accumulator::take_states() {
+  if (monoids_.empty()) return {};
+  stored_.clear();
+  in_context(state_memory(), [&] {
+    for (size_t index = 0; index < monoids_.size(); ++index) {
+      const Monoid& monoid = monoids_[index];
+      State state = states_[index];
+      if (state.presence == Presence::value && monoid.serialize != nullptr) {
+        monoid.serialize->args[0] = {state.value, false};
+        const NullableDatum serialized = call(monoid.serialize);
+        state = {serialized.isnull ? Presence::null : Presence::value, serialized.value};
+      }
+      const size_t start = stored_.size();
+      *stored_.extend(1) = static_cast<uint8>(state.presence);
+      if (state.presence != Presence::value) continue;
+      (monoid.serialize != nullptr ? serialized_layout : monoid.state).put(state.value, stored_);
+      if (stored_.size() - start > max_state_size) {
+        refuse_aggregate(monoid.name,
+                         psprintf("Its state has grown past %zu kB.", max_state_size / 1024));
+      }
+    }
+  });
+  restart();
+  return stored_.bytes();
+}
+
+NullableDatum Accumulator::finish(size_t index) {
+  const NullableDatum state{states_[index].value, states_[index].presence != Presence::value};
+  SupportCall finalize = monoids_[index].finalize;
+  if (finalize == nullptr) return state;
+  for (int i = 0; i < finalize->nargs; ++i) {
+    finalize->args[i] = i == 0 ? state : NullableDatum{0, true};
+  }
+  return call(finalize);
+}
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,213 @@
+// The SQL functions that read a tree.
+#include "pg/tree/queries.h"
+
+#include "pg/common/allocate.h"
+#include "pg/fingerprint/table_scan.h"
+#include "pg/tree/tree.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <catalog/pg_type.h>
+#include <funcapi.h>
+#include <mb/pg_wchar.h>
+#include <miscadmin.h>
+#include <utils/array.h>
+#include <utils/builtins.h>
+#include <utils/datum.h>
+#include <utils/lsyscache.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+#include <utils/timestamp.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+Tree& open_existing(Oid table) {
+  lock_for_reading(table);
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  if (tree == nullptr) report_no_tree(table);
+  return *tree;
+}
+
+size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
+  for (size_t i = 0; i < tree.monoids.all.size(); ++i) {
+    const Monoid& monoid = tree.monoids.all[i];
+    if (strcmp(monoid.name, name) != 0) continue;
+    if (monoid.result_type == result_type) return i;
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("aggregate \"%s\" returns type %s, not %s", name,
+                   format_type_be(monoid.result_type), format_type_be(result_type)),
+            errhint("Pass NULL::%s as the third argument.", format_type_be(monoid.result_type)));
+  }
+  ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+          errmsg("the fingerprint tree of table \"%s\" has no aggregate \"%s\"",
+                 RelationGetRelationName(tree.table), name),
+          errhint("The view fingerprint_trees lists each tree's aggregates."));
+}
+
+NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& range) {
+  Accumulator total(tree.monoids);
+  Accumulator loose_rows(tree.monoids);
+  tree.cover(
+      range, [&](const Summary& whole) { total.add_states(whole.states); },
+      [&](const KeyRange& part) {
+        tree.rows().read(part, [&](const Row& row) {
+          loose_rows.add_row(row.slot);
+          return true;
+        });
+        total.add_states(loose_rows.take_states());
+      });
+  return total.finish(index);
+}
+
+// Compares each entry that claims to be up to date with what lies below it.
+class Checker {
+ public:
+  explicit Checker(Tree& tree) : tree_(tree), states_(tree.monoids) {}
+
+  void check(Entry& entry, int level) {
+    check_stack_depth();
+    if (entry.is_leaf() != (level == 0)) report_damage("Its leaves lie at different depths.");
+    if (!tree_.order->is_below(entry.range.lower, entry.range.upper)) {
+      report_damage("Its keys are out of order.");
+    }
+    Fingerprint found;
+    if (!entry.is_leaf()) {
+      const std::span<Entry> children = tree_.children(entry);
+      for (Entry& child : children) check(child, level - 1);
+      for (const Entry& child : children) {
+        found += child.summary.fingerprint;
+        states_.add_states(child.summary.states);
+      }
+      Tree::release(entry);
+    } else if (entry.is_outdated()) {
+      return;
+    } else {
+      tree_.rows().read(entry.range, [&](const Row& row) {
+        found.add_row(row.hash);
+        states_.add_row(row.slot);
+        return true;
+      });
+    }
+    if (found != entry.summary.fingerprint ||
+        !same_bytes(states_.take_states(), entry.summary.states)) {
+      report_damage(entry.is_leaf() ? "A leaf does not match the table's rows."
+                                    : "A node does not match its children.");
+    }
+  }
+
+ private:
+  Tree& tree_;
+  Accumulator states_;
+};
+
+}  // namespace
+
+void report_no_tree(Oid table) {
+  ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+          errmsg("table \"%s\" has no fingerprint tree", get_rel_name(table)),
+          errhint("Create one with fingerprint_tree_create()."));
+}
+
+std::optional<Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range) {
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  if (tree == nullptr) return std::nullopt;
+  std::optional<Fingerprint> sum;
+  if (tree->state == State::ready) {
+    sum.emplace();
+    tree->cover(
+        range, [&](const Summary& whole) { *sum += whole.fingerprint; },
+        [&](const KeyRange& part) {
+          tree->rows().read(part, [&](const Row& row) {
+            sum->add_row(row.hash);
+            return true;
+          });
+        });
+  }
+  tree->close();
+  return sum;
+}
+
+}  // namespace hellpk::pg::tree
+
+using namespace hellpk::pg;
+using namespace hellpk::pg::tree;
+
+HELLPK_FUNCTION(hellpk_tree_aggregate) {
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) PG_RETURN_NULL();
+  const Oid table = PG_GETARG_OID(0);
+  const Oid result_type = get_fn_expr_argtype(fcinfo->flinfo, 2);
+  Tree& tree = open_existing(table);
+  const KeyRange range = key_range_argument(table, fcinfo, 3);
+
+  NullableDatum result;
+  as_table_owner(tree.table, [&] {
+    tree.use_monoids();
+    const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
+    result = tree.state == State::ready ? aggregate_from_tree(tree, index, range)
+                                        : aggregate_over_range(table, tree.monoids.all[index].text,
+                                                               range, RowOrder::by_key);
+  });
+  if (!result.isnull) {
+    result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
+  }
+  tree.close();
+  fcinfo->isnull = result.isnull;
+  return result.value;
+}
+
+HELLPK_FUNCTION(hellpk_tree_check) {
+  Tree& tree = open_existing(PG_GETARG_OID(0));
+  as_table_owner(tree.table, [&] {
+    tree.use_monoids();
+    if (tree.state == State::ready) Checker(tree).check(tree.root, tree.header->height);
+  });
+  const bool is_checked = tree.state == State::ready;
+  if (!is_checked) {
+    ereport(NOTICE, errmsg("the tree was not checked, because it is not in use"),
+            errdetail_internal("%s", tree.reason));
+  }
+  tree.close();
+  PG_RETURN_BOOL(is_checked);
+}
+
+HELLPK_FUNCTION(hellpk_tree_inspect) {
+  Tree& tree = open_existing(PG_GETARG_OID(0));
+  as_table_owner(tree.table, [&] { tree.use_monoids(); });
+
+  enum { state, reason, pending_changes, size_bytes, height, refreshed_at, column_count };
+  Datum values[column_count] = {CStringGetTextDatum(name_of(tree.state))};
+  bool is_null[column_count] = {};
+  is_null[reason] = tree.reason == nullptr;
+  if (tree.reason != nullptr) values[reason] = CStringGetTextDatum(tree.reason);
+  if (tree.state > State::behind) {
+    std::fill(is_null + pending_changes, is_null + column_count, true);
+  } else {
+    values[pending_changes] = Int64GetDatum(tree.change_count);
+    values[size_bytes] = Int64GetDatum(tree.header->stored_bytes + tree.log_bytes);
+    values[height] = Int32GetDatum(tree.header->height);
+    values[refreshed_at] = TimestampTzGetDatum(tree.header->refreshed_at);
+  }
+  tree.close();
+  TupleDesc descriptor = nullptr;
+  get_call_result_type(fcinfo, nullptr, &descriptor);
+  return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, is_null));
+}
+
+// From pg_trigger.tgargs, which ends each string with a zero byte.
+HELLPK_FUNCTION(hellpk_tree_arguments) {
+  Bytes rest = content_of(PG_GETARG_DATUM(0));
+  ArrayBuildState* strings = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+  while (!rest.empty()) {
+    const size_t size = std::find(rest.begin(), rest.end(), 0) - rest.begin();
+    const auto* start = reinterpret_cast<const char*>(rest.data());
+    pg_verifymbstr(start, size, false);
+    accumArrayResult(strings, PointerGetDatum(cstring_to_text_with_len(start, size)), false,
+                     TEXTOID, CurrentMemoryContext);
+    rest = rest.subspan(std::min(size + 1, rest.size()));
+  }
+  // Only pairs count.
+  strings->nelems &= ~1;
+  return makeArrayResult(strings, CurrentMemoryContext);
+}

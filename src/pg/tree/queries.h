@@ -1,0 +1,17 @@
+// One-off questions to a tree.
+#pragma once
+
+#include <optional>
+
+#include "core/fingerprint/fingerprint.h"
+#include "pg/fingerprint/primary_key.h"
+
+namespace hellpk::pg::tree {
+
+// Under the active snapshot, for a table that the caller has passed to lock_for_reading().
+// Nothing if the table has no tree that can vouch for the answer.
+std::optional<fingerprint::Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range);
+
+[[noreturn]] void report_no_tree(Oid table);
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,52 @@
+// Reads ranges of a table in key order, through the primary key of each partition.
+#pragma once
+
+#include "pg/common/callback.h"
+#include "pg/fingerprint/row_encoder.h"
+#include "pg/tree/definition.h"
+
+extern "C" {
+#include <nodes/execnodes.h>
+}
+
+namespace hellpk::pg::tree {
+
+// Valid during the visit only.
+struct Row {
+  TupleTableSlot* slot;  // with the table's own column numbers, whichever partition it came from
+  KeyPrefix key;         // may be toasted
+  fingerprint::Sum hash;
+};
+
+// Bypasses the executor, whose start-up would cost more than reading a leaf's rows does.
+class RowCursor {
+ public:
+  RowCursor(Relation table, const Survey& survey, const KeyLayout& layout, const KeyOrder& order,
+            Snapshot snapshot);
+  void close();
+
+  // Visits until `visit` returns false, in a memory context that is reset after each row.
+  void read(const KeyRange& range, Callback<bool(const Row&)> visit);
+
+ private:
+  struct Partition;
+
+  void open(Partition& partition, Oid relation);
+  void find_extent(Partition& partition);
+  void seek(Partition& partition, const KeyRange& range);
+  bool advance(Partition& partition, ScanDirection direction);
+  fingerprint::Sum hash(TupleTableSlot* slot);
+
+  Relation table_;
+  const KeyLayout& layout_;
+  const KeyOrder& order_;
+  Snapshot snapshot_;
+  std::span<Partition> partitions_;
+  std::span<Partition*> unfinished_;  // a heap, least key first
+  ExprContext* row_context_;
+  const RowEncoder* encoder_;
+  ByteBuffer encoded_;
+  std::span<ExprState*> virtual_columns_;  // by position; empty if the table has none
+};
+
+}  // namespace hellpk::pg::tree

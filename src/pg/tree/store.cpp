@@ -1,0 +1,150 @@
+#include "pg/tree/store.h"
+
+#include "pg/common/allocate.h"
+#include "pg/common/module.h"
+#include "pg/tree/compat.h"
+
+extern "C" {
+#include <access/heapam.h>
+#include <access/xact.h>
+#include <catalog/pg_extension.h>
+#include <miscadmin.h>
+#include <utils/builtins.h>
+#include <utils/fmgroids.h>
+#include <utils/inval.h>
+#include <utils/lsyscache.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+enum : AttrNumber { table_column = 1, slot_column, bytes_column };
+
+Installation known_installation;
+
+void forget_installation(Datum, Oid relation) {
+  if (!OidIsValid(relation) || relation == known_installation.store) known_installation = {};
+}
+
+const OnLoad on_load{[] { CacheRegisterRelcacheCallback(forget_installation, 0); }};
+
+Oid extension_schema() {
+  ScanKeyData key;
+  ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+              CStringGetDatum("hellpk"));
+  Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(catalog, ExtensionNameIndexId, true, nullptr, 1, &key);
+  HeapTuple tuple = systable_getnext(scan);
+  const Oid schema = tuple != nullptr
+                         ? reinterpret_cast<Form_pg_extension>(GETSTRUCT(tuple))->extnamespace
+                         : InvalidOid;
+  systable_endscan(scan);
+  table_close(catalog, AccessShareLock);
+  return schema;
+}
+
+ScanKeyData table_key(StrategyNumber strategy, RegProcedure comparison, Oid table) {
+  ScanKeyData key;
+  ScanKeyInit(&key, table_column, strategy, comparison, ObjectIdGetDatum(table));
+  return key;
+}
+
+}  // namespace
+
+Installation installation() {
+  if (OidIsValid(known_installation.store)) return known_installation;
+  const Oid schema = extension_schema();
+  const Installation found{
+      schema, get_relname_relid("_hellpk_tree_store", schema),
+      GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("_hellpk_tree_log"),
+                      PointerGetDatum(buildoidvector(nullptr, 0)), ObjectIdGetDatum(schema))};
+  return known_installation = found;
+}
+
+Store::Store(Oid table, Snapshot snapshot, LOCKMODE lock)
+    : table_(table), snapshot_(snapshot), heap_(table_open(installation().store, lock)) {}
+
+void Store::close() {
+  if (index_ != nullptr) {
+    ExecDropSingleTupleTableSlot(row_);
+    index_close(index_, NoLock);
+  }
+  table_close(heap_, NoLock);
+}
+
+void Store::scan(ScanKey keys, int count, Callback<bool(TupleTableSlot*)> visit) {
+  if (index_ == nullptr) {
+    const Oid index = get_relname_relid("_hellpk_tree_store_index", heap_->rd_rel->relnamespace);
+    index_ = index_open(index, AccessShareLock);
+    row_ = in_context(context_, [&] { return table_slot_create(heap_, nullptr); });
+  }
+  IndexScanDesc scan = begin_index_scan(heap_, index_, snapshot_, count);
+  index_rescan(scan, keys, count, nullptr, 0);
+  while (index_getnext_slot(scan, ForwardScanDirection, row_)) {
+    CHECK_FOR_INTERRUPTS();
+    slot_getallattrs(row_);
+    if (!visit(row_)) break;
+  }
+  ExecClearTuple(row_);
+  index_endscan(scan);
+}
+
+void Store::read(int64 slot, Callback<bool(const StoredRow&)> visit) {
+  ScanKeyData keys[2] = {table_key(BTEqualStrategyNumber, F_OIDEQ, table_)};
+  ScanKeyInit(&keys[1], slot_column, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot));
+  scan(keys, 2, [&](TupleTableSlot* row) {
+    HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, nullptr);
+    return visit({row->tts_tid,
+                  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)),
+                  content_of(row->tts_values[bytes_column - 1])});
+  });
+}
+
+void Store::insert(int64 slot, Bytes bytes) {
+  bytea* content = to_bytea(bytes);
+  Datum values[] = {ObjectIdGetDatum(table_), Int64GetDatum(slot), PointerGetDatum(content)};
+  bool is_null[std::size(values)] = {};
+  HeapTuple tuple = heap_form_tuple(RelationGetDescr(heap_), values, is_null);
+  // A log row is written after the changes it names, yet every snapshot that sees them must see it.
+  heap_insert(heap_, tuple, slot < header_slot ? FirstCommandId : GetCurrentCommandId(true), 0,
+              nullptr);
+  // REINDEX CONCURRENTLY keeps a second index for a while.
+  List* indexes = RelationGetIndexList(heap_);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), RowExclusiveLock);
+    if (index->rd_index->indnatts != 2 || index->rd_index->indkey.values[0] != table_column ||
+        index->rd_index->indkey.values[1] != slot_column) {
+      elog(ERROR, "index \"%s\" does not belong on the tree store", RelationGetRelationName(index));
+    }
+    if (index->rd_index->indisready) {
+      index_insert(index, values, is_null, &tuple->t_self, heap_, UNIQUE_CHECK_NO, false, nullptr);
+    }
+    index_close(index, NoLock);
+  }
+  list_free(indexes);
+  heap_freetuple(tuple);
+  pfree(content);
+}
+
+void Store::remove(ItemPointerData address) { simple_heap_delete(heap_, &address); }
+
+void Store::remove_all() {
+  ScanKeyData key = table_key(BTEqualStrategyNumber, F_OIDEQ, table_);
+  scan(&key, 1, [&](TupleTableSlot* row) {
+    remove(row->tts_tid);
+    return true;
+  });
+}
+
+Oid Store::next_table() {
+  ScanKeyData key = table_key(BTGreaterStrategyNumber, F_OIDGT, table_);
+  Oid next = InvalidOid;
+  scan(&key, 1, [&](TupleTableSlot* row) {
+    next = DatumGetObjectId(row->tts_values[table_column - 1]);
+    return false;
+  });
+  return next;
+}
+
+}  // namespace hellpk::pg::tree

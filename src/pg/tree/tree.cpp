@@ -1,0 +1,252 @@
+#include "pg/tree/tree.h"
+
+#include "pg/common/allocate.h"
+#include "pg/tree/change_log.h"
+
+extern "C" {
+#include <access/relation.h>
+#include <access/xact.h>
+#include <miscadmin.h>
+#include <storage/predicate.h>
+#include <utils/memutils.h>
+#include <utils/rel.h>
+#include <utils/snapmgr.h>
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+// Room for a usual node once decoded.
+constexpr size_t node_memory = 8 * 1024;
+
+void distrust(Tree& tree, State state, const char* reason) {
+  tree.state = state;
+  tree.reason = reason;
+}
+
+bool has_all_changed(Store& store) {
+  bool is_marked = false;
+  store.read(all_changed_slot, [&](const StoredRow&) {
+    is_marked = true;
+    return false;
+  });
+  return is_marked;
+}
+
+void judge(Tree& tree, Tree::Purpose purpose) {
+  if (tree.survey.obstacle != nullptr) {
+    distrust(tree, State::unsupported, tree.survey.obstacle);
+  } else if (!tree.survey.logs_all_changes) {
+    distrust(tree, State::disabled, "Its trigger is not set to ENABLE ALWAYS.");
+  } else if (tree.header == nullptr) {
+    distrust(tree, State::unbuilt, "The tree has not been built yet.");
+  } else if (tree.header->failure != nullptr) {
+    distrust(tree, State::failed, tree.header->failure);
+  } else if (tree.header->table_stamp != tree.survey.stamp) {
+    distrust(tree, State::stale,
+             "The table was truncated or rewritten, or its columns, key, partitions or trigger "
+             "changed.");
+  } else if (has_all_changed(tree.store)) {
+    distrust(tree, State::stale, "One transaction changed much of the table.");
+  } else if (purpose == Tree::Purpose::refresh) {
+    return;
+  } else if (tree.survey.has_unlogged_changes) {
+    distrust(tree, State::behind, "This transaction has trigger events pending on the table.");
+  } else if (tree.header->is_own && IsolationUsesXactSnapshot()) {
+    distrust(tree, State::behind, "The tree was refreshed after this transaction's snapshot.");
+  }
+}
+
+void take_batch(Tree& tree, Bytes batch) {
+  ByteReader in{batch};
+  // Keys of an earlier primary key were logged before the tree was built.
+  if (boost::endian::load_big_u32(in.take(batch_header_size).data()) != tree.layout.signature)
+    return;
+  while (!in.rest.empty()) {
+    tree.root.changes = make<ChangedKey>(tree.root.changes, tree.layout.take(in));
+    ++tree.change_count;
+  }
+}
+
+void read_log(Tree& tree, Tree::Purpose purpose) {
+  const int64 memory = int64{maintenance_work_mem} * 1024;
+  // A reader may come to hold a node for each key. A refresh holds only the keys.
+  const int64 most_keys = purpose == Tree::Purpose::read
+                              ? std::max<int64>(memory / node_memory, 20'000)
+                              : memory / (64 + 16 * tree.layout.count);
+  tree.store.read(log_slot, [&](const StoredRow& row) {
+    if (tree.change_count >= most_keys || tree.log_bytes >= memory / 2) {
+      distrust(tree, State::behind, "Too many changes await a refresh.");
+      return false;
+    }
+    take_batch(tree, row.bytes);
+    tree.log_bytes += row.bytes.size() + row_overhead;
+    if (purpose == Tree::Purpose::refresh) {
+      tree.log_rows = lappend(tree.log_rows, make<ItemPointerData>(row.address));
+    }
+    return true;
+  });
+  if (purpose == Tree::Purpose::read) {
+    visit_unwritten_batches(RelationGetRelid(tree.table),
+                            [&](Bytes batch) { take_batch(tree, batch); });
+  }
+}
+
+// Serializable readers conflict with writers as if they had read every row.
+void lock_predicates(const Tree& tree) {
+  if (!IsolationIsSerializable()) return;
+  for (int i = 0; i < list_length(tree.survey.row_holders); ++i) {
+    Relation relation = relation_open(list_nth_oid(tree.survey.row_holders, i), NoLock);
+    PredicateLockRelation(relation, tree.snapshot);
+    relation_close(relation, NoLock);
+  }
+}
+
+Branch* load_node(Tree& tree, const Entry& parent) {
+  auto* node = make<Branch>(CurrentMemoryContext);
+  ByteReader in{};
+  tree.store.read(parent.summary.node, [&](const StoredRow& row) {
+    in.rest = copy_of(row.bytes);
+    node->address = row.address;
+    node->stored_bytes = row.bytes.size() + row_overhead;
+    return false;
+  });
+  if (in.rest.empty()) report_damage("A node is missing.");
+  const uint64 count = in.take_varint();
+  if (count == 0 || count > in.rest.size()) report_damage("A node has a wrong size.");
+
+  node->entries = make_array<Entry>(count);
+  for (size_t i = 0; i < count; ++i) {
+    Entry& entry = node->entries[i];
+    entry.summary = take_summary(in, i > 0);
+    entry.range = parent.range;
+    if (i == 0) {
+      entry.summary.key = parent.summary.key;
+    } else {
+      ByteReader key{entry.summary.key};
+      entry.range.lower = node->entries[i - 1].range.upper = tree.layout.take(key);
+    }
+  }
+  return node;
+}
+
+void cover_entry(Tree& tree, Entry& entry, const KeyRange& range,
+                 Callback<void(const Summary&)> whole, Callback<void(const KeyRange&)> part) {
+  check_stack_depth();
+  const KeyOrder& order = *tree.order;
+  if (!order.is_below(entry.range.lower, range.upper)) return;
+  if (!order.is_below(range.lower, entry.range.upper)) return;
+  const bool starts_inside = order.compare(range.lower, entry.range.lower) <= 0;
+  const bool ends_inside = range.upper.empty() || !order.is_below(range.upper, entry.range.upper);
+
+  if (starts_inside && ends_inside && !entry.is_outdated()) return whole(entry.summary);
+  if (entry.is_leaf()) {
+    return part({starts_inside ? entry.range.lower : range.lower,
+                 ends_inside ? entry.range.upper : range.upper});
+  }
+  for (Entry& child : tree.children(entry)) cover_entry(tree, child, range, whole, part);
+  Tree::release(entry);
+}
+
+}  // namespace
+
+const char* name_of(State state) {
+  constexpr const char* names[] = {"ready",  "behind",   "unbuilt",    "stale",
+                                   "failed", "disabled", "unsupported"};
+  return names[static_cast<int>(state)];
+}
+
+Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
+  Relation table = relation_open(table_oid, NoLock);
+  const Trigger* trigger = find_tree_trigger(table);
+  if (trigger == nullptr) {
+    relation_close(table, NoLock);
+    return nullptr;
+  }
+  MemoryContext memory =
+      AllocSetContextCreate(CurrentMemoryContext, "hellpk tree", ALLOCSET_DEFAULT_SIZES);
+  return in_context(memory, [&] {
+    // The active snapshot decides whether a partition that is being detached still counts.
+    PushActiveSnapshot(purpose == Purpose::read ? snapshot : GetLatestSnapshot());
+    const Survey survey = Survey::of(table);
+    PopActiveSnapshot();
+    // Taken after the survey, so that it sees every change made before the triggers were in place.
+    snapshot = RegisterSnapshot(purpose == Purpose::read ? snapshot : GetLatestSnapshot());
+
+    const LOCKMODE lock = purpose == Purpose::read ? AccessShareLock : RowExclusiveLock;
+    auto* tree =
+        make<Tree>(memory, table, trigger, survey, snapshot, Store(table_oid, snapshot, lock));
+    tree->header = read_header(tree->store);
+    if (survey.obstacle == nullptr) {
+      tree->layout = KeyLayout::of(table, survey.index);
+      tree->order = make<KeyOrder>(table, tree->layout);
+    }
+    judge(*tree, purpose);
+    if (tree->state == State::ready) {
+      tree->root.summary = tree->header->root;
+      read_log(*tree, purpose);
+      if (purpose == Purpose::read) lock_predicates(*tree);
+    }
+    return tree;
+  });
+}
+
+void Tree::close() {
+  if (cursor != nullptr) cursor->close();
+  store.close();
+  UnregisterSnapshot(snapshot);
+  relation_close(table, NoLock);
+  MemoryContextDelete(memory);
+}
+
+const Monoids& Tree::use_monoids() {
+  monoids = in_context(memory, [&] {
+    return Monoids::compile(table, {trigger->tgargs, static_cast<size_t>(trigger->tgnargs)});
+  });
+  if (state <= State::behind && header->aggregates_stamp != monoids.stamp) {
+    distrust(*this, State::stale, "A function that its aggregates use was replaced.");
+  }
+  return monoids;
+}
+
+std::span<Entry> Tree::children(Entry& entry) {
+  if (entry.node != nullptr) return entry.node->entries;
+  MemoryContext own =
+      AllocSetContextCreate(memory, "hellpk tree node", 0, node_memory, 8 * node_memory);
+  entry.node = in_context(own, [&] { return load_node(*this, entry); });
+
+  const std::span<Entry> entries = entry.node->entries;
+  for (ChangedKey* next = entry.changes; next != nullptr;) {
+    CHECK_FOR_INTERRUPTS();
+    ChangedKey* change = std::exchange(next, next->next);
+    Entry& child = entries[child_holding(entries, change->key)];
+    change->next = std::exchange(child.changes, change);
+  }
+  return entries;
+}
+
+size_t Tree::child_holding(std::span<const Entry> entries, KeyPrefix key) const {
+  const auto after = std::partition_point(
+      entries.begin() + 1, entries.end(),
+      [&](const Entry& entry) { return order->compare(entry.range.lower, key) <= 0; });
+  return after - entries.begin() - 1;
+}
+
+void Tree::release(Entry& entry) {
+  MemoryContextDelete(std::exchange(entry.node, nullptr)->memory);
+}
+
+void Tree::cover(const KeyRange& range, Callback<void(const Summary&)> whole,
+                 Callback<void(const KeyRange&)> part) {
+  if (order->is_below(range.lower, range.upper)) cover_entry(*this, root, range, whole, part);
+}
+
+RowCursor& Tree::rows() {
+  if (cursor == nullptr) {
+    cursor = in_context(memory,
+                        [&] { return make<RowCursor>(table, survey, layout, *order, snapshot); });
+  }
+  return *cursor;
+}
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,91 @@
+// A stored tree as one snapshot sees it, with the logged keys that mark which leaves are outdated.
+#pragma once
+
+#include "pg/tree/format.h"
+#include "pg/tree/monoids.h"
+#include "pg/tree/row_cursor.h"
+
+namespace hellpk::pg::tree {
+
+struct ChangedKey {
+  ChangedKey* next;
+  KeyPrefix key;
+};
+
+struct Branch;
+
+struct Entry {
+  Summary summary;  // true only if `changes` is null
+  KeyRange range;
+  ChangedKey* changes = nullptr;  // one list through the logged keys in its range
+  Branch* node = nullptr;         // while loaded
+
+  bool is_outdated() const { return changes != nullptr; }
+  bool is_leaf() const { return summary.node == 0; }
+};
+
+// A loaded node.
+struct Branch {
+  MemoryContext memory;
+  std::span<Entry> entries{};
+  ItemPointerData address{};
+  int64 stored_bytes = 0;
+  std::span<Fingerprint> before{};  // for the reader: sums of the first 0, 1, ... entries
+};
+
+enum class State { ready, behind, unbuilt, stale, failed, disabled, unsupported };
+
+const char* name_of(State state);
+
+// Lives in a memory context of its own, and holds relations open under the resource owner.
+struct Tree {
+  enum class Purpose { read, refresh };
+
+  // Null if no tree is defined. Checks no privilege; the table must be locked. A refresh holds the
+  // tree's lock and passes no snapshot.
+  static Tree* open(Oid table, Snapshot snapshot, Purpose purpose);
+  void close();
+
+  // Compiles the user's aggregates, and finds the tree stale if they have changed.
+  // Call it within as_table_owner().
+  const Monoids& use_monoids();
+
+  // Loads the node below an entry if need be, and hands each logged key down.
+  std::span<Entry> children(Entry& entry);
+
+  size_t child_holding(std::span<const Entry> entries, KeyPrefix key) const;
+
+  // Frees the node below an entry, after those below that. If the entry is outdated, the node
+  // cannot be loaded again.
+  static void release(Entry& entry);
+
+  // Covers the range in key order: with `whole` for each entry that is up to date and lies
+  // within it, and `part` for the ranges of rows that remain. It can be called once.
+  void cover(const KeyRange& range, Callback<void(const Summary&)> whole,
+             Callback<void(const KeyRange&)> part);
+
+  RowCursor& rows();
+
+  MemoryContext memory;
+  Relation table;
+  const Trigger* trigger;
+  Survey survey;
+  Snapshot snapshot;
+  Store store;
+
+  State state = State::ready;
+  const char* reason = nullptr;  // a sentence, unless it is ready
+  Header* header = nullptr;
+  Entry root{};
+  KeyLayout layout{};
+  KeyOrder* order = nullptr;
+  Monoids monoids{};
+  RowCursor* cursor = nullptr;
+
+  // The log as far as it was read: to its end, unless the tree is behind.
+  int64 change_count = 0;
+  int64 log_bytes = 0;
+  List* log_rows = NIL;  // ItemPointer, for a refresh
+};
+
+}  // namespace hellpk::pg::tree

@@ -1,0 +1,173 @@
+#include "pg/tree/worker.h"
+
+#include <utility>
+
+#include "pg/common/module.h"
+#include "pg/tree/compat.h"
+#include "pg/tree/refresh.h"
+
+extern "C" {
+#include <access/xact.h>
+#include <commands/vacuum.h>
+#include <common/pg_prng.h>
+#include <miscadmin.h>
+#include <parser/parser.h>
+#include <pgstat.h>
+#include <postmaster/bgworker.h>
+#include <storage/latch.h>
+#include <storage/lmgr.h>
+#include <tcop/tcopprot.h>
+#include <utils/lsyscache.h>
+#include <utils/memutils.h>
+#include <utils/snapmgr.h>
+
+PGDLLEXPORT void hellpk_tree_worker(Datum);
+}
+
+namespace hellpk::pg::tree {
+namespace {
+
+constexpr long retry_milliseconds = 200;
+
+int refresh_interval = 4000;
+
+const OnLoad on_load{[] {
+  DefineCustomIntVariable("hellpk.tree_refresh_interval",
+                          "Changes to a table, on average, between background refreshes of its "
+                          "fingerprint tree.",
+                          "Zero turns background refreshes off.", &refresh_interval,
+                          refresh_interval, 0, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+}};
+
+struct Job {
+  Oid database;
+  Oid table;
+};
+
+// Runs `body` in a transaction. Returns its error, if any, after rolling back.
+const ErrorData* attempt(Callback<void()> body) {
+  const ErrorData* volatile error = nullptr;
+  SetCurrentStatementStartTimestamp();
+  StartTransactionCommand();
+  PG_TRY();
+  {
+    body();
+    CommitTransactionCommand();
+  }
+  PG_CATCH();
+  {
+    HOLD_INTERRUPTS();
+    MemoryContextSwitchTo(TopMemoryContext);
+    error = CopyErrorData();
+    if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) EmitErrorReport();
+    AbortOutOfAnyTransaction();
+    FlushErrorState();
+    RESUME_INTERRUPTS();
+  }
+  PG_END_TRY();
+  return error;
+}
+
+// The worker gives up its locks rather than wait for one, so it is never party to a deadlock.
+const ErrorData* attempt_until_unblocked(Callback<void()> body) {
+  for (;;) {
+    const ErrorData* error = attempt(body);
+    if (error == nullptr || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) return error;
+    FreeErrorData(const_cast<ErrorData*>(error));
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, retry_milliseconds,
+              PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  }
+}
+
+bool may_pass(const ErrorData& error) {
+  const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
+  return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
+         category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR;
+}
+
+// Autovacuum comes too seldom for a log that is emptied every second, and may be off.
+void vacuum_store() {
+  if (!OidIsValid(installation().store)) return;
+  PortalContext = TopMemoryContext;
+  MemoryContextSwitchTo(PortalContext);
+  auto* statement = makeNode(VacuumStmt);
+  statement->is_vacuumcmd = true;
+  statement->rels = lappend(NIL, makeVacuumRelation(nullptr, installation().store, NIL));
+  for (const char* option : vacuum_options) {
+    statement->options = lappend(statement->options, makeDefElem(pstrdup(option), nullptr, -1));
+  }
+  ExecVacuum(make_parsestate(nullptr), statement, true);
+}
+
+void run(Oid table) {
+  // One worker at a time may queue behind a refresh; it will see what any other came for.
+  bool is_queued = false;
+  attempt([&] { is_queued = acquire(TreeLock::queue, table, true, false); });
+  if (!is_queued) return;
+
+  const ErrorData* error = attempt_until_unblocked([&] {
+    LockRelationOid(table, AccessShareLock);
+    acquire(TreeLock::refresh, table, false, true);
+    if (std::exchange(is_queued, false)) release_from_session(TreeLock::queue, table);
+    if (!OidIsValid(installation().store)) return;
+    if (has_tree_trigger(table)) refresh(table, OnFailedTree::leave);
+    erase_abandoned_trees();
+  });
+  if (error != nullptr && !may_pass(*error)) {
+    const char* failure = psprintf("The last refresh failed: %s.%s%s", error->message,
+                                   error->detail != nullptr ? " " : "",
+                                   error->detail != nullptr ? error->detail : "");
+    attempt_until_unblocked([&] { erase(table, failure); });
+  }
+  attempt([] { vacuum_store(); });
+}
+
+}  // namespace
+
+// Sessions share no memory without preloading, so each change has an equal chance to be the one.
+void consider_background_refresh(Oid table, int64 changes, bool is_due) {
+  if (refresh_interval == 0) return;
+  if (!is_due && pg_prng_double(&pg_global_prng_state) * refresh_interval >= changes) return;
+
+  BackgroundWorker worker{};
+  strlcpy(worker.bgw_name, "hellpk tree refresh", sizeof worker.bgw_name);
+  strlcpy(worker.bgw_library_name, "hellpk", sizeof worker.bgw_library_name);
+  strlcpy(worker.bgw_function_name, "hellpk_tree_worker", sizeof worker.bgw_function_name);
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
+  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  const Job job{MyDatabaseId, table};
+  memcpy(worker.bgw_extra, &job, sizeof job);
+  if (!RegisterDynamicBackgroundWorker(&worker, nullptr)) {
+    ereport(
+        is_due ? WARNING : LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+        errmsg("no background worker is free to refresh the fingerprint tree of table %u", table),
+        errhint("Call fingerprint_tree_refresh(), or increase max_worker_processes."));
+  }
+}
+
+}  // namespace hellpk::pg::tree
+
+void hellpk_tree_worker(Datum) {
+  hellpk::pg::tree::Job job;
+  memcpy(&job, MyBgworkerEntry->bgw_extra, sizeof job);
+  pqsignal(SIGTERM, die);
+  BackgroundWorkerUnblockSignals();
+  BackgroundWorkerInitializeConnectionByOid(job.database, InvalidOid, 0);
+
+  constexpr const char* settings[][2] = {
+      {"search_path", ""},
+      {"role", "none"},
+      {"default_transaction_isolation", "read committed"},
+      {"default_transaction_read_only", "off"},
+      {"lock_timeout", "50ms"},
+      {"synchronous_commit", "off"},
+  };
+  for (const auto& [name, value] : settings)
+    SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+  hellpk::pg::tree::disable_transaction_timeout();
+  pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", job.table));
+  hellpk::pg::tree::run(job.table);
+}
