@@ -10,6 +10,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <rewrite/rewriteHandler.h>
 #include <utils/guc.h>
+#include <utils/rel.h>
 }
 
 namespace hellpk::pg::tree {
