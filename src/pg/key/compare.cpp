@@ -5,6 +5,10 @@
 
 #include "pg/key/datum.h"
 
+extern "C" {
+#include <access/reloptions.h>
+}
+
 namespace hellpk::pg {
 
 HELLPK_FUNCTION(hellpk_eq) { PG_RETURN_BOOL(PG_GETARG_KEY(0) == PG_GETARG_KEY(1)); }
@@ -38,6 +42,10 @@ HELLPK_FUNCTION(hellpk_distance) {
 
 // The B-tree class has no options. Opening an index calls this, which loads the library in time
 // for the planner hook to serve a connection's first query.
-HELLPK_FUNCTION(hellpk_btree_options) { PG_RETURN_VOID(); }
+HELLPK_FUNCTION(hellpk_btree_options) {
+  // The server stores even an empty set of options as a varlena, which needs its header.
+  init_local_reloptions(reinterpret_cast<local_relopts*>(PG_GETARG_POINTER(0)), VARHDRSZ);
+  PG_RETURN_VOID();
+}
 
 }  // namespace hellpk::pg

@@ -1,0 +1,216 @@
+"""Attached tables that are never repacked, on the Family workload."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import psycopg
+
+from bench import family
+from bench.chart import Line, line_chart
+from bench.family import Schema
+from bench.harness import Database, compare, medians, report, scaled
+
+PEER = "time-ordered UUID"
+
+
+def _prepare(db: Database) -> int:
+    servers = scaled(20_000)
+    family.create_servers(db, servers)
+    family.create_arrivals(db, "100")
+    return servers
+
+
+def _contenders(db: Database) -> list[Schema]:
+    placed, unplaced = family.attached(db, "placed"), family.attached(db, "unplaced", False)
+    return [placed, unplaced, family.peer(db), family.composite(db)]
+
+
+def _compare_inserts(measure: str, figures: list[float]) -> None:
+    placed, unplaced, peer, composite = figures
+    compare(measure, placed, PEER, peer, target=1)
+    compare("  with placement => false", unplaced, PEER, peer, target=1.3)
+    compare("  against a composite key", placed, "composite", composite)
+
+
+def insert(db: Database) -> None:
+    rows = _prepare(db) * 100
+    schemas = _contenders(db)
+    _compare_inserts(f"INSERT of {rows:,} rows", [schema.time_load() for schema in schemas])
+
+    last = rows // 100 - 1
+    for batch, transactions in ((1, 20_000), (100, 500)):
+        source = (
+            "server WHERE n = :n"
+            if batch == 1
+            else (
+                f"(SELECT (random() * {last})::int AS n FROM generate_series(1, {batch})) picked, "
+                "LATERAL (SELECT * FROM server WHERE n = picked.n OFFSET 0) server"
+            )
+        )
+        options = (
+            "--protocol=prepared",
+            "--client=2",
+            "--jobs=2",
+            f"--transactions={transactions}",
+        )
+        scripts = [f"\\set n random(0, {last})\n{schema.insert(source)}" for schema in schemas]
+        figures = medians(*(partial(db.pgbench, script, *options) for script in scripts))
+        _compare_inserts(f"pgbench, {batch} row(s) a transaction", figures)
+
+
+def copy(db: Database) -> None:
+    rows = _prepare(db) * 100
+    figures = []
+    for schema in _contenders(db):
+        file = f"'{os.environ['PGDATA']}/rows'"
+        columns = f"server_{schema.kind}, entity_{schema.kind}, {family.PAYLOAD}"
+        db.run(f"COPY (SELECT {columns} FROM arrival) TO {file}")
+        figures.append(db.time(f"COPY {schema.name} (server_id, entity_id, payload) FROM {file}"))
+    compare(f"COPY of {rows:,} rows", figures[0], PEER, figures[2], target=1)
+    compare("  against a composite key", figures[0], "composite", figures[3])
+
+
+def _read_each(schema: Schema, ancestor: str, most: int = 10**9) -> str:
+    """Reads the rows of each server or entity in turn, in random order."""
+    match = f"{ancestor}_id = a.{ancestor}_{schema.kind}"
+    if schema.name == "composite":
+        match += " AND entity_id = a.entity_uuid"
+    return f"""SELECT sum(bytes) FROM (SELECT * FROM each_{ancestor} LIMIT {most}) a, LATERAL (
+                 SELECT count(payload) AS bytes FROM {schema.name} WHERE {match}) b"""
+
+
+def _blocks_read(db: Database, query: str) -> float:
+    plan = db.value(f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {query}")
+    return float(plan[0]["Plan"]["Shared Read Blocks"])
+
+
+def read(db: Database) -> None:
+    servers = _prepare(db)
+    ours = family.attached(db, "placed")
+    rivals = {PEER: family.peer(db), "composite": family.composite(db)}
+    rivals["clustered peer"] = family.peer(db, "clustered")
+    schemas = [ours, *rivals.values()]
+    db.run(*(schema.insert() for schema in schemas), "CLUSTER clustered USING clustered_server")
+    db.run(
+        "CREATE TABLE each_server AS SELECT * FROM server ORDER BY random()",
+        f"CREATE TABLE each_entity AS SELECT * FROM each_server WHERE n % {family.SERVERS_PER_ENTITY} = 0",
+        "VACUUM ANALYZE",
+    )
+
+    def compare_all(measure: str, figures: list[float], target: float, unit: str = "s") -> None:
+        for name, figure in zip(rivals, figures[1:]):
+            compare(measure, figures[0], name, figure, target if name == PEER else 0, unit)
+
+    compare_all("heap pages per server", [s.pages_per_server() for s in schemas], 10, "pages")
+    for ancestor in ("server", "entity"):
+        timers = (partial(db.time, _read_each(schema, ancestor)) for schema in schemas)
+        compare_all(f"every {ancestor}'s rows, warm", medians(*timers), 3)
+
+    for ancestor in ("server", "entity"):
+        options = ("--protocol=prepared", "--transactions=3000")
+        pick = f"\\set n random(0, {servers - 1})\n"
+        scripts = [
+            f"""{pick}SELECT count(payload) FROM {s.name}
+                WHERE {ancestor}_id = (SELECT {ancestor}_{s.kind} FROM server WHERE n = :n)"""
+            for s in schemas[:2]
+        ]
+        placed, peer = medians(*(partial(db.pgbench, script, *options) for script in scripts))
+        compare(f"one {ancestor}'s rows, prepared, from a client", placed, PEER, peer)
+
+    with db.restarted_with(f"shared_buffers = {max(16, ours.pages() // 10)}"):
+        for ancestor, most in (("server", 2000), ("entity", 200)):
+            blocks = [_blocks_read(db, _read_each(s, ancestor, most)) / most for s in schemas]
+            compare_all(f"blocks read per {ancestor}, a tenth cached", blocks, 8, "blocks")
+
+
+def _insert_by_writers(schema: Schema, writers: int) -> None:
+    def write(writer: int) -> None:
+        with psycopg.connect(dbname=schema.db.name) as connection:
+            connection.execute(schema.insert(f"arrival WHERE position % {writers} = {writer}"))
+
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(write, range(writers)))
+
+
+def size(db: Database) -> None:
+    rows = scaled(1_000_000)
+    shapes = [
+        (f"{each:,} rows per parent", rows // each, str(each), 1) for each in (1, 10, 100, 10_000)
+    ]
+    shapes += [
+        ("Zipf-skewed parents", rows // 50, f"1 + {rows // 10} / (n + 1)", 1),
+        ("100 rows per parent, 8 writers", rows // 100, "100", 8),
+    ]
+    for name, servers, rows_of_server, writers in shapes:
+        db.run("DROP TABLE IF EXISTS server, arrival")
+        family.create_servers(db, servers)
+        family.create_arrivals(db, rows_of_server)
+        ours = family.attached(db, "placed")
+        _insert_by_writers(ours, writers)
+        pages, spread = ours.pages(), ours.pages_per_server()
+        db.run("CLUSTER placed")
+        report(f"heap, {name} (on {spread:.1f} pages)", pages / ours.pages(), "x CLUSTER's", 1.5)
+
+
+def planning(db: Database) -> None:
+    family.create_servers(db, 200)
+    family.create_arrivals(db, "100")
+    ours, peer = family.attached(db, "placed"), family.peer(db)
+    db.run(ours.insert(), peer.insert(), "VACUUM ANALYZE", "VACUUM")
+    keys = dict(zip(("placed", "peer"), db.row("SELECT server_hellpk, server_uuid FROM server")))
+
+    def seconds_to_plan(query: str, ranges: str = "on") -> float:
+        # EXECUTE parses and plans anew; LIMIT 0 would change the plan, so a false test stops it.
+        stopped = query.replace("WHERE", "WHERE now() IS NULL AND").replace("'", "''")
+        db.run(f"SET hellpk.enable_key_ranges = {ranges}")
+        return (
+            db.time(f"DO $$ BEGIN FOR i IN 1..5000 LOOP EXECUTE '{stopped}'; END LOOP; END $$")
+            / 5000
+        )
+
+    queries = {
+        "by parent": "SELECT * FROM {table} WHERE server_id = '{key}'",
+        "newest 20": "SELECT * FROM {table} WHERE server_id = '{key}' ORDER BY id DESC LIMIT 20",
+        "join": "SELECT * FROM server JOIN {table} ON server_id = server_{kind} WHERE n = 1",
+        "by key": "SELECT * FROM {table} WHERE id = '{key}'",
+    }
+    for name, template in queries.items():
+        mine, theirs = (
+            template.format(table=s.name, key=keys[s.name], kind=s.kind) for s in (ours, peer)
+        )
+        on, off, peer_on, peer_off = medians(
+            *(partial(seconds_to_plan, q, r) for q in (mine, theirs) for r in ("on", "off")),
+            rounds=7,
+        )
+        compare(f"{name}: attached table", on, "ranges off", off, target=1 / 1.1)
+        compare(f"{name}: against the peer's indexes", on, PEER, peer_on)
+        compare(f"{name}: other table", peer_on, "ranges off", peer_off)
+
+
+def chart(db: Database) -> None:
+    """Writes docs/locality.svg."""
+    steps = 20
+    rows = _prepare(db) * 100
+    schemas = {
+        PEER: family.peer(db),
+        "hellpk, repacked twice": family.attached(db, "repacked", placement=False),
+        "hellpk, never repacked": family.attached(db, "placed"),
+    }
+    lines: dict[str, Line] = {name: [(0, 0)] for name in schemas}
+    for step in range(1, steps + 1):
+        first, last = rows * (step - 1) // steps + 1, rows * step // steps
+        for name, schema in schemas.items():
+            db.run(schema.insert(f"arrival WHERE position BETWEEN {first} AND {last}"))
+            lines[name].append((last, schema.pages_per_server()))
+            if schema.name == "repacked" and step in (7, 14):
+                db.run("CLUSTER repacked")
+                lines[name].append((last, schema.pages_per_server()))
+    svg = line_chart("Heap pages that hold one parent's rows", "rows inserted", lines)
+    (Path(__file__).parents[2] / "docs/locality.svg").write_text(svg)
+    for name, line in lines.items():
+        report(name, line[-1][1], "pages")
+
+
+CASES = [insert, copy, read, size, planning, chart]
