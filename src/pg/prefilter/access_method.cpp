@@ -1,0 +1,85 @@
+#include "pg/prefilter/access_method.h"
+
+#include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/settings.h"
+#include "pg/prefilter/writer.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <catalog/pg_amop.h>
+#include <commands/vacuum.h>
+#include <utils/catcache.h>
+#include <utils/lsyscache.h>
+#include <utils/regproc.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+bool insert(Relation index, Datum* values, bool* is_null, ItemPointer address, Relation,
+            IndexUniqueCheck, bool key_unchanged, IndexInfo* info) {
+  if (is_null[0]) return false;
+  const filter::Entry entry{hash_key(key_type_of(index), values[0]), row_at(*address)};
+  // The last phase of a concurrent build inserts every row that the index did not report.
+  add_to_all_generations(File::of(index), entry, key_unchanged || info->ii_Concurrent);
+  return false;
+}
+
+// The planner asks even of an index that cannot be scanned, and then drops the path.
+void estimate_cost(PlannerInfo*, IndexPath*, double, Cost* startup_cost, Cost* total_cost,
+                   Selectivity* selectivity, double* correlation, double* pages) {
+  *startup_cost = *total_cost = *correlation = *pages = 0;
+  *selectivity = 1;
+}
+
+// Every operator of the family must compare two types that hash alike.
+bool validate(Oid operator_class) {
+  const Oid family = get_opclass_family(operator_class);
+  const Oid type = get_opclass_input_type(operator_class);
+  bool valid = OidIsValid(get_opfamily_member(family, type, type, 1));
+  CatCList* members = SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(family));
+  for (int at = 0; at < members->n_members; ++at) {
+    const auto* member = reinterpret_cast<Form_pg_amop>(GETSTRUCT(&members->members[at]->tuple));
+    const auto left = key_type_of(member->amoplefttype);
+    const auto right = key_type_of(member->amoprighttype);
+    if (left && right && hash_alike(*left, *right)) continue;
+    ereport(INFO, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+            errmsg("a prefilter cannot serve operator %s", format_operator(member->amopopr)));
+    valid = false;
+  }
+  ReleaseCatCacheList(members);
+  return valid;
+}
+
+}  // namespace
+
+bool is_prefilter(const IndexOptInfo* index) {
+  return reinterpret_cast<void*>(index->amcostestimate) == reinterpret_cast<void*>(estimate_cost);
+}
+
+bool is_prefilter(Relation index) {
+  return index->rd_indam != nullptr && index->rd_indam->ambuild == build;
+}
+
+}  // namespace hellpk::pg::prefilter
+
+HELLPK_FUNCTION(prefilter_handler) {
+  using namespace hellpk::pg::prefilter;
+  IndexAmRoutine* routine = makeNode(IndexAmRoutine);
+  routine->amstrategies = 1;
+  // Otherwise the server would make every insert conflict with every serializable reader.
+  routine->ampredlocks = true;
+  routine->amusemaintenanceworkmem = true;
+  routine->amparallelvacuumoptions = VACUUM_OPTION_NO_PARALLEL;
+  routine->ambuild = build;
+  routine->ambuildempty = build_init_fork;
+  routine->ambuildphasename = build_phase_name;
+  routine->aminsert = insert;
+  routine->ambulkdelete = bulk_delete;
+  routine->amvacuumcleanup = vacuum_cleanup;
+  routine->amcostestimate = estimate_cost;
+  routine->amoptions = parse_options;
+  routine->amvalidate = validate;
+  PG_RETURN_POINTER(routine);
+}

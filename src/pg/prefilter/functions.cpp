@@ -1,0 +1,264 @@
+// The prefilter's SQL functions. Given a partitioned index, each acts on every leaf.
+
+#include "pg/common/privileges.h"
+#include "pg/prefilter/access_method.h"
+#include "pg/prefilter/compat.h"
+#include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/loader.h"
+#include "pg/prefilter/settings.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/table.h>
+#include <access/tableam.h>
+#include <access/xact.h>
+#include <access/xlog.h>
+#include <catalog/index.h>
+#include <catalog/pg_inherits.h>
+#include <catalog/pg_type.h>
+#include <funcapi.h>
+#include <miscadmin.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/snapmgr.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+using filter::Directory;
+
+[[noreturn]] void reject_non_prefilter(Oid relation) {
+  const char* name = get_rel_name(relation);
+  if (name == nullptr) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+            errmsg("index with OID %u does not exist", relation));
+  }
+  ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a prefilter", name),
+          errhint("Name an index that was created with USING prefilter."));
+}
+
+Oid table_of(Oid index) {
+  const Oid table = IndexGetRelation(index, true);
+  if (!OidIsValid(table)) reject_non_prefilter(index);
+  return table;
+}
+
+// Locks each table before its index, as DDL does.
+void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
+                   Callback<void(Relation heap, Relation index)> visit) {
+  require_privilege(table_of(root));
+  List* pending = list_make1_oid(root);
+  for (int at = 0; at < list_length(pending); ++at) {
+    const Oid oid = list_nth_oid(pending, at);
+    Relation heap = table_open(table_of(oid), lock);
+    Relation index = index_open(oid, lock);
+    if (!is_prefilter(index) || index->rd_index->indrelid != heap->rd_id) reject_non_prefilter(oid);
+    if (RELATION_IS_OTHER_TEMP(index)) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("cannot access temporary indexes of other sessions"));
+    }
+    if (!RelationIsPermanent(index) && RecoveryInProgress()) {
+      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+              errmsg("cannot access unlogged index \"%s\" during recovery",
+                     RelationGetRelationName(index)));
+    }
+    const bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
+    if (partitioned) {
+      pending = list_concat(pending, find_inheritance_children(oid, NoLock));
+    } else {
+      visit(heap, index);
+    }
+    // The parent's lock keeps its partitions in place.
+    index_close(index, partitioned ? NoLock : lock);
+    table_close(heap, partitioned ? NoLock : lock);
+  }
+}
+
+// Null if the filter says "maybe" to everything for the calling statement.
+Reader* open_reader(Relation index) {
+  read_directory(File::of(index));
+  return Reader::open(index, horizon_of(GetActiveSnapshot()));
+}
+
+bool is_too_new(Relation index) {
+  return index->rd_index->indcheckxmin &&
+         !TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
+                                TransactionXmin);
+}
+
+const char* why_unusable(Relation index, const Directory& directory) {
+  if (!index->rd_index->indisvalid) return "the index is invalid";
+  if (!directory.live.exists()) return "the index is still loading";
+  if (!enabled) return "hellpk.enable_prefilter is off";
+  if (IsolationIsSerializable()) return "the transaction is serializable";
+  if (is_too_new(index) || horizon_of(GetActiveSnapshot()) < directory.live.horizon) {
+    return "the index is newer than a snapshot in use";
+  }
+  return nullptr;
+}
+
+void put_info(const ReturnSetInfo* result, Relation index) {
+  const File file = File::of(index);
+  const Directory directory = read_directory(file);
+  const bool complete = directory.live.exists();
+  const filter::Generation& shown = complete ? directory.live : directory.next;
+  const Survey found = survey(file, directory.kind(), shown);
+  const char* reason = why_unusable(index, directory);
+  const bool loading = directory.next.exists();
+  Datum values[] = {ObjectIdGetDatum(RelationGetRelid(index)),
+                    CStringGetTextDatum(directory.kind().name),
+                    CStringGetTextDatum(complete ? "complete" : "loading"),
+                    Int64GetDatum(found.keys),
+                    Int32GetDatum(shown.layer_count),
+                    Int64GetDatum(shown.probe_pages() * BLCKSZ),
+                    Float8GetDatum(directory.rate),
+                    Float8GetDatum(complete ? found.false_positive_rate : 1),
+                    Int64GetDatum(directory.loaded_blocks),
+                    Int64GetDatum(directory.blocks_to_load),
+                    reason == nullptr ? Datum{0} : CStringGetTextDatum(reason)};
+  bool nulls[lengthof(values)] = {};
+  nulls[8] = nulls[9] = !loading;
+  nulls[10] = reason == nullptr;
+  tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+uint64_t hash_argument(Relation index, Oid type, Datum value) {
+  const Oid column_type = index->rd_opcintype[0];
+  if (type == UNKNOWNOID) {
+    Oid input;
+    Oid parameter;
+    getTypeInputInfo(column_type, &input, &parameter);
+    return hash_key(key_type_of(index),
+                    OidInputFunctionCall(input, DatumGetCString(value), parameter, -1));
+  }
+  const auto key_type = key_type_of(getBaseType(type));
+  if (!key_type || !hash_alike(*key_type, key_type_of(index))) {
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("prefilter \"%s\" holds keys of type %s, not %s", RelationGetRelationName(index),
+                   format_type_be(column_type), format_type_be(type)),
+            errhint("Cast the value to the column's type."));
+  }
+  return hash_key(*key_type, value);
+}
+
+// Returns how many rows it checked.
+int64 check_rows(Relation heap, Relation index, Reader& reader) {
+  EState* estate = CreateExecutorState();
+  ExprContext* context = GetPerTupleExprContext(estate);
+  ExprState* predicate = ExecPrepareQual(RelationGetIndexPredicate(index), estate);
+  TupleTableSlot* row = context->ecxt_scantuple = table_slot_create(heap, nullptr);
+  TableScanDesc scan = table_beginscan(heap, GetActiveSnapshot(), 0, nullptr);
+  int64 checked = 0;
+  while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
+    CHECK_FOR_INTERRUPTS();
+    bool is_null;
+    const Datum key = slot_getattr(row, index->rd_index->indkey.values[0], &is_null);
+    if (is_null || !ExecQualAndReset(predicate, context)) continue;
+    ++checked;
+    if (reader.may_contain(hash_key(key_type_of(index), key))) continue;
+    ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+            errmsg("prefilter \"%s\" refuses the key of row (%u,%u)", RelationGetRelationName(index),
+                   ItemPointerGetBlockNumber(&row->tts_tid),
+                   ItemPointerGetOffsetNumber(&row->tts_tid)),
+            errhint("Please REINDEX it."));
+  }
+  table_endscan(scan);
+  ExecDropSingleTupleTableSlot(row);
+  FreeExecutorState(estate);
+  return checked;
+}
+
+void require_no_damage(Relation index) {
+  const File file = File::of(index);
+  const Directory directory = read_directory(file);
+  const uint64_t damaged = survey(file, directory.kind(), directory.live).damaged_pages;
+  // If the generation was replaced meanwhile, its pages may just have been reused.
+  if (damaged == 0 || read_directory(file).live.id != directory.live.id) return;
+  ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+          errmsg("prefilter \"%s\" has damaged pages", RelationGetRelationName(index)),
+          errdetail("They pass every key, so no row is hidden."), errhint("Please REINDEX it."));
+}
+
+// The predicate is the owner's code, and must not run with the caller's rights.
+int64 check_as_owner(Relation heap, Relation index) {
+  require_no_damage(index);
+  Reader* reader = is_too_new(index) ? nullptr : open_reader(index);
+  if (reader == nullptr) return 0;
+  Oid caller;
+  int security;
+  GetUserIdAndSecContext(&caller, &security);
+  SetUserIdAndSecContext(heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
+  const int settings_level = NewGUCNestLevel();
+  restrict_search_path();
+  const int64 checked = check_rows(heap, index, *reader);
+  AtEOXact_GUC(false, settings_level);
+  SetUserIdAndSecContext(caller, security);
+  return checked;
+}
+
+bool load(Relation heap, Relation index, int64_t& budget, BufferAccessStrategy strategy) {
+  if (!index->rd_index->indisvalid) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("prefilter \"%s\" is invalid", RelationGetRelationName(index)),
+            errhint("Please REINDEX it."));
+  }
+  const File file = File::of(index, strategy);
+  const Directory directory = read_directory(file);
+  if (!directory.next.exists()) {
+    start_load_if_due(file, heap, survey(file, directory.kind(), directory.live), {});
+  }
+  return advance_load(file, heap, budget);
+}
+
+}  // namespace
+
+HELLPK_FUNCTION(prefilter_info) {
+  InitMaterializedSRF(fcinfo, 0);
+  for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
+                [&](Relation, Relation index) {
+                  put_info(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo), index);
+                });
+  return Datum{0};
+}
+
+HELLPK_FUNCTION(prefilter_may_contain) {
+  const Oid type = get_fn_expr_argtype(fcinfo->flinfo, 1);
+  bool found = false;
+  for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
+                [&](Relation, Relation index) {
+                  const uint64_t hash = hash_argument(index, type, PG_GETARG_DATUM(1));
+                  Reader* reader = is_too_new(index) ? nullptr : open_reader(index);
+                  found = found || reader == nullptr || reader->may_contain(hash);
+                });
+  PG_RETURN_BOOL(found);
+}
+
+HELLPK_FUNCTION(prefilter_check) {
+  int64 checked = 0;
+  for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
+                [&](Relation heap, Relation index) { checked += check_as_owner(heap, index); });
+  PG_RETURN_INT64(checked);
+}
+
+HELLPK_FUNCTION(prefilter_load) {
+  if (PG_ARGISNULL(0)) PG_RETURN_NULL();
+  PreventCommandDuringRecovery("prefilter_load()");
+  int64_t budget = PG_ARGISNULL(1) ? INT64_MAX : PG_GETARG_INT64(1);
+  if (budget < 1) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("max_pages must be at least 1, not %lld", static_cast<long long>(budget)));
+  }
+  BufferAccessStrategy strategy = GetAccessStrategy(BAS_VACUUM);
+  bool complete = true;
+  for_each_leaf(PG_GETARG_OID(0), require_ownership, ShareUpdateExclusiveLock,
+                [&](Relation heap, Relation index) {
+                  require_ownership(RelationGetRelid(heap));
+                  complete = complete && load(heap, index, budget, strategy);
+                });
+  // A transaction without an ID does not flush its WAL.
+  if (XactLastRecEnd != InvalidXLogRecPtr) XLogFlush(XactLastRecEnd);
+  PG_RETURN_BOOL(complete);
+}
+
+}  // namespace hellpk::pg::prefilter

@@ -1,0 +1,109 @@
+#include "pg/prefilter/gate_match.h"
+
+#include "pg/prefilter/access_method.h"
+
+extern "C" {
+#include <optimizer/clauses.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/paths.h>
+#include <optimizer/restrictinfo.h>
+#include <utils/lsyscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+// The gate computes the key ahead of the scan, which then computes it again.
+bool is_repeatable_key(PlannerInfo* root, Node* key, const RelOptInfo* table) {
+  return !bms_is_member(static_cast<int>(table->relid), pull_varnos(root, key)) &&
+         !contain_volatile_functions(key) && !contain_subplans(key);
+}
+
+std::optional<Match> match_condition(PlannerInfo* root, IndexOptInfo* prefilter,
+                                     RestrictInfo* condition) {
+  Oid op;
+  Oid collation;
+  List* operands;
+  const bool is_array = IsA(condition->clause, ScalarArrayOpExpr);
+  if (is_array) {
+    const auto* any = reinterpret_cast<ScalarArrayOpExpr*>(condition->clause);
+    if (!any->useOr) return std::nullopt;
+    op = any->opno, collation = any->inputcollid, operands = any->args;
+  } else if (IsA(condition->clause, OpExpr)) {
+    const auto* comparison = reinterpret_cast<OpExpr*>(condition->clause);
+    op = comparison->opno, collation = comparison->inputcollid, operands = comparison->args;
+  } else {
+    return std::nullopt;
+  }
+  if (list_length(operands) != 2) return std::nullopt;
+
+  for (int key_side = 1; key_side >= (is_array ? 1 : 0); --key_side) {
+    auto* key = static_cast<Node*>(list_nth(operands, key_side));
+    auto* column = static_cast<Node*>(list_nth(operands, 1 - key_side));
+    if (!match_index_to_operand(column, 0, prefilter) ||
+        !op_in_opfamily(op, prefilter->opfamily[0]) ||
+        (OidIsValid(collation) && !get_collation_isdeterministic(collation)) ||
+        !restriction_is_securely_promotable(condition, prefilter->rel) ||
+        !is_repeatable_key(root, key, prefilter->rel)) {
+      continue;
+    }
+    Oid types[2];
+    op_input_types(op, &types[0], &types[1]);
+    const auto key_type = key_type_of(types[key_side]);
+    const auto column_type = key_type_of(prefilter->opcintype[0]);
+    if (key_type && column_type && hash_alike(*key_type, *column_type)) {
+      return Match{prefilter, condition, reinterpret_cast<Expr*>(key), *key_type, is_array, -1};
+    }
+  }
+  return std::nullopt;
+}
+
+// The plan will list its index qualifications in the order of the path's clauses.
+int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
+  if (IsA(scan, BitmapHeapPath)) scan = reinterpret_cast<BitmapHeapPath*>(scan)->bitmapqual;
+  if (!IsA(scan, IndexPath)) return -1;
+  int position = 0;
+  ListCell* cell;
+  foreach (cell, reinterpret_cast<IndexPath*>(scan)->indexclauses) {
+    const IndexClause* clause = lfirst_node(IndexClause, cell);
+    if (linitial(clause->indexquals) == condition) return position;
+    position += list_length(clause->indexquals);
+  }
+  return -1;
+}
+
+bool has_same_key(const Match& left, const Match& right) {
+  return left.is_array == right.is_array && left.key_type == right.key_type &&
+         equal(left.key, right.key);
+}
+
+}  // namespace
+
+std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like) {
+  // Workers share a parallel scan's rows, and must agree on whether it runs.
+  if (scan->parallel_aware) return std::nullopt;
+  const RelOptInfo* table = scan->parent;
+  List* const join_conditions = scan->param_info == nullptr ? NIL : scan->param_info->ppi_clauses;
+  std::optional<Match> array_match;
+  // The list leaves out indexes that are invalid, or too new for this transaction (indcheckxmin).
+  ListCell* index_cell;
+  foreach (index_cell, table->indexlist) {
+    IndexOptInfo* index = lfirst_node(IndexOptInfo, index_cell);
+    if (!is_prefilter(index) || index->hypothetical || (index->indpred != NIL && !index->predOK)) {
+      continue;
+    }
+    for (List* conditions : {join_conditions, table->baserestrictinfo}) {
+      ListCell* cell;
+      foreach (cell, conditions) {
+        const auto match = match_condition(root, index, lfirst_node(RestrictInfo, cell));
+        if (!match || (like != nullptr && !has_same_key(*match, *like))) continue;
+        if (!match->is_array) return match;
+        if (!array_match) array_match = match;
+      }
+    }
+  }
+  if (array_match) array_match->array_qual = position_in_index_quals(scan, array_match->condition);
+  return array_match;
+}
+
+}  // namespace hellpk::pg::prefilter

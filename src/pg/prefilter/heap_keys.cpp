@@ -1,0 +1,208 @@
+#include "pg/prefilter/heap_keys.h"
+
+#include "pg/prefilter/compat.h"
+#include "pg/prefilter/reader.h"
+#include "pg/prefilter/writer.h"
+
+extern "C" {
+#include <access/detoast.h>
+#include <access/genam.h>
+#include <access/heapam.h>
+#include <access/table.h>
+#include <access/toast_internals.h>
+#include <access/xact.h>
+#include <catalog/pg_index.h>
+#include <executor/executor.h>
+#include <nodes/nodeFuncs.h>
+#include <utils/builtins.h>
+#include <utils/fmgroids.h>
+#include <utils/lsyscache.h>
+#include <utils/memutils.h>
+#include <utils/snapmgr.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+// A leakproof function raises no error that depends on its arguments.
+bool is_unsafe_function(Oid function, void*) {
+  return function >= FirstNormalObjectId || !get_func_leakproof(function);
+}
+
+bool may_fail_or_run_user_code(Node* node, void* context) {
+  if (node == nullptr) return false;
+  switch (nodeTag(node)) {
+    case T_Var:
+    case T_Const:
+      return false;
+    case T_List:
+    case T_BoolExpr:
+    case T_NullTest:
+    case T_BooleanTest:
+    case T_RelabelType:
+    case T_ArrayExpr:
+    case T_FuncExpr:
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_ScalarArrayOpExpr:
+      return check_functions_in_node(node, is_unsafe_function, nullptr) ||
+             walk_expression(node, may_fail_or_run_user_code, context);
+    default:
+      return true;
+  }
+}
+
+// Reads the predicate as stored: even folding its constants could run a user's function.
+ExprState* compile_predicate_if_safe(Relation index) {
+  bool is_null;
+  const Datum stored =
+      SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &is_null);
+  if (is_null) return nullptr;
+  auto* predicate = static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
+  if (may_fail_or_run_user_code(predicate, nullptr)) return nullptr;
+  fix_opfuncids(predicate);
+  return ExecInitQual(list_make1(predicate), nullptr);
+}
+
+// Returns null if chunks are missing. No snapshot protects them, so the row may have died and they
+// may have been pruned since its block was copied; the server's own fetch would raise an error.
+varlena* fetch_external(Relation heap, const varlena* pointer) {
+  varatt_external external;
+  VARATT_EXTERNAL_GET_POINTER(external, pointer);
+  const size_t size = VARATT_EXTERNAL_GET_EXTSIZE(external);
+  auto* value = static_cast<varlena*>(palloc(size + VARHDRSZ));
+  if (VARATT_EXTERNAL_IS_COMPRESSED(external)) {
+    SET_VARSIZE_COMPRESSED(value, size + VARHDRSZ);
+  } else {
+    SET_VARSIZE(value, size + VARHDRSZ);
+  }
+
+  Relation toast = table_open(heap->rd_rel->reltoastrelid, AccessShareLock);
+  Relation index = index_open(toast_get_valid_index(toast->rd_id, AccessShareLock), AccessShareLock);
+  ScanKeyData key;
+  ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(external.va_valueid));
+  SysScanDesc scan = systable_beginscan_ordered(toast, index, SnapshotAny, 1, &key);
+  size_t filled = 0;
+  while (HeapTuple tuple = systable_getnext_ordered(scan, ForwardScanDirection)) {
+    bool is_null;
+    const char* chunk = DatumGetPointer(heap_getattr(tuple, 3, RelationGetDescr(toast), &is_null));
+    const size_t chunk_size = VARSIZE_ANY_EXHDR(chunk);
+    if (filled + chunk_size <= size) memcpy(VARDATA(value) + filled, VARDATA_ANY(chunk), chunk_size);
+    filled += chunk_size;
+  }
+  systable_endscan_ordered(scan);
+  index_close(index, AccessShareLock);
+  table_close(toast, AccessShareLock);
+  return filled == size ? value : nullptr;
+}
+
+HeapTupleData tuple_at(Relation heap, Page page, BlockNumber block, OffsetNumber offset) {
+  ItemId item = PageGetItemId(page, offset);
+  HeapTupleData tuple;
+  tuple.t_len = ItemIdGetLength(item);
+  ItemPointerSet(&tuple.t_self, block, offset);
+  tuple.t_tableOid = RelationGetRelid(heap);
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
+  return tuple;
+}
+
+// As ANALYZE counts, for pg_class.reltuples.
+bool counts_as_live(HTSV_Result state, HeapTupleHeader header) {
+  switch (state) {
+    case HEAPTUPLE_INSERT_IN_PROGRESS:
+      return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header));
+    case HEAPTUPLE_DELETE_IN_PROGRESS:
+      return !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(header));
+    default:
+      return state == HEAPTUPLE_LIVE;
+  }
+}
+
+}  // namespace
+
+HeapKeys::HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy)
+    : heap_(heap),
+      strategy_(strategy),
+      column_(index->rd_index->indkey.values[0]),
+      type_(key_type_of(index)),
+      horizon_(oldest_horizon(heap)),
+      predicate_(compile_predicate_if_safe(index)),
+      context_(CreateStandaloneExprContext()) {
+  context_->ecxt_scantuple = MakeSingleTupleTableSlot(RelationGetDescr(heap), &TTSOpsHeapTuple);
+}
+
+void HeapKeys::close() {
+  ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
+  FreeExprContext(context_, true);
+}
+
+// One lock covers the whole block: between two, a HOT update could move a row to a slot already read.
+size_t HeapKeys::copy_block(BlockNumber block, OffsetNumber* offsets) {
+  const Buffer buffer = ReadBufferExtended(heap_, MAIN_FORKNUM, block, RBM_NORMAL, strategy_);
+  LockBuffer(buffer, BUFFER_LOCK_SHARE);
+  Page page = BufferGetPage(buffer);
+  memcpy(copy_.data, page, BLCKSZ);
+  const OffsetNumber last = PageGetMaxOffsetNumber(page);
+  size_t count = 0;
+  size_t live = 0;
+  for (OffsetNumber offset = FirstOffsetNumber; offset <= last && count < kMaxPerBlock; ++offset) {
+    if (!ItemIdIsNormal(PageGetItemId(page, offset))) continue;
+    HeapTupleData tuple = tuple_at(heap_, page, block, offset);
+    const HTSV_Result state =
+        PageIsAllVisible(page)
+            ? HEAPTUPLE_LIVE
+            : HeapTupleSatisfiesVacuum(&tuple, static_cast<TransactionId>(horizon_), buffer);
+    if (state == HEAPTUPLE_DEAD) continue;
+    offsets[count++] = offset;
+    live += counts_as_live(state, tuple.t_data);
+  }
+  UnlockReleaseBuffer(buffer);
+  live_rows_ += static_cast<double>(live);
+  return count;
+}
+
+bool HeapKeys::is_outside_predicate(HeapTuple tuple) {
+  if (predicate_ == nullptr || HeapTupleHasExternal(tuple)) return false;
+  ExecStoreHeapTuple(tuple, context_->ecxt_scantuple, false);
+  return !ExecQualAndReset(predicate_, context_);
+}
+
+bool HeapKeys::hash_value(Datum value, uint64_t& hash) {
+  const auto* pointer = reinterpret_cast<const varlena*>(value);
+  if (type_ < KeyType::kText || !VARATT_IS_EXTERNAL_ONDISK(pointer)) {
+    hash = hash_key(type_, value);
+    return true;
+  }
+  MemoryContext outer = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
+  const varlena* fetched = fetch_external(heap_, pointer);
+  if (fetched != nullptr) hash = hash_varlena(PointerGetDatum(fetched));
+  MemoryContextSwitchTo(outer);
+  ResetExprContext(context_);
+  return fetched != nullptr;
+}
+
+size_t HeapKeys::read(BlockNumber block, filter::Entry* entries) {
+  OffsetNumber offsets[kMaxPerBlock];
+  OffsetNumber roots[kMaxPerBlock];
+  bool have_roots = false;
+  size_t count = 0;
+  for (const OffsetNumber offset : std::span(offsets, copy_block(block, offsets))) {
+    HeapTupleData tuple = tuple_at(heap_, copy_.data, block, offset);
+    bool is_null;
+    const Datum value = heap_getattr(&tuple, column_, RelationGetDescr(heap_), &is_null);
+    if (is_null || is_outside_predicate(&tuple) || !hash_value(value, entries[count].hash)) continue;
+
+    // VACUUM reports a HOT chain by its root; the other members' slots are recycled unreported.
+    OffsetNumber root = offset;
+    if (HeapTupleIsHeapOnly(&tuple)) {
+      if (!have_roots) heap_get_root_tuples(copy_.data, roots);
+      have_roots = true;
+      root = roots[offset - 1];
+    }
+    entries[count++].row = OffsetNumberIsValid(root) ? row_at(block, root) : filter::kNoRow;
+  }
+  return count;
+}
+
+}  // namespace hellpk::pg::prefilter

@@ -1,0 +1,85 @@
+#include "pg/prefilter/key_hash.h"
+
+extern "C" {
+#include <access/htup_details.h>
+#include <catalog/pg_type.h>
+#include <utils/builtins.h>
+#include <utils/lsyscache.h>
+#include <utils/rel.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+// The extension's own type has no fixed OID.
+bool is_hellpk(Oid type) {
+  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+  if (!HeapTupleIsValid(tuple)) return false;
+  const auto* form = reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
+  const bool matches = form->typtype == TYPTYPE_BASE && form->typlen == 16 &&
+                       strcmp(NameStr(form->typname), "hellpk") == 0;
+  ReleaseSysCache(tuple);
+  return matches;
+}
+
+bool is_integer(KeyType type) { return type <= KeyType::kInt8; }
+
+}  // namespace
+
+std::optional<KeyType> key_type_of(Oid type) {
+  switch (type) {
+    case INT2OID:
+      return KeyType::kInt2;
+    case INT4OID:
+      return KeyType::kInt4;
+    case INT8OID:
+      return KeyType::kInt8;
+    case UUIDOID:
+      return KeyType::kSixteenBytes;
+    case TEXTOID:
+    case VARCHAROID:
+      return KeyType::kText;
+    case BYTEAOID:
+      return KeyType::kBytea;
+    default:
+      return is_hellpk(type) ? std::optional(KeyType::kSixteenBytes) : std::nullopt;
+  }
+}
+
+void require_supported_key(Relation index) {
+  if (index->rd_index->indkey.values[0] == InvalidAttrNumber) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot index an expression"),
+            errhint("Index a stored generated column instead."));
+  }
+  if (!key_type_of(index->rd_opcintype[0])) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot index type %s", format_type_be(index->rd_opcintype[0])));
+  }
+  const Oid collation = index->rd_indcollation[0];
+  if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot use nondeterministic collation \"%s\"",
+                   get_collation_name(collation)),
+            errdetail("It compares bytes, and under this collation different bytes can be equal."));
+  }
+}
+
+KeyType key_type_of(Relation index) {
+  const Oid type = index->rd_opcintype[0];
+  return type >= FirstNormalObjectId ? KeyType::kSixteenBytes : *key_type_of(type);
+}
+
+bool hash_alike(KeyType left, KeyType right) {
+  return left == right || (is_integer(left) && is_integer(right));
+}
+
+uint64_t hash_varlena(Datum value) {
+  varlena* plain = PG_DETOAST_DATUM_PACKED(value);
+  const uint64_t hash = filter::hash_bytes(VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
+  if (PointerGetDatum(plain) != value) pfree(plain);
+  return hash;
+}
+
+}  // namespace hellpk::pg::prefilter

@@ -1,0 +1,251 @@
+// Puts gates in front of the paths that the planner made for a table.
+
+#include <algorithm>
+
+#include "pg/common/module.h"
+#include "pg/prefilter/gate.h"
+#include "pg/prefilter/gate_match.h"
+#include "pg/prefilter/pages.h"
+#include "pg/prefilter/settings.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/htup_details.h>
+#include <access/xact.h>
+#include <catalog/pg_statistic.h>
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/paramassign.h>
+#include <optimizer/pathnode.h>
+#include <optimizer/paths.h>
+#include <optimizer/planner.h>
+#include <utils/selfuncs.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+set_rel_pathlist_hook_type next_pathlist_hook;
+create_upper_paths_hook_type next_upper_paths_hook;
+
+// A gate path's custom_private is the key, followed by the plan's custom_private.
+Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_list, List*,
+                List* plans) {
+  CustomScan* gate = makeNode(CustomScan);
+  gate->methods = &kGateMethods;
+  gate->scan.plan.targetlist = target_list;
+  gate->custom_scan_tlist = static_cast<List*>(copyObjectImpl(target_list));
+  gate->custom_plans = plans;
+  gate->custom_exprs = list_make1(linitial(path->custom_private));
+  gate->custom_private = list_copy_tail(path->custom_private, 1);
+
+  auto* settings = static_cast<List*>(list_nth(gate->custom_private, kGateSettings));
+  if (list_nth_int(settings, kGateKeyIsArray) != 0) {
+    lfirst_int(list_nth_cell(settings, kGateArrayParam)) = assign_special_exec_param(root);
+  }
+  return &gate->scan.plan;
+}
+
+constexpr CustomPathMethods kPathMethods{kGateName, plan_gate, nullptr};
+
+struct Members {
+  List* indexes = NIL;
+  List* array_quals = NIL;
+
+  void add(const std::optional<Match>& match) {
+    indexes = lappend_oid(indexes, match ? match->prefilter->indexoid : InvalidOid);
+    array_quals = lappend_int(array_quals, match ? match->array_qual : -1);
+  }
+};
+
+Path* make_gate(Path* gated, const Match& match, const Members& members) {
+  CustomPath* gate = makeNode(CustomPath);
+  gate->path = *gated;
+  NodeSetTag(gate, T_CustomPath);
+  gate->path.pathtype = T_CustomScan;
+  gate->methods = &kPathMethods;
+  gate->custom_paths = list_make1(gated);
+  List* settings = list_make3_int(static_cast<int>(match.key_type), match.is_array, -1);
+  gate->custom_private = list_make4(match.key, settings, members.indexes, members.array_quals);
+  return &gate->path;
+}
+
+// The planner cannot know how many keys are absent, so this gate costs what its scan does.
+Path* gate_scan(PlannerInfo* root, Path* scan) {
+  const auto match = find_match(root, scan);
+  if (!match) return scan;
+  Members members;
+  members.add(match);
+  return make_gate(scan, *match, members);
+}
+
+List* gate_each(PlannerInfo* root, List* scans) {
+  List* gated = NIL;
+  ListCell* cell;
+  foreach (cell, scans) gated = lappend(gated, gate_scan(root, static_cast<Path*>(lfirst(cell))));
+  return gated;
+}
+
+// For costs only: the gate asks again when it runs. Returns 1 for a filter that refuses nothing.
+double pass_rate(const Match& match) {
+  Relation index = index_open(match.prefilter->indexoid, NoLock);
+  filter::Directory directory;
+  const bool ready = try_read_directory({index, false}, directory) && directory.live.exists();
+  index_close(index, NoLock);
+  return ready && !IsolationIsSerializable() ? directory.rate : 1;
+}
+
+// The rows that one key has in the whole table, if the parent has been analysed.
+std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append, const Match& match) {
+  const AppendRelInfo* link = nullptr;
+  AttrNumber column = match.prefilter->indexkeys[0];
+  for (Index child = match.prefilter->rel->relid; child != append->path.parent->relid;
+       child = link->parent_relid) {
+    link = root->append_rel_array[child];
+    if (column < 1 || column > link->num_child_cols) return std::nullopt;
+    column = link->parent_colnos[column - 1];
+  }
+  if (column < 1) return std::nullopt;
+
+  double rows = 0;
+  ListCell* cell;
+  foreach (cell, append->subpaths) rows += static_cast<Path*>(lfirst(cell))->parent->tuples;
+  Var* parent_column = makeVar(static_cast<int>(append->path.parent->relid), column,
+                               match.prefilter->opcintype[0], -1, InvalidOid, 0);
+  VariableStatData statistics;
+  examine_variable(root, reinterpret_cast<Node*>(parent_column), 0, &statistics);
+  const double distinct =
+      HeapTupleIsValid(statistics.statsTuple)
+          ? reinterpret_cast<Form_pg_statistic>(GETSTRUCT(statistics.statsTuple))->stadistinct
+          : 0;
+  ReleaseVariableStats(statistics);
+  if (distinct == 0) return std::nullopt;
+  return distinct < 0 ? -1 / distinct : rows / distinct;
+}
+
+// Foreign scans may be asynchronous, which only Append knows how to run.
+bool is_local_table(const Path* scan) {
+  return scan->parent->rtekind == RTE_RELATION && scan->parent->fdwroutine == nullptr;
+}
+
+// One gate over all of an Append's scans, or null if they do not suit one.
+Path* gate_all(PlannerInfo* root, AppendPath* append) {
+  const int count = list_length(append->subpaths);
+  if (count < 2 || append->path.pathkeys != NIL || append->path.parallel_aware) return nullptr;
+  std::optional<Match> first;
+  ListCell* cell;
+  foreach (cell, append->subpaths) {
+    auto* scan = static_cast<Path*>(lfirst(cell));
+    if (!is_local_table(scan)) return nullptr;
+    if (!first) first = find_match(root, scan);
+  }
+  if (!first) return nullptr;
+
+  // The share of the scans' work that finds rows. Without statistics, a key has one partition.
+  const double needed = std::min(1.0, rows_per_key(root, append, *first).value_or(1) / count);
+  Members members;
+  Cost saving = 0;
+  foreach (cell, append->subpaths) {
+    auto* scan = static_cast<Path*>(lfirst(cell));
+    const auto match = find_match(root, scan, &*first);
+    members.add(match);
+    if (!match || (match->is_array && match->array_qual < 0)) continue;
+    const Cost refused = scan->total_cost * (1 - needed) * (1 - pass_rate(*match));
+    saving += std::max(0.0, refused - cpu_operator_cost);
+  }
+
+  auto* inner = static_cast<AppendPath*>(memcpy(palloc(sizeof *append), append, sizeof *append));
+  Path* gate = make_gate(&inner->path, *first, members);
+  gate->total_cost -= saving;
+  gate->startup_cost = std::min(gate->startup_cost, gate->total_cost);
+  // The row identity columns of an UPDATE's parent table mean something only on an Append.
+  if (bms_is_member(static_cast<int>(append->path.parent->relid), root->all_result_relids)) {
+    gate->pathtarget = static_cast<Path*>(linitial(append->subpaths))->pathtarget;
+  }
+  return gate;
+}
+
+// Returns whether it made one gate over all the scans.
+bool gate_append(PlannerInfo* root, AppendPath* append) {
+  Path* gate = gate_all(root, append);
+  if (gate == nullptr) {
+    append->subpaths = gate_each(root, append->subpaths);
+    return false;
+  }
+  // The plan will not show an Append that has one child.
+  append->subpaths = list_make1(gate);
+  append->first_partial_path = 1;
+  append->path.startup_cost = gate->startup_cost;
+  append->path.total_cost = gate->total_cost;
+  return true;
+}
+
+// A cursor over one table can be read backwards and named in WHERE CURRENT OF, which the server
+// does not manage through a custom scan. Its only trace here is a fraction that no LIMIT explains.
+bool is_plain_cursor(const PlannerInfo* root) {
+  const Query* query = root->parse;
+  return root->parent_root == nullptr && root->tuple_fraction > 0 && query->limitCount == nullptr &&
+         query->rowMarks == NIL && !query->hasAggs &&
+         bms_membership(root->all_baserels) == BMS_SINGLETON;
+}
+
+// When a partitioned table is all that a query reads, the planner discards its paths and makes new
+// ones from the partitions'. A negative partition count stops that; restore_partitions() undoes it
+// before the plan is made. The subquery for a MIN or MAX does neither.
+void hide_partitions(PlannerInfo* root, RelOptInfo* table) {
+  const bool is_min_max = root->agginfos != NIL && !root->parse->hasAggs;
+  if (bms_membership(root->all_baserels) == BMS_SINGLETON && !is_min_max) {
+    table->nparts = -table->nparts;
+  }
+}
+
+void restore_partitions(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
+                        RelOptInfo* output, void* extra) {
+  int only;
+  if (bms_get_singleton_member(root->all_baserels, &only)) {
+    RelOptInfo* table = root->simple_rel_array[only];
+    if (table != nullptr && table->part_rels != nullptr) table->nparts = std::abs(table->nparts);
+  }
+  if (next_upper_paths_hook != nullptr) next_upper_paths_hook(root, stage, input, output, extra);
+}
+
+int by_total_cost(const ListCell* left, const ListCell* right) {
+  return compare_path_costs(static_cast<Path*>(lfirst(left)), static_cast<Path*>(lfirst(right)),
+                            TOTAL_COST);
+}
+
+// Partitions are gated from their topmost parent, so that their own paths stay ones the planner
+// knows how to rework.
+void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry* entry) {
+  if (next_pathlist_hook != nullptr) next_pathlist_hook(root, table, number, entry);
+  if (!enabled || table->reloptkind != RELOPT_BASEREL || is_plain_cursor(root)) return;
+
+  bool combined = false;
+  ListCell* cell;
+  foreach (cell, table->pathlist) {
+    auto* path = static_cast<Path*>(lfirst(cell));
+    if (IsA(path, AppendPath)) {
+      combined |= gate_append(root, reinterpret_cast<AppendPath*>(path));
+    } else if (IsA(path, MergeAppendPath)) {
+      auto* merge = reinterpret_cast<MergeAppendPath*>(path);
+      merge->subpaths = gate_each(root, merge->subpaths);
+    } else {
+      lfirst(cell) = gate_scan(root, path);
+    }
+  }
+  if (!combined) return;
+  list_sort(table->pathlist, by_total_cost);
+  if (IS_PARTITIONED_REL(table)) hide_partitions(root, table);
+}
+
+// Not planner_hook: the library may be loaded only as the planner opens the first prefilter.
+const OnLoad on_load{[] {
+  next_pathlist_hook = set_rel_pathlist_hook;
+  set_rel_pathlist_hook = add_gates;
+  next_upper_paths_hook = create_upper_paths_hook;
+  create_upper_paths_hook = restore_partitions;
+}};
+
+}  // namespace
+}  // namespace hellpk::pg::prefilter

@@ -1,0 +1,77 @@
+#include "pg/prefilter/settings.h"
+
+#include "pg/common/module.h"
+
+extern "C" {
+#include <access/reloptions.h>
+#include <utils/guc.h>
+#include <utils/plancache.h>
+#include <utils/rel.h>
+}
+
+namespace hellpk::pg::prefilter {
+
+bool enabled = true;
+int cache_kilobytes = 32 * 1024;
+
+namespace {
+
+constexpr Options kDefaults{0, filter::KindCode::kBloom, 0.005, false};
+
+relopt_kind option_kind;
+
+relopt_enum_elt_def kind_names[] = {{"bloom", static_cast<int>(filter::KindCode::kBloom)},
+                                    {"cuckoo", static_cast<int>(filter::KindCode::kCuckoo)},
+                                    {nullptr, 0}};
+
+void replan_if_changed(bool value, void*) {
+  if (value != enabled) ResetPlanCache();
+}
+
+void define_settings() {
+  DefineCustomBoolVariable("hellpk.enable_prefilter", "Lets lookups consult prefilter indexes.",
+                           nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
+                           replan_if_changed, nullptr);
+  DefineCustomIntVariable("hellpk.prefilter_cache_size",
+                          "Sets the memory a connection may use for copies of prefilters.",
+                          "A query copies a prefilter that it probes very often, until it ends.",
+                          &cache_kilobytes, cache_kilobytes, 0, MAX_KILOBYTES, PGC_USERSET,
+                          GUC_UNIT_KB, nullptr, nullptr, nullptr);
+
+  option_kind = add_reloption_kind();
+  add_enum_reloption(option_kind, "filter", "Kind of filter", kind_names,
+                     static_cast<int>(kDefaults.kind), "Valid values are \"bloom\" and \"cuckoo\".",
+                     ShareUpdateExclusiveLock);
+  add_real_reloption(option_kind, "false_positive_rate", "Share of absent keys that may pass",
+                     kDefaults.false_positive_rate, filter::kMinRate, filter::kMaxRate,
+                     ShareUpdateExclusiveLock);
+  add_bool_reloption(option_kind, "deferred", "Create the index empty, to be loaded in steps",
+                     kDefaults.deferred, ShareUpdateExclusiveLock);
+}
+
+const OnLoad on_load{define_settings};
+
+relopt_parse_elt field(const char* name, relopt_type type, int offset) {
+  relopt_parse_elt element{};
+  element.optname = name;
+  element.opttype = type;
+  element.offset = offset;
+  return element;
+}
+
+}  // namespace
+
+bytea* parse_options(Datum options, bool validate) {
+  const relopt_parse_elt fields[] = {
+      field("filter", RELOPT_TYPE_ENUM, offsetof(Options, kind)),
+      field("false_positive_rate", RELOPT_TYPE_REAL, offsetof(Options, false_positive_rate)),
+      field("deferred", RELOPT_TYPE_BOOL, offsetof(Options, deferred))};
+  return static_cast<bytea*>(
+      build_reloptions(options, validate, option_kind, sizeof(Options), fields, lengthof(fields)));
+}
+
+Options options_of(Relation index) {
+  return index->rd_options == nullptr ? kDefaults : *reinterpret_cast<Options*>(index->rd_options);
+}
+
+}  // namespace hellpk::pg::prefilter

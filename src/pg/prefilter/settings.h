@@ -1,0 +1,27 @@
+// What users can set: the connection's settings and an index's options.
+#pragma once
+
+#include "core/filter/directory.h"
+#include "pg/common/server.h"
+
+extern "C" {
+#include <utils/relcache.h>
+}
+
+namespace hellpk::pg::prefilter {
+
+extern bool enabled;
+extern int cache_kilobytes;
+
+// Only a build reads these. Afterwards the metapage is what counts.
+struct Options {
+  int32 varlena_header;
+  filter::KindCode kind;
+  double false_positive_rate;
+  bool deferred;
+};
+
+bytea* parse_options(Datum options, bool validate);
+Options options_of(Relation index);
+
+}  // namespace hellpk::pg::prefilter
