@@ -31,8 +31,8 @@ class Geometry {
  public:
   explicit Geometry(const Shape& shape)
       : bits_(shape.fingerprint_bits),
-        buckets_(std::min(buckets_that_fit(bits_),
-                          (shape.pages_per_group - 1U) * kBucketsPerRowPage)) {}
+        buckets_(
+            std::min(buckets_that_fit(bits_), (shape.pages_per_group - 1U) * kBucketsPerRowPage)) {}
 
   // Spares the body's last bytes, which the last bucket's loads run over.
   static unsigned buckets_that_fit(unsigned bits) { return (kBodyBytes - 8) / (bits / 2); }

@@ -1,4 +1,5 @@
-// The hashes that filters store. They are part of the index format: the same on every CPU and build.
+// The hashes that filters store. They are part of the index format: the same on every CPU and
+// build.
 #pragma once
 
 #include <xxhash.h>

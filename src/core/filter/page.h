@@ -32,7 +32,8 @@ struct Counts {
   uint16_t pinned;  // those of the keys that stand for several rows, and cannot be deleted
 };
 
-// Each chunk of the body has a check value of its own, so a probe can afford to verify what it reads.
+// Each chunk of the body has a check value of its own, so a probe can afford to verify what it
+// reads.
 struct Page {
   std::array<uint8_t, 24> server_header;
   Stamp stamp;

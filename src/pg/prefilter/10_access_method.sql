@@ -18,7 +18,10 @@ ALTER OPERATOR FAMILY integer_ops USING prefilter ADD
   OPERATOR 1 pg_catalog.= (int4, int2), OPERATOR 1 pg_catalog.= (int4, int8),
   OPERATOR 1 pg_catalog.= (int8, int2), OPERATOR 1 pg_catalog.= (int8, int4);
 
-CREATE OPERATOR CLASS uuid_ops DEFAULT FOR TYPE uuid USING prefilter AS OPERATOR 1 pg_catalog.=;
+CREATE OPERATOR CLASS hellpk_ops DEFAULT FOR TYPE hellpk USING prefilter AS
+  OPERATOR 1 =, OPERATOR 1 = (hellpk, uuid), OPERATOR 1 = (uuid, hellpk);
+CREATE OPERATOR CLASS uuid_ops DEFAULT FOR TYPE uuid USING prefilter AS
+  OPERATOR 1 pg_catalog.=, OPERATOR 1 = (uuid, hellpk), OPERATOR 1 = (hellpk, uuid);
 CREATE OPERATOR CLASS text_ops DEFAULT FOR TYPE text USING prefilter AS OPERATOR 1 pg_catalog.=;
 CREATE OPERATOR CLASS bytea_ops DEFAULT FOR TYPE bytea USING prefilter AS OPERATOR 1 pg_catalog.=;
 
@@ -26,6 +29,7 @@ COMMENT ON OPERATOR FAMILY integer_ops USING prefilter IS 'prefilters on integer
 COMMENT ON OPERATOR CLASS int2_ops USING prefilter IS 'prefilters on smallint';
 COMMENT ON OPERATOR CLASS int4_ops USING prefilter IS 'prefilters on integer';
 COMMENT ON OPERATOR CLASS int8_ops USING prefilter IS 'prefilters on bigint';
+COMMENT ON OPERATOR CLASS hellpk_ops USING prefilter IS 'prefilters on hellpk';
 COMMENT ON OPERATOR CLASS uuid_ops USING prefilter IS 'prefilters on uuid';
 COMMENT ON OPERATOR CLASS text_ops USING prefilter IS 'prefilters on text and varchar';
 COMMENT ON OPERATOR CLASS bytea_ops USING prefilter IS 'prefilters on bytea';

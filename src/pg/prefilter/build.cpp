@@ -33,7 +33,8 @@ constexpr double kSketchMargin = 1.03;
 constexpr double kSketchLimit = 1e9;
 
 // The filter's size depends on the number of keys, so they are counted first. If their hashes fit
-// in maintenance_work_mem that pass is the only one; otherwise a second fills the filter in batches.
+// in maintenance_work_mem that pass is the only one; otherwise a second fills the filter in
+// batches.
 class Builder {
  public:
   Builder(Relation heap, const File& file, IndexInfo* info)

@@ -157,11 +157,11 @@ int64 check_rows(Relation heap, Relation index, Reader& reader) {
     if (is_null || !ExecQualAndReset(predicate, context)) continue;
     ++checked;
     if (reader.may_contain(hash_key(key_type_of(index), key))) continue;
-    ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
-            errmsg("prefilter \"%s\" refuses the key of row (%u,%u)", RelationGetRelationName(index),
-                   ItemPointerGetBlockNumber(&row->tts_tid),
-                   ItemPointerGetOffsetNumber(&row->tts_tid)),
-            errhint("Please REINDEX it."));
+    ereport(
+        ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+        errmsg("prefilter \"%s\" refuses the key of row (%u,%u)", RelationGetRelationName(index),
+               ItemPointerGetBlockNumber(&row->tts_tid), ItemPointerGetOffsetNumber(&row->tts_tid)),
+        errhint("Please REINDEX it."));
   }
   table_endscan(scan);
   ExecDropSingleTupleTableSlot(row);

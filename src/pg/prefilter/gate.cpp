@@ -144,8 +144,8 @@ void Gate::begin(int flags) {
 
   collect_members(plan);
   const bool explaining = estate()->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
-  backoff_ = explaining || member_count_ != 1 ? &own_backoff_
-                                              : remembered_backoff(members_[0].index_oid);
+  backoff_ =
+      explaining || member_count_ != 1 ? &own_backoff_ : remembered_backoff(members_[0].index_oid);
   for (Member& member : members()) {
     if (explaining || !is_table_scan(member.plan)) {
       init_scan(member);

@@ -1,7 +1,7 @@
 // The plan node that starts only those scans whose prefilter may hold the key.
 //
-// Its one custom plan is a scan, or an Append of scans whose work the gate does itself. Each scan is
-// a "member". custom_exprs holds the key, and custom_private the lists that GateField numbers.
+// Its one custom plan is a scan, or an Append of scans whose work the gate does itself. Each scan
+// is a "member". custom_exprs holds the key, and custom_private the lists that GateField numbers.
 #pragma once
 
 #include <cstdint>

@@ -79,7 +79,8 @@ varlena* fetch_external(Relation heap, const varlena* pointer) {
   }
 
   Relation toast = table_open(heap->rd_rel->reltoastrelid, AccessShareLock);
-  Relation index = index_open(toast_get_valid_index(toast->rd_id, AccessShareLock), AccessShareLock);
+  Relation index =
+      index_open(toast_get_valid_index(toast->rd_id, AccessShareLock), AccessShareLock);
   ScanKeyData key;
   ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(external.va_valueid));
   SysScanDesc scan = systable_beginscan_ordered(toast, index, SnapshotAny, 1, &key);
@@ -88,7 +89,8 @@ varlena* fetch_external(Relation heap, const varlena* pointer) {
     bool is_null;
     const char* chunk = DatumGetPointer(heap_getattr(tuple, 3, RelationGetDescr(toast), &is_null));
     const size_t chunk_size = VARSIZE_ANY_EXHDR(chunk);
-    if (filled + chunk_size <= size) memcpy(VARDATA(value) + filled, VARDATA_ANY(chunk), chunk_size);
+    if (filled + chunk_size <= size)
+      memcpy(VARDATA(value) + filled, VARDATA_ANY(chunk), chunk_size);
     filled += chunk_size;
   }
   systable_endscan_ordered(scan);
@@ -137,7 +139,8 @@ void HeapKeys::close() {
   FreeExprContext(context_, true);
 }
 
-// One lock covers the whole block: between two, a HOT update could move a row to a slot already read.
+// One lock covers the whole block: between two, a HOT update could move a row to a slot already
+// read.
 size_t HeapKeys::copy_block(BlockNumber block, OffsetNumber* offsets) {
   const Buffer buffer = ReadBufferExtended(heap_, MAIN_FORKNUM, block, RBM_NORMAL, strategy_);
   LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -191,7 +194,8 @@ size_t HeapKeys::read(BlockNumber block, filter::Entry* entries) {
     HeapTupleData tuple = tuple_at(heap_, copy_.data, block, offset);
     bool is_null;
     const Datum value = heap_getattr(&tuple, column_, RelationGetDescr(heap_), &is_null);
-    if (is_null || is_outside_predicate(&tuple) || !hash_value(value, entries[count].hash)) continue;
+    if (is_null || is_outside_predicate(&tuple) || !hash_value(value, entries[count].hash))
+      continue;
 
     // VACUUM reports a HOT chain by its root; the other members' slots are recycled unreported.
     OffsetNumber root = offset;

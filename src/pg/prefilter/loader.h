@@ -1,5 +1,5 @@
-// Fills a new generation from the heap while writes go on: for a deferred index, to fold layers, and
-// to shed stale keys. The caller holds the table's ShareUpdateExclusiveLock.
+// Fills a new generation from the heap while writes go on: for a deferred index, to fold layers,
+// and to shed stale keys. The caller holds the table's ShareUpdateExclusiveLock.
 #pragma once
 
 #include <cstdint>

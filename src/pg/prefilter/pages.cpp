@@ -115,9 +115,9 @@ void report_unreadable(Relation index, const Directory& directory, int level) {
   const bool foreign =
       directory.magic == filter::kMagic && directory.version != filter::kFormatVersion;
   ereport(level, errcode(foreign ? ERRCODE_FEATURE_NOT_SUPPORTED : ERRCODE_INDEX_CORRUPTED),
-          foreign ? errmsg("prefilter \"%s\" has unknown format version %u", name,
-                           directory.version)
-                  : errmsg("prefilter \"%s\" has a damaged metapage", name),
+          foreign
+              ? errmsg("prefilter \"%s\" has unknown format version %u", name, directory.version)
+              : errmsg("prefilter \"%s\" has a damaged metapage", name),
           errhint("Please REINDEX it."));
 }
 

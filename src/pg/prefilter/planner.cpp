@@ -97,7 +97,8 @@ double pass_rate(const Match& match) {
 }
 
 // The rows that one key has in the whole table, if the parent has been analysed.
-std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append, const Match& match) {
+std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
+                                   const Match& match) {
   const AppendRelInfo* link = nullptr;
   AttrNumber column = match.prefilter->indexkeys[0];
   for (Index child = match.prefilter->rel->relid; child != append->path.parent->relid;

@@ -55,8 +55,9 @@ bool Reader::shared_may_contain(uint64_t hash) {
     const LayerRef layer = LayerRef::of(live_, number);
     const filter::Shape& shape = layer.layer.shape;
     found = true;
-    with_probe_page({index_, false}, layer, shape.group_of(hash),
-                    [&](const filter::Page& page) { found = kind_->may_contain(shape, page, hash); });
+    with_probe_page({index_, false}, layer, shape.group_of(hash), [&](const filter::Page& page) {
+      found = kind_->may_contain(shape, page, hash);
+    });
   }
   if (copy_due && probes_until_copy_ <= 0) make_copy();
   return found;

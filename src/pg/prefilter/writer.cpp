@@ -37,7 +37,8 @@ bool is_full(const File& file, const Kind& kind, const LayerRef& layer, uint64_t
   double keys = 0;
   for (uint32_t step = 1; step <= samples; ++step) {
     const uint32_t group = (shape.group_of(refused_hash) + step) % shape.groups;
-    with_probe_page(file, layer, group, [&](const filter::Page& page) { keys += page.counts.keys; });
+    with_probe_page(file, layer, group,
+                    [&](const filter::Page& page) { keys += page.counts.keys; });
   }
   return keys >= kind.full_load * shape.capacity * samples;
 }
@@ -124,8 +125,8 @@ void add_to_all_generations(const File& file, Entry entry, bool likely_present) 
   for (Generation* generation : {&directory.live, &directory.next}) {
     if (!generation->exists()) continue;
     // Where entries are deleted with their rows, no row can rely on another's.
-    const bool covered = likely_present && !kind.forgets() &&
-                         is_in_older_layer(file, kind, *generation, entry.hash);
+    const bool covered =
+        likely_present && !kind.forgets() && is_in_older_layer(file, kind, *generation, entry.hash);
     if (!covered) add_to_generation(file, kind, *generation, entry);
   }
 }
