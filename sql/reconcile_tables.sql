@@ -50,12 +50,12 @@ CREATE DOMAIN positive AS int CHECK (VALUE > 0);
 CREATE TABLE keys (
   i2 int2, p positive, d date, t time, ts timestamp, tz timestamptz, u uuid, h hellpk, bytes bytea,
   n numeric, s text, c char(3), m mood, f float8, span interval, times timestamptz[], cash money,
-  PRIMARY KEY (i2, p, d, t, ts, tz, u, h, bytes, n, s, c, m, f, span, times, cash));
+  r regclass, PRIMARY KEY (i2, p, d, t, ts, tz, u, h, bytes, n, s, c, m, f, span, times, cash, r));
 CREATE TABLE no_keys (LIKE keys INCLUDING ALL);
 INSERT INTO keys VALUES (
   -32768, 1, '0044-03-15 BC', '24:00', '-infinity', '2020-02-03 04:05:06.000007+01',
   'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '::1', '\x000100ff', -10.50, 'é "x", \', 'a', 'glad',
-  0.1::float8 + 0.2::float8, '-1 day +2 hours', '{2020-02-03 04:05+01}', 12.34);
+  0.1::float8 + 0.2::float8, '-1 day +2 hours', '{2020-02-03 04:05+01}', 12.34, 'a');
 BEGIN;
 SELECT reconcile_open('keys') AS plain \gset
 SET LOCAL DateStyle = 'SQL, DMY';
@@ -63,6 +63,7 @@ SET LOCAL TimeZone = 'Asia/Tokyo';
 SET LOCAL IntervalStyle = sql_standard;
 SET LOCAL extra_float_digits = -3;
 SET LOCAL bytea_output = escape;
+SET LOCAL quote_all_identifiers = on;
 SELECT * FROM differences(reconcile_open('keys'), :plain);
 SELECT unnest(key) FROM differences(reconcile_open('no_keys'), :plain);
 SELECT tz FROM keys;

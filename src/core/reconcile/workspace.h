@@ -28,7 +28,7 @@ class Workspace {
   std::pmr::memory_resource* memory() const { return &memory_; }
 
   // The budget's shares. What they leave is for tables of chunks, and for messages.
-  size_t chunk_budget() const { return budget_ / 16 * 11 - kBuffersInUse * kChunkSize; }
+  size_t chunk_budget() const { return budget_ / 8 * 5 - kBuffersInUse * kChunkSize; }
   size_t sort_budget() const { return budget_ / 8; }
   size_t index_budget() const { return budget_ / 16; }
 
@@ -49,7 +49,7 @@ class Workspace {
 
  private:
   // Being filled or read, and so not counted as chunks.
-  static constexpr size_t kBuffersInUse = 10;
+  static constexpr size_t kBuffersInUse = 8;
 
   virtual void write(uint64_t offset, std::string_view bytes) = 0;
   virtual void read(uint64_t offset, std::span<char> bytes) = 0;

@@ -2,7 +2,6 @@
 
 // The core headers must come first.
 #include "pg/reconcile/key_codec.h"
-#include "pg/reconcile/portable_text.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -19,8 +18,7 @@ namespace {
 bool is_plain_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
 bool is_hellpk(Oid type) {
-  const std::string_view name = format_type_be_qualified(type);
-  return name.ends_with(".hellpk") && get_typlen(type) == UUID_LEN;
+  return bare_type_name(type) == "hellpk" && get_typlen(type) == UUID_LEN;
 }
 
 std::string_view bytes_of(Datum value) {
@@ -50,10 +48,7 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
                           &collation);
     column.type = getBaseType(column.type);
     column.width = get_typlen(column.type);
-    Oid output = InvalidOid;
-    bool is_varlena = false;
-    getTypeOutputInfo(column.type, &output, &is_varlena);
-    fmgr_info_cxt(output, &column.output, workspace.context());
+    column.text = &workspace.make<PortableText>(column.type, workspace.context());
 
     const auto choose = [&](Form form, char letter) {
       column.form = form;
@@ -105,9 +100,7 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
   }
 }
 
-char* KeyCodec::print(Column& column, Datum value) { return print_portably(column.output, value); }
-
-void KeyCodec::put(Column& column, Datum value) {
+void KeyCodec::put(const Column& column, Datum value) {
   switch (column.form) {
     case Form::integer:
       return put_key_integer(key_, column.width == 8   ? DatumGetInt64(value)
@@ -121,15 +114,15 @@ void KeyCodec::put(Column& column, Datum value) {
     case Form::bytes:
       return put_key_bytes(key_, bytes_of(value));
     case Form::decimal:
-      return put_key_decimal(key_, OutputFunctionCall(&column.output, value));
+      return put_key_decimal(key_, column.text->print(value));
     case Form::printed:
-      return put_key_text(key_, to_utf8(print(column, value)));
+      return put_key_text(key_, to_utf8(column.text->print(value)));
   }
 }
 
 std::string_view KeyCodec::encode(const Datum* values) {
   key_.clear();
-  for (Column& column : columns_) put(column, *values++);
+  for (const Column& column : columns_) put(column, *values++);
   if (key_.size() > kMaxKeySize) {
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("a key of table \"%s\" is too long to reconcile", get_rel_name(table_)),
@@ -170,7 +163,7 @@ bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value
        !SearchSysCacheExists2(ENUMTYPOIDNAME, column.type, CStringGetDatum(text)))) {
     return false;
   }
-  value = column.form == Form::text ? to_varlena(text) : parse_portably(column.type, text);
+  value = column.form == Form::text ? to_varlena(text) : column.text->parse(text);
   return true;
 }
 
@@ -184,7 +177,7 @@ Datum* KeyCodec::decode(std::string_view key) {
 }
 
 // Makes no value where it need not: the peer's column may hold some that ours cannot.
-const char* KeyCodec::read_text(Column& column, WireReader& reader) {
+const char* KeyCodec::read_text(const Column& column, WireReader& reader) {
   if (is_plain_integer(column.type)) {
     auto* const digits = static_cast<char*>(palloc(MAXINT8LEN + 1));
     pg_lltoa(read_key_integer(reader), digits);
@@ -192,7 +185,7 @@ const char* KeyCodec::read_text(Column& column, WireReader& reader) {
   }
   if (column.form == Form::integer || column.form == Form::fixed || column.form == Form::bytes) {
     Datum value = 0;
-    return read_value(column, reader, value) ? print(column, value) : nullptr;
+    return read_value(column, reader, value) ? column.text->print(value) : nullptr;
   }
   const std::string_view utf8 = read_utf8(column, reader);
   return reader.ok() ? from_utf8(utf8, true) : nullptr;
@@ -214,7 +207,8 @@ Datum* KeyCodec::to_texts(std::string_view key) {
 
 const char* KeyCodec::describe(const Datum* values, const bool* is_null) const {
   auto** const texts = make_array<const char*>(size()).data();
-  for (int i = 0; i < size(); ++i) texts[i] = is_null[i] ? "null" : print(columns_[i], values[i]);
+  for (int i = 0; i < size(); ++i)
+    texts[i] = is_null[i] ? "null" : columns_[i].text->print(values[i]);
   return describe(texts);
 }
 

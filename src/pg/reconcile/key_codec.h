@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/reconcile/wire.h"
+#include "pg/reconcile/portable_text.h"
 #include "pg/reconcile/server_workspace.h"
 
 extern "C" {
@@ -43,14 +44,13 @@ class KeyCodec {
     Oid type;  // never a domain
     int16 width;
     Form form;
-    FmgrInfo output;
+    PortableText* text;
   };
 
-  static char* print(Column& column, Datum value);
-  void put(Column& column, Datum value);
+  void put(const Column& column, Datum value);
   bool read_value(const Column& column, WireReader& reader, Datum& value);
   std::string_view read_utf8(const Column& column, WireReader& reader);
-  const char* read_text(Column& column, WireReader& reader);
+  const char* read_text(const Column& column, WireReader& reader);
   const char* describe(const char* const* texts) const;
 
   Oid table_;

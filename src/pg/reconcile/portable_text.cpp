@@ -1,23 +1,27 @@
 #include <utility>
 
 // The standard headers must come first.
+#include "pg/fingerprint/scalar_encoding.h"
 #include "pg/reconcile/portable_text.h"
 
 extern "C" {
 #include <catalog/namespace.h>
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
+#include <parser/parse_type.h>
 #include <pgtime.h>
 #include <utils/bytea.h>
 #include <utils/float.h>
+#include <utils/guc.h>
 #include <utils/lsyscache.h>
+#include <utils/syscache.h>
 }
 
 namespace hellpk::pg::reconcile {
 namespace {
 
 // The variables are swapped directly. Setting them for a whole scan would change the meaning of
-// its filter, and setting them for each row would cost more than the row.
+// its filter, and setting them properly for each row costs more than the row.
 struct Settings {
   int date_style = USE_ISO_DATES;
   int interval_style = INTSTYLE_POSTGRES;
@@ -34,10 +38,28 @@ struct Settings {
   }
 };
 
+// Such as regclass, and containers that might hold one.
+bool may_hold_names(Oid type) {
+  return type_is_array(type) || type_is_rowtype(type) || bare_type_name(type).starts_with("reg");
+}
+
+}  // namespace
+
+PortableText::PortableText(Oid type, MemoryContext context)
+    : may_hold_names_(may_hold_names(type)) {
+  Oid function = InvalidOid;
+  bool is_varlena = false;
+  getTypeOutputInfo(type, &function, &is_varlena);
+  fmgr_info_cxt(function, &output_, context);
+  getTypeInputInfo(type, &function, &input_parameter_);
+  fmgr_info_cxt(function, &input_, context);
+}
+
 template <typename Body>
-Datum under_portable_settings(Body body) {
+Datum PortableText::under_portable_settings(Body body) const {
   static pg_tz* utc = nullptr;
   if (utc == nullptr) utc = pg_tzset("GMT");
+  const int level = may_hold_names_ ? pin_text_settings() : 0;
   Settings settings{.time_zone = utc};
   volatile Datum result = 0;
   settings.swap_with_session();
@@ -46,21 +68,24 @@ Datum under_portable_settings(Body body) {
   PG_FINALLY();
   { settings.swap_with_session(); }
   PG_END_TRY();
+  if (level != 0) AtEOXact_GUC(true, level);
   return result;
 }
 
-}  // namespace
-
-char* print_portably(FmgrInfo& output, Datum value) {
-  return DatumGetCString(under_portable_settings([&] { return FunctionCall1(&output, value); }));
+char* PortableText::print(Datum value) {
+  return DatumGetCString(under_portable_settings([&] { return FunctionCall1(&output_, value); }));
 }
 
-Datum parse_portably(Oid type, const char* text) {
-  Oid input = InvalidOid;
-  Oid parameter = InvalidOid;
-  getTypeInputInfo(type, &input, &parameter);
+Datum PortableText::parse(const char* text) {
   return under_portable_settings(
-      [&] { return OidInputFunctionCall(input, const_cast<char*>(text), parameter, -1); });
+      [&] { return InputFunctionCall(&input_, const_cast<char*>(text), input_parameter_, -1); });
+}
+
+std::string_view bare_type_name(Oid type) {
+  Type entry = typeidType(type);
+  const char* const name = typeTypeName(entry);
+  ReleaseSysCache(entry);
+  return name;
 }
 
 std::string_view to_utf8(std::string_view text) {
