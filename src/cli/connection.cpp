@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "cli/console.h"
 #include "cli/interrupt.h"
 
 namespace hellpk::cli {
@@ -49,13 +50,12 @@ bool is_mistyped(const std::string& conninfo) {
     const std::string_view value = option->val ? option->val : "";
     if (keyword == "password" || keyword == "sslpassword") continue;
     if (value.find("password=") != value.npos || value.find("://") != value.npos) return true;
-    const bool is_address = keyword == "host" || keyword == "port" || keyword == "dbname";
-    const size_t at = value.find('@', keyword == "host" ? 1 : 0);  // @name is an abstract socket
-    if (uri && is_address && at != value.npos && conninfo.find(value.substr(at)) != value.npos) {
-      return true;
-    }
   }
-  return false;
+  if (!uri) return false;
+  // An @ past the credentials means that a raw @ or / in the password cut them short.
+  const size_t past_credentials = conninfo.find_first_of("@/", conninfo.find("://") + 3);
+  if (past_credentials == std::string::npos) return false;
+  return conninfo.find('@', past_credentials + 1) < conninfo.find('?', past_credentials);
 }
 
 std::string quoted(std::string_view text, char quote, std::string_view special, char escape) {
@@ -101,6 +101,12 @@ std::optional<std::string> Result::optional_text(int row, int column) const {
   return is_null(row, column) ? std::nullopt : std::optional(text(row, column));
 }
 
+std::vector<std::string> Result::column(int column) const {
+  std::vector<std::string> texts(rows());
+  for (int row = 0; row < rows(); ++row) texts[row] = view(row, column);
+  return texts;
+}
+
 Connection::Connection(std::string label, const std::string& conninfo)
     : label_(std::move(label)), connection_(nullptr, PQfinish) {
   if (is_mistyped(conninfo)) {
@@ -117,7 +123,7 @@ Connection::Connection(std::string label, const std::string& conninfo)
     const std::array<const char*, 4> values{"hellpk", conninfo.c_str(), "UTF8", nullptr};
     connection_.reset(PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/1));
   }
-  if (PQstatus(connection_.get()) != CONNECTION_OK) fail_with_libpq_message("");
+  if (!is_open()) fail_with_libpq_message("");
 
   std::string settings = std::string(kPinnedSettings) + kSessionSettings;
   if (server_version() >= 170000) settings += "SET transaction_timeout = 0;";
@@ -129,7 +135,9 @@ Connection::Connection(std::string label, const std::string& conninfo)
   execute(settings);
 }
 
-Connection::~Connection() {
+Connection::~Connection() { cancel(); }
+
+void Connection::cancel() {
   if (PQtransactionStatus(connection_.get()) != PQTRANS_ACTIVE) return;
   const std::unique_ptr<PGcancel, decltype(&PQfreeCancel)> request(PQgetCancel(connection_.get()),
                                                                    PQfreeCancel);
@@ -153,7 +161,7 @@ void Connection::commit() {
   try {
     checked(PQexec(connection_.get(), "COMMIT"));
   } catch (const DatabaseError& error) {
-    if (PQstatus(connection_.get()) == CONNECTION_OK) throw;
+    if (is_open()) throw;
     throw DatabaseError(std::string(error.what()) +
                         "\nDETAIL: This happened during COMMIT, which may have succeeded.");
   }
@@ -184,15 +192,32 @@ Result Connection::receive() {
       last = checked(result);
     } catch (const DatabaseError&) {
       if (!error) error = std::current_exception();
-      if (PQstatus(connection_.get()) != CONNECTION_OK) break;
+      if (!is_open()) break;
     }
   }
   if (error) std::rethrow_exception(error);
   return last;
 }
 
-Connection& Connection::wait_for_any(const std::vector<Connection*>& connections,
-                                     const std::function<void()>& tick) {
+void Connection::stream_rows() { PQsetSingleRowMode(connection_.get()); }
+
+std::optional<Result> Connection::next_row() {
+  Result result = checked(PQgetResult(wait_for_any({this}).connection_.get()));
+  if (result.rows() > 0) return result;
+  receive();
+  return std::nullopt;
+}
+
+void Connection::abandon() {
+  cancel();
+  try {
+    receive();
+  } catch (const DatabaseError&) {
+    if (!is_open()) throw;
+  }
+}
+
+Connection& Connection::wait_for_any(const std::vector<Connection*>& connections) {
   constexpr int kTickMilliseconds = 100;
   for (;;) {
     check_for_interrupt();
@@ -201,7 +226,7 @@ Connection& Connection::wait_for_any(const std::vector<Connection*>& connections
       if (connection->has_result()) return *connection;
       sockets.push_back({PQsocket(connection->connection_.get()), POLLIN, 0});
     }
-    if (poll(sockets.data(), sockets.size(), kTickMilliseconds) == 0 && tick) tick();
+    if (poll(sockets.data(), sockets.size(), kTickMilliseconds) == 0) show_progress();
   }
 }
 
@@ -248,6 +273,12 @@ const std::string& Connection::extension_schema() {
   }
   return extension_schema_;
 }
+
+std::string Connection::client_encoding() const {
+  return PQparameterStatus(connection_.get(), "client_encoding");
+}
+
+bool Connection::is_open() const { return PQstatus(connection_.get()) == CONNECTION_OK; }
 
 int Connection::server_version() const { return PQserverVersion(connection_.get()); }
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -57,6 +55,7 @@ class Result {
   std::string_view view(int row, int column) const;
   std::string text(int row, int column) const { return std::string(view(row, column)); }
   std::optional<std::string> optional_text(int row, int column) const;
+  std::vector<std::string> column(int column) const;
   bool boolean(int row, int column) const { return view(row, column) == "t"; }
   int64_t integer(int row, int column) const { return std::stoll(text(row, column)); }
 
@@ -86,9 +85,13 @@ class Connection {
   void send(const std::string& sql, const Parameters& parameters = {},
             Format format = Format::kText);
   Result receive();
-  // Waits until any of them can receive(), and returns it. Calls `tick` ten times a second.
-  static Connection& wait_for_any(const std::vector<Connection*>& connections,
-                                  const std::function<void()>& tick = {});
+  // Right after send(): the rows are then read one by one with next_row(), in fixed memory.
+  void stream_rows();
+  std::optional<Result> next_row();
+  // Stops the running query, if any, and discards its result.
+  void abandon();
+  // Waits until any of them can receive(), and returns it.
+  static Connection& wait_for_any(const std::vector<Connection*>& connections);
 
   // The OID of the relation that `name` means under the user's own search_path, if there is one.
   std::optional<std::string> find_relation(const std::string& name);
@@ -96,6 +99,8 @@ class Connection {
   const std::string& extension_schema();
   const std::string& user_search_path() const { return user_search_path_; }
   const std::string& label() const { return label_; }
+  std::string client_encoding() const;
+  bool is_open() const;
   int server_version() const;  // such as 150020
 
   [[noreturn]] void fail(const std::string& message) const;
@@ -103,6 +108,7 @@ class Connection {
  private:
   [[noreturn]] void fail_with_libpq_message(const std::string& prefix) const;
   bool has_result();
+  void cancel();
   Result checked(pg_result* result) const;
 
   std::string label_;

@@ -13,10 +13,10 @@ namespace hellpk::cli {
 namespace {
 
 std::atomic<bool> interrupted;
-std::atomic<bool> at_once;
+std::atomic<int> at_once;
 
 void on_signal(int signal) {
-  if (signal == SIGPIPE || !(interrupted.exchange(true) || at_once)) return;
+  if (signal == SIGPIPE || !(interrupted.exchange(true) || at_once > 0)) return;
   constexpr std::string_view kMessage = "hellpk: interrupted\n";
   [[maybe_unused]] auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
   _exit(static_cast<int>(ExitStatus::kError));
@@ -36,9 +36,9 @@ void check_for_interrupt() {
 
 InterruptAtOnce::InterruptAtOnce() {
   check_for_interrupt();
-  at_once = true;
+  ++at_once;
 }
 
-InterruptAtOnce::~InterruptAtOnce() { at_once = false; }
+InterruptAtOnce::~InterruptAtOnce() { --at_once; }
 
 }  // namespace hellpk::cli

@@ -1,0 +1,30 @@
+// Carries the reconciliation protocol's messages between the two servers.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cli/compare/difference.h"
+#include "cli/compare/plan.h"
+
+namespace hellpk::cli {
+
+// Begins a read-only transaction on each side, whose next query takes its snapshot.
+void begin_reading(const Databases& databases, const std::vector<TablePair>& pairs);
+// After an error: goes on under the same snapshots.
+void resume_reading(const Databases& databases);
+void end_reading(const Databases& databases);
+
+// Lets the names in --where mean what they mean in the user's own sessions.
+void use_search_path_for_where(const Databases& databases, const CompareOptions& options);
+
+// Hands over the differences in batches, in key order; `consume` may query the databases.
+// Returns, for the summary, how many rows each side has and how it read them.
+std::string compare(const Databases& databases, const TablePair& pair,
+                    const CompareOptions& options,
+                    const std::function<void(const Differences&)>& consume);
+
+// Notes the outcome for one table, with whatever qualifies it.
+void summarize(const TablePair& pair, const Tally& tally, const std::string& reading);
+
+}  // namespace hellpk::cli

@@ -1,0 +1,41 @@
+// SOURCE and TARGET, and ways to keep both busy at once.
+#pragma once
+
+#include <array>
+#include <future>
+
+#include "cli/connection.h"
+
+namespace hellpk::cli {
+
+enum Side { kSource = 0, kTarget = 1 };
+inline constexpr std::array kSides{kSource, kTarget};
+constexpr Side other(Side side) { return side == kSource ? kTarget : kSource; }
+constexpr const char* label_of(Side side) { return side == kSource ? "SOURCE" : "TARGET"; }
+
+template <typename T>
+using Both = std::array<T, 2>;
+
+// Calls `work` for each side on a thread of its own. It is for short jobs: an error on one side
+// waits for the other.
+template <typename Work>
+auto on_both_sides(Work work) -> Both<decltype(work(kSource))> {
+  auto target = std::async(std::launch::async, work, kTarget);
+  return {work(kSource), target.get()};
+}
+
+class Databases {
+ public:
+  explicit Databases(const Both<std::string>& conninfo);
+
+  Connection& operator[](Side side) const { return *connections_[side]; }
+  bool are_open() const { return (*this)[kSource].is_open() && (*this)[kTarget].is_open(); }
+
+  // The results of the queries sent to both sides. An error on either is thrown at once.
+  Both<Result> receive() const;
+
+ private:
+  Both<std::unique_ptr<Connection>> connections_;
+};
+
+}  // namespace hellpk::cli

@@ -1,0 +1,42 @@
+#include "cli/compare/difference.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/compare/text.h"
+
+namespace hellpk::cli {
+
+void Tally::add(const Differences& differences) {
+  for (const Difference& difference : differences) ++kinds[difference.kind];
+}
+
+std::string Tally::text() const {
+  if (total() == 0) return "equal";
+  std::vector<std::string> parts;
+  for (const Kind kind : {kMissing, kExtra, kChanged}) {
+    parts.push_back(std::to_string(kinds[kind]) + ' ' + kKindNames[kind]);
+  }
+  return join(parts);
+}
+
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string display(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return c > ' ' && c != '"' && c != '\\' && c != ',' && c != '(' && c != ')';
+  };
+  if (!text.empty() && text != "NULL" && std::ranges::all_of(text, is_plain)) return text;
+  return json_string(text);
+}
+
+std::string display(const Key& key) {
+  if (key.size() == 1) return display(key[0]);
+  std::string out;
+  for (const std::string& value : key) out.append(out.empty() ? "(" : ",").append(display(value));
+  return out + ')';
+}
+
+}  // namespace hellpk::cli

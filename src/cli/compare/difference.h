@@ -1,0 +1,45 @@
+// A key whose rows differ, and how it is shown.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/compare/databases.h"
+
+namespace hellpk::cli {
+
+// A missing row is only in SOURCE, an extra one only in TARGET.
+enum Kind { kMissing, kExtra, kChanged };
+inline constexpr std::array kKindNames{"missing", "extra", "changed"};
+
+using Key = std::vector<std::string>;
+
+struct Difference {
+  Kind kind = kChanged;
+  Key key;
+  // Set by a recheck: while both rows keep these versions, no change to the key is in flight.
+  std::optional<Both<std::string>> settled_versions;
+};
+using Differences = std::vector<Difference>;
+
+struct Tally {
+  std::array<int64_t, 3> kinds{};
+  int64_t lag = 0;   // differed only until replication caught up
+  int64_t busy = 0;  // rewritten by replication at every look
+
+  void add(const Differences& differences);
+  int64_t total() const { return kinds[kMissing] + kinds[kExtra] + kinds[kChanged]; }
+  // "equal", or "1 missing, 0 extra, 2 changed".
+  std::string text() const;
+};
+
+std::string json_string(const std::string& text);
+// The text as it is if it is one plain word, and otherwise as a JSON string.
+std::string display(const std::string& text);
+// One value, or several as (a,b).
+std::string display(const Key& key);
+
+}  // namespace hellpk::cli

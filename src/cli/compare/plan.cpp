@@ -1,0 +1,247 @@
+#include "cli/compare/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "cli/compare/text.h"
+#include "cli/console.h"
+
+namespace hellpk::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+bool contains(const Names& names, const std::string& name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+// Splits at the commas outside double quotes, and trims.
+Names split_lists(const Names& lists) {
+  Names names;
+  for (const std::string& list : lists) {
+    std::string name;
+    bool in_quotes = false;
+    for (const char c : list + ',') {
+      in_quotes ^= c == '"';
+      if (c != ',' || in_quotes) {
+        if (c != ' ' || !name.empty()) name += c;
+        continue;
+      }
+      name.erase(name.find_last_not_of(' ') + 1);
+      if (!name.empty()) names.push_back(std::exchange(name, ""));
+    }
+    if (in_quotes) throw std::runtime_error("unmatched double quote in the column list " + list);
+  }
+  if (names.empty() && !lists.empty()) throw std::runtime_error("a list of columns is empty");
+  return names;
+}
+
+// A column may be typed as SQL has it or, since shells eat quotes, as the catalog has it.
+const Column* find_as_typed(const Table& table, std::string typed) {
+  for (const Column& column : table.columns) {
+    if (column.name == typed || quote_identifier(column.name) == typed) return &column;
+  }
+  for (char& c : typed) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+  return table.find(typed);
+}
+
+class Planner {
+ public:
+  Planner(const Databases& databases, const CompareOptions& options)
+      : databases_(databases),
+        options_(options),
+        replication_(databases),
+        key_(split_lists(options.key)),
+        chosen_(split_lists(options.columns)),
+        excluded_(split_lists(options.excluded_columns)) {}
+
+  Plan plan() {
+    Plan plan;
+    std::set<std::string> seen;
+    for (const std::string& name : options_.all ? all_tables() : options_.tables) {
+      set_activity("reading the definition of " + name);
+      try {
+        TablePair pair = pair_up(name);
+        if (seen.insert(pair.name()).second) plan.pairs.push_back(std::move(pair));
+      } catch (const DatabaseError& error) {
+        if (!databases_.are_open()) throw;
+        plan.errors.emplace_back(error.what());
+      }
+    }
+    for (const std::string& typed : excluded_) {
+      if (plan.errors.empty() && !excluded_found_.contains(typed)) {
+        throw std::runtime_error("--exclude-columns: no table has a column " + typed);
+      }
+    }
+    return plan;
+  }
+
+ private:
+  // Where one side subscribes to the other, those that it is meant to have.
+  Names all_tables() const {
+    const Both<Names> names =
+        on_both_sides([&](Side side) { return list_tables(databases_[side]); });
+    std::set<std::string> all(names[kSource].begin(), names[kSource].end());
+    all.insert(names[kTarget].begin(), names[kTarget].end());
+
+    Names wanted;
+    Names skipped;
+    for (const std::string& name : all) (is_left_out(name) ? skipped : wanted).push_back(name);
+    if (!skipped.empty()) note("not published, so not compared: " + join(skipped));
+    if (wanted.empty()) throw std::runtime_error("--all found no table to compare");
+    return wanted;
+  }
+
+  bool is_left_out(const std::string& name) const {
+    bool replicating = false;
+    for (const Side side : kSides) {
+      const Publications* publications = replication_.publications_of(side);
+      if (!publications) continue;
+      replicating = true;
+      // Unlike to_regclass(), this needs no right to the schema.
+      const Result oid = databases_[side].query(
+          "SELECT oid FROM pg_class WHERE relname = (parse_ident($1))[2]::name "
+          "AND relnamespace = to_regnamespace(quote_ident((parse_ident($1))[1]))",
+          {name});
+      if (oid.rows() > 0 && publications->of(oid.text(0, 0))) return false;
+    }
+    return replicating;
+  }
+
+  TablePair pair_up(const std::string& name) {
+    TablePair pair;
+    const Both<Table> whole =
+        on_both_sides([&](Side side) { return describe_table(databases_[side], name); });
+    pair.replicated = replication_.of(whole);
+    pair.where = options_.where;
+
+    Names columns = key_columns(whole);
+    pair.key_size = columns.size();
+    const Names chosen = chosen_.empty() ? all_columns(whole) : resolve(whole, chosen_);
+    const Names excluded = excluded_columns(whole);
+    const Names withheld = withheld_columns(whole, pair.replicated);
+    for (const std::string& column : columns) {
+      if (contains(excluded, column))
+        refuse(whole, column, "is in the key, and cannot be excluded");
+      if (contains(withheld, column)) refuse(whole, column, "is in the key, but is not published");
+    }
+    for (const std::string& column : chosen) {
+      if (contains(columns, column) || contains(excluded, column)) continue;
+      if (!contains(withheld, column)) {
+        columns.push_back(column);
+      } else if (!chosen_.empty()) {
+        refuse(whole, column, "is not published");
+      }
+    }
+
+    pair.tables = whole;
+    for (const Side side : kSides) pair.tables[side].columns.clear();
+    for (const std::string& column : columns) {
+      check_alike(whole, column);
+      for (const Side side : kSides) pair.tables[side].columns.push_back(*whole[side].find(column));
+    }
+    return pair;
+  }
+
+  Names key_columns(const Both<Table>& tables) const {
+    if (!key_.empty()) return resolve(tables, key_);
+    for (const Table& table : tables) {
+      if (!table.key.empty()) return table.key;
+    }
+    throw DatabaseError(
+        "table " + tables[kSource].name +
+        " has no primary key\nHINT: Name the columns that identify a row with --key.");
+  }
+
+  static Names all_columns(const Both<Table>& tables) {
+    Names names;
+    for (const Table& table : tables) {
+      for (const Column& column : table.columns) names.push_back(column.name);
+    }
+    return names;
+  }
+
+  static Names resolve(const Both<Table>& tables, const Names& typed_names) {
+    Names names;
+    for (const std::string& typed : typed_names) {
+      const Column* column = find_as_typed(tables[kSource], typed);
+      if (!column) {
+        throw DatabaseError("SOURCE: table " + tables[kSource].name + " has no column " + typed);
+      }
+      if (!contains(names, column->name)) names.push_back(column->name);
+    }
+    return names;
+  }
+
+  Names excluded_columns(const Both<Table>& tables) {
+    Names names;
+    for (const std::string& typed : excluded_) {
+      for (const Table& table : tables) {
+        if (const Column* column = find_as_typed(table, typed)) {
+          names.push_back(column->name);
+          excluded_found_.insert(typed);
+        }
+      }
+    }
+    return names;
+  }
+
+  // A generated column is not sent, yet must agree if both sides compute it from whole rows.
+  static Names withheld_columns(const Both<Table>& tables, const Replicated& replicated) {
+    Names names;
+    for (const Side leader : kSides) {
+      if (!replicated.published[leader]) continue;
+      const auto& withheld = replicated.published[leader]->withheld_columns;
+      const auto generated_on = [&](Side side, const std::string& name) {
+        const Column* column = tables[side].find(name);
+        return column && column->generated;
+      };
+      const bool whole_rows = std::ranges::all_of(
+          withheld, [&](const std::string& name) { return generated_on(leader, name); });
+      for (const std::string& name : withheld) {
+        if (!whole_rows || !generated_on(other(leader), name)) names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  static void check_alike(const Both<Table>& tables, const std::string& name) {
+    const std::string hint = "\nHINT: Leave it out with --exclude-columns.";
+    const Column* source = tables[kSource].find(name);
+    const Column* target = tables[kTarget].find(name);
+    if (!source || !target) {
+      refuse(tables, name,
+             std::string("exists only in ") + label_of(source ? kSource : kTarget) + hint);
+    }
+    if (source->encoding != target->encoding) {
+      refuse(tables, name,
+             "has type " + source->type + " in SOURCE but " + target->type + " in TARGET" + hint);
+    }
+  }
+
+  [[noreturn]] static void refuse(const Both<Table>& tables, const std::string& column,
+                                  const std::string& problem) {
+    throw DatabaseError("column " + quote_identifier(column) + " of " + tables[kSource].name + " " +
+                        problem);
+  }
+
+  const Databases& databases_;
+  const CompareOptions& options_;
+  const Replication replication_;
+  const Names key_;
+  const Names chosen_;
+  const Names excluded_;
+  std::set<std::string> excluded_found_;
+};
+
+}  // namespace
+
+std::optional<std::string> TablePair::published_rows(Side side) const {
+  return replicated.published[side] ? replicated.published[side]->row_filter : std::nullopt;
+}
+
+Plan make_plan(const Databases& databases, const CompareOptions& options) {
+  return Planner(databases, options).plan();
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,33 @@
+// Settles which tables, columns and rows are compared.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/compare/catalog.h"
+#include "cli/compare/options.h"
+#include "cli/compare/replication.h"
+
+namespace hellpk::cli {
+
+struct TablePair {
+  // Only the compared columns are left in them: the same ones in the same order, the key first.
+  Both<Table> tables;
+  size_t key_size = 0;
+  std::optional<std::string> where;
+  Replicated replicated;
+
+  const std::string& name() const { return tables[kSource].name; }
+  // Selects the rows of one side that the other is meant to have, --where aside.
+  std::optional<std::string> published_rows(Side side) const;
+};
+
+struct Plan {
+  std::vector<TablePair> pairs;
+  std::vector<std::string> errors;  // one for each table that cannot be compared
+};
+
+Plan make_plan(const Databases& databases, const CompareOptions& options);
+
+}  // namespace hellpk::cli

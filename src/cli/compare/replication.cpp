@@ -1,0 +1,204 @@
+#include "cli/compare/replication.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "cli/compare/text.h"
+#include "cli/console.h"
+
+namespace hellpk::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Any role may read these catalogs and views.
+constexpr const char* kSubscriptionsQuery = R"(
+  SELECT pg_is_in_recovery(), s.oid, quote_ident(subname), subslotname, subpublications
+  FROM pg_database d LEFT JOIN pg_subscription s ON subdbid = d.oid AND subslotname IS NOT NULL
+  WHERE datname = current_database())";
+
+constexpr const char* kServedPublicationsQuery = R"(
+  SELECT pubname FROM pg_publication, pg_replication_slots
+  WHERE slot_name = $1 AND database = current_database() AND pubname = ANY ($2::name[]))";
+
+constexpr const char* kIdentityQuery = R"(
+  SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database
+  WHERE datname = current_database())";
+
+constexpr const char* kTableSubscriptionsQuery = R"(
+  SELECT DISTINCT s.oid, quote_ident(subname)
+  FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
+  WHERE subslotname IS NOT NULL AND srrelid IN {family})";
+
+// The insert position covers asynchronous commits too. The end of the log reaches the disk, and
+// so the follower, only with the next commit: taking a transaction ID provides one.
+constexpr const char* kPositionQuery = R"(
+  SELECT position, CASE WHEN pg_is_in_recovery() THEN NULL
+                        WHEN pg_current_wal_flush_lsn() < position THEN pg_current_xact_id() END
+  FROM (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
+                    ELSE pg_current_wal_insert_lsn() END AS position OFFSET 0) now)";
+
+constexpr const char* kSubscriberStateQuery = R"(
+  SELECT subenabled,
+         EXISTS (SELECT FROM pg_subscription_rel
+                 WHERE srsubid = $2 AND srsubstate <> 'r' AND srrelid IN {family}),
+         (SELECT max(received_lsn) >= $3 FROM pg_stat_subscription WHERE subid = $2 AND relid IS NULL)
+  FROM pg_subscription WHERE oid = $2)";
+
+// The table's writers that may be committing, and whether each may be waiting for a synchronous
+// standby, which can take any time. Other roles' states are hidden from an unprivileged one.
+constexpr const char* kWritersQuery = R"(
+  SELECT DISTINCT virtualtransaction,
+         wait_event = 'SyncRep' OR state IS NULL AND pid IS NOT NULL
+                                   AND current_setting('synchronous_standby_names') <> ''
+  FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+  WHERE mode = 'RowExclusiveLock' AND granted AND relation IN {family}
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+    AND ($2::text[] IS NULL OR virtualtransaction = ANY ($2))
+    AND state IS DISTINCT FROM 'idle in transaction' AND wait_event_type IS DISTINCT FROM 'Lock')";
+
+// Far longer than a commit takes to become visible when it waits for no standby.
+constexpr auto kCommitTime = 1s;
+
+void pause() {
+  show_progress();
+  std::this_thread::sleep_for(10ms);
+}
+
+// What keeps the follower from `position`, if anything does.
+std::optional<std::string> obstacle(const Databases& databases, const Feed& feed,
+                                    const Table& follower_table, const std::string& position) {
+  Connection& follower = databases[other(feed.leader)];
+  if (!feed.subscription) {
+    const Result replayed = follower.query("SELECT pg_last_wal_replay_lsn() >= $1", {position});
+    return replayed.boolean(0, 0) ? std::nullopt : std::optional("the standby is still behind");
+  }
+  const Subscription& subscription = *feed.subscription;
+  const std::string subject = "subscription " + subscription.name;
+  const Result state = follower.query(about_family(kSubscriberStateQuery),
+                                      {follower_table.oid, subscription.oid, position});
+  if (state.rows() == 0 || !state.boolean(0, 0)) {
+    follower.fail(subject + " is disabled, so differences in " + follower_table.name +
+                  " may be changes that it has yet to apply\nHINT: Enable it. hellpk diff "
+                  "--ignore-lag lists the differences as they are.");
+  }
+  if (state.is_null(0, 2)) return subject + " is not running (see the server's log)";
+  if (state.boolean(0, 1)) return subject + " is still copying the table";
+  // Received is not yet applied; the slot's position is.
+  const Result confirmed = databases[feed.leader].query(
+      "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn >= $2",
+      {subscription.slot, position});
+  if (state.boolean(0, 2) && confirmed.rows() > 0) return std::nullopt;
+  return subject + " is still behind";
+}
+
+}  // namespace
+
+Replication::Replication(const Databases& databases) : databases_(databases) {
+  for (const Side side : kSides) databases[side].send(kSubscriptionsQuery);
+  const Both<Result> subscriptions = databases.receive();
+  for (const Side side : kSides) {
+    in_recovery_[side] = subscriptions[side].boolean(0, 0);
+    subscribes_[side] = !subscriptions[side].is_null(0, 1);
+    if (subscribes_[side]) find_subscriptions(side, subscriptions[side]);
+  }
+  if (in_recovery_[kSource] || in_recovery_[kTarget]) find_standbys();
+}
+
+void Replication::find_subscriptions(Side follower, const Result& subscriptions) {
+  const Side leader = other(follower);
+  std::vector<std::string> names;
+  for (int row = 0; row < subscriptions.rows(); ++row) {
+    const Subscription subscription{subscriptions.text(row, 1), subscriptions.text(row, 2),
+                                    subscriptions.text(row, 3)};
+    const std::vector<std::string> served =
+        databases_[leader]
+            .query(kServedPublicationsQuery, {subscription.slot, subscriptions.text(row, 4)})
+            .column(0);
+    names.insert(names.end(), served.begin(), served.end());
+    // A subscriber's own standby cannot tell how far the subscription has come.
+    if (!served.empty() && !in_recovery_[follower]) feeds_.push_back({leader, subscription});
+  }
+  if (!names.empty()) publications_[leader].emplace(databases_[leader], array_text(names));
+}
+
+void Replication::find_standbys() {
+  for (const Side side : kSides) databases_[side].send(kIdentityQuery);
+  const Both<Result> identity = databases_.receive();
+  if (identity[kSource].view(0, 0) != identity[kTarget].view(0, 0)) return;
+  for (const Side side : kSides) {
+    if (in_recovery_[side]) feeds_.push_back({other(side), std::nullopt});
+  }
+}
+
+const Publications* Replication::publications_of(Side leader) const {
+  return publications_[leader] ? &*publications_[leader] : nullptr;
+}
+
+Replicated Replication::of(const Both<Table>& tables) const {
+  Replicated replicated;
+  if (tables[kSource].oid == tables[kTarget].oid) {
+    std::ranges::copy_if(feeds_, std::back_inserter(replicated.feeds),
+                         [](const Feed& feed) { return !feed.subscription; });
+  }
+  for (const Side follower : kSides) {
+    if (!subscribes_[follower]) continue;
+    const Side leader = other(follower);
+    if (publications_[leader]) {
+      replicated.published[leader] = publications_[leader]->of(tables[leader].oid);
+    }
+    const Result writers =
+        databases_[follower].query(about_family(kTableSubscriptionsQuery), {tables[follower].oid});
+    for (int row = 0; row < writers.rows(); ++row) {
+      const auto feed = std::ranges::find_if(feeds_, [&](const Feed& feed) {
+        return feed.leader == leader && feed.subscription &&
+               feed.subscription->oid == writers.view(row, 0);
+      });
+      if (feed != feeds_.end()) {
+        replicated.feeds.push_back(*feed);
+      } else {
+        replicated.outside_subscription[follower] = writers.text(row, 1);
+      }
+    }
+  }
+  return replicated;
+}
+
+void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
+                       int wait_seconds) {
+  const auto deadline = Clock::now() + std::chrono::seconds(wait_seconds);
+  const std::string position = databases[feed.leader].query(kPositionQuery).text(0, 0);
+  while (const auto reason = obstacle(databases, feed, follower_table, position)) {
+    if (Clock::now() > deadline) {
+      databases[other(feed.leader)].fail(
+          fill("{reason} after {time}, so lag cannot be told from drift in {table}\n"
+               "HINT: Raise --wait. hellpk diff --ignore-lag lists the differences as they are.",
+               {{"reason", *reason},
+                {"time", counted(wait_seconds, "second")},
+                {"table", follower_table.name}}));
+    }
+    pause();
+  }
+}
+
+void wait_for_commits(Connection& leader, const Table& table, int wait_seconds) {
+  const Clock::time_point start = Clock::now();
+  std::optional<std::string> awaited;
+  for (;; pause()) {
+    const Result writers = leader.query(about_family(kWritersQuery), {table.oid, awaited});
+    const std::vector<std::string> synchronous = writers.column(1);
+    const auto waited = Clock::now() - start;
+    if (writers.rows() == 0) return;
+    if (waited > kCommitTime && std::ranges::count(synchronous, "t") == 0) return;
+    if (waited > kCommitTime + std::chrono::seconds(wait_seconds)) {
+      leader.fail("a write to " + table.name +
+                  " may be waiting for a synchronous standby, so lag cannot be told from drift\n"
+                  "HINT: Raise --wait. A member of pg_read_all_stats waits for commits only.");
+    }
+    awaited = array_text(writers.column(0));
+  }
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,62 @@
+// The replication that runs between the two databases, and waiting for it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/compare/catalog.h"
+#include "cli/compare/databases.h"
+#include "cli/compare/publication.h"
+
+namespace hellpk::cli {
+
+struct Subscription {
+  std::string oid;
+  std::string name;  // quoted
+  std::string slot;
+};
+
+// A stream of changes from one side, the leader, to the other.
+struct Feed {
+  Side leader = kSource;
+  std::optional<Subscription> subscription;  // nothing for a physical standby
+};
+
+// What replication does to one table.
+struct Replicated {
+  std::vector<Feed> feeds;
+  Both<std::optional<Published>> published;
+  // A subscription that writes to the table, and whose position the other side cannot tell.
+  Both<std::optional<std::string>> outside_subscription;
+};
+
+class Replication {
+ public:
+  explicit Replication(const Databases& databases);
+
+  Replicated of(const Both<Table>& tables) const;
+  // Null unless the other side subscribes to this one.
+  const Publications* publications_of(Side leader) const;
+
+ private:
+  void find_standbys();
+  void find_subscriptions(Side follower, const Result& subscriptions);
+
+  const Databases& databases_;
+  Both<bool> in_recovery_{};
+  Both<bool> subscribes_{};
+  std::vector<Feed> feeds_;
+  Both<std::optional<Publications>> publications_;
+};
+
+// Returns once the follower shows every transaction that the leader showed at the call. Neither
+// connection may be in a transaction. Throws with the reason after `wait_seconds`.
+void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
+                       int wait_seconds);
+
+// A transaction is replicated once its commit is on disk, which is before the leader itself shows
+// it. Returns once the leader shows what the follower had received at the call.
+void wait_for_commits(Connection& leader, const Table& table, int wait_seconds);
+
+}  // namespace hellpk::cli

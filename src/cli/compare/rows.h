@@ -1,0 +1,70 @@
+// Looks rows up by the keys that a comparison gave.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/compare/difference.h"
+#include "cli/compare/plan.h"
+
+namespace hellpk::cli {
+
+// SQL about the rows of one side's table. A row is given as one expression for each column.
+class RowSql {
+ public:
+  using Expressions = std::vector<std::string>;
+
+  RowSql(Connection& connection, const Table& table, size_t key_size);
+
+  // The table's columns under an alias.
+  Expressions columns(const std::string& alias) const;
+  // The canonical bytes of some values.
+  std::string bytes(const Expressions& values) const;
+  // 128 bits of the SHA-256 of a row, in hex.
+  std::string digest(const Expressions& row) const;
+  // Whether `row`, of the table, has exactly the key that `wanted` begins with.
+  std::string same_key(const Expressions& row, const Expressions& wanted) const;
+  // A join, of the row to a list k of the differences' keys and their positions from 1.
+  std::string join_keys(const Expressions& row, const Differences& differences) const;
+
+ private:
+  const Table& table_;
+  std::string schema_;
+  std::vector<std::string> index_operators_;  // for each key column; empty if no B-tree has it
+};
+
+struct Row {
+  bool exists = false;
+  bool selected = false;  // exists, and passes --where
+  // These are empty unless the row is selected.
+  std::string version;
+  std::string digest;
+  std::vector<std::optional<std::string>> values;
+};
+
+// Nothing if the rows agree.
+std::optional<Kind> kind_of_difference(const Both<Row>& rows);
+
+class RowReader {
+ public:
+  RowReader(const Databases& databases, const TablePair& pair);
+
+  // Calls `visit` with each difference's index and rows, in order. It holds one row at a time.
+  void read(const Differences& differences, bool with_values,
+            const std::function<void(size_t, Both<Row>&)>& visit) const;
+  void read(Side side, const Differences& differences, bool with_values,
+            const std::function<void(size_t, Row)>& visit) const;
+
+  const RowSql& sql(Side side) const { return sql_[side]; }
+
+ private:
+  class Stream;
+
+  const Databases& databases_;
+  const TablePair& pair_;
+  Both<RowSql> sql_;
+};
+
+}  // namespace hellpk::cli

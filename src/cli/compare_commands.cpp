@@ -1,0 +1,132 @@
+// The command lines of diff and repair.
+#include <CLI/CLI.hpp>
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/diff/diff.h"
+#include "cli/repair/repair.h"
+
+namespace hellpk::cli {
+namespace {
+
+constexpr const char* kDiffHelp =
+    R"(Prints "missing|extra|changed TABLE KEY" for each row that differs. A missing row is
+only in SOURCE, an extra one only in TARGET. Both databases need the extension.
+
+Exit status: 0 equal, 1 different, 2 an error or a partial result.
+
+Examples:
+  hellpk diff "host=primary dbname=shop" "host=replica dbname=shop" --all
+  hellpk diff shop shop_copy orders --values --exclude-columns updated_at
+  hellpk diff shop shop_copy events --key device,seen_at --where "device < 100" --json)";
+
+constexpr const char* kRepairHelp =
+    R"(Prints the SQL that makes TARGET match SOURCE. With --apply it runs the SQL as one
+transaction, which commits only if the rows then match and no other row has changed.
+
+Exit status: 0 equal or mended, 1 differences remain, 2 an error (TARGET is unchanged).
+
+Examples:
+  hellpk repair shop shop_copy orders > mend.sql
+  hellpk repair "host=primary dbname=shop" "host=replica dbname=shop" --all \
+      --apply --delete --max-changes 1000)";
+
+void add_list(CLI::App& app, const char* name, std::vector<std::string>& lists, const char* help) {
+  app.add_option(name, lists, help)->allow_extra_args(false)->type_name("A,B");
+}
+
+void add_shared_options(CLI::App& app, CompareOptions& options) {
+  // CLI11 would quote an unknown option whole, with any password in it.
+  app.allow_extras();
+  app.add_option("SOURCE", options.conninfo[kSource], "Connection string, URI or database name")
+      ->required();
+  app.add_option("TARGET", options.conninfo[kTarget], "Likewise, for the copy")->required();
+  CLI::Option* tables = app.add_option("TABLE", options.tables, "Tables, named as in SQL");
+  app.add_flag("--all", options.all, "Every table, or for a subscriber every published one")
+      ->excludes(tables);
+  add_list(app, "--key", options.key, "Columns that identify a row (default: the primary key)");
+  add_list(app, "--columns", options.columns, "Compare only these columns, and the key");
+  add_list(app, "--exclude-columns", options.excluded_columns, "Leave these columns out");
+  app.add_option("--where", options.where, "Compare only the rows that pass this condition")
+      ->type_name("SQL");
+  app.add_flag("--sha256", options.sha256, "Hash with SHA-256, where writers are not trusted");
+  app.add_flag("--scan", options.scan, "Read the rows even where a fingerprint tree exists");
+  app.add_option("--wait", options.wait_seconds,
+                 "Longest wait for replication, or for locks to write (default: 60)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 1000000).description(""));
+}
+
+// A connection string that lost its quotes spills into the tables, and its password with it.
+bool looks_like_conninfo(const std::string& table) {
+  bool in_quotes = false;
+  return std::ranges::any_of(table, [&](char c) {
+    in_quotes ^= c == '"';
+    return !in_quotes && (c == '=' || c == ':');
+  });
+}
+
+void check_arguments(const CLI::App& app, const CompareOptions& options) {
+  for (const std::string& unknown : app.remaining()) {
+    if (unknown == "--") continue;
+    const size_t length = unknown.starts_with("--") ? unknown.find('=') : 2;
+    throw std::runtime_error("unknown option " + unknown.substr(0, length) + "; see --help");
+  }
+  if (std::ranges::any_of(options.tables, looks_like_conninfo)) {
+    throw std::runtime_error(
+        "a TABLE looks like part of a connection string\nHINT: Put SOURCE and TARGET each in "
+        "quotes.");
+  }
+  if (options.tables.empty() && !options.all)
+    throw std::runtime_error("name a TABLE, or pass --all");
+}
+
+template <typename Options>
+Action action(const CLI::App& app, std::shared_ptr<Options> options,
+              ExitStatus (*run)(const Options&)) {
+  return [&app, options = std::move(options), run] {
+    check_arguments(app, *options);
+    try {
+      return run(*options);
+    } catch (...) {
+      clear_progress();
+      throw;
+    }
+  };
+}
+
+Action declare_diff(CLI::App& app) {
+  const auto options = std::make_shared<DiffOptions>();
+  add_shared_options(app, *options);
+  app.add_flag("--ignore-lag", options->ignore_lag,
+               "List differences without waiting for replication");
+  app.add_flag("--values", options->values, "Show the values that differ");
+  app.add_flag("--json", options->json, "Print JSON Lines");
+  app.footer(kDiffHelp);
+  return action(app, options, run_diff);
+}
+
+Action declare_repair(CLI::App& app) {
+  const auto options = std::make_shared<RepairOptions>();
+  add_shared_options(app, *options);
+  CLI::Option* apply =
+      app.add_flag("--apply", options->apply, "Run the SQL instead of printing it");
+  app.add_flag("--delete", options->delete_extra, "Also delete the rows that only TARGET has");
+  app.add_option("--max-changes", options->max_changes,
+                 "Refuse if more rows than this would change")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  app.add_flag("--disable-triggers", options->disable_triggers,
+               "Keep the tables' triggers from firing; constraints still hold");
+  app.add_flag("--lock-source", options->lock_source,
+               "Briefly lock the differing rows in a publisher, to mend busy ones")
+      ->needs(apply);
+  app.footer(kRepairHelp);
+  return action(app, options, run_repair);
+}
+
+const Command diff_command("diff", "List the rows that differ between two databases", declare_diff);
+const Command repair_command("repair", "Make a database's rows match another's", declare_repair);
+
+}  // namespace
+}  // namespace hellpk::cli

@@ -1,0 +1,64 @@
+#include "cli/console.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <system_error>
+
+#include "cli/interrupt.h"
+
+namespace hellpk::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+const Clock::time_point started = Clock::now();
+Clock::time_point last_drawn = started;
+std::string current_activity;
+bool drawn = false;
+std::mutex drawing;  // Two threads may be waiting for a server each.
+
+}  // namespace
+
+void print(std::string_view text) {
+  clear_progress();
+  while (!text.empty()) {
+    check_for_interrupt();
+    const ssize_t written = write(STDOUT_FILENO, text.data(), text.size());
+    if (written >= 0) {
+      text.remove_prefix(written);
+    } else if (errno != EINTR) {
+      throw std::system_error(errno, std::generic_category(), "could not write the output");
+    }
+  }
+}
+
+void note(const std::string& line) {
+  clear_progress();
+  std::fprintf(stderr, "%s\n", line.c_str());
+}
+
+void set_activity(std::string activity) {
+  if (isatty(STDERR_FILENO)) current_activity = std::move(activity);
+  show_progress();
+}
+
+void show_progress() {
+  const std::lock_guard lock(drawing);
+  const Clock::time_point now = Clock::now();
+  if (current_activity.empty() || now - last_drawn < std::chrono::milliseconds(100)) return;
+  last_drawn = now;
+  drawn = true;
+  // Line wrapping is off meanwhile, so that a carriage return reaches the start of the text.
+  std::fprintf(stderr, "\r\033[K\033[?7l[%.0f s] %s\033[?7h",
+               std::chrono::duration<double>(now - started).count(), current_activity.c_str());
+}
+
+void clear_progress() {
+  if (drawn) std::fputs("\r\033[K", stderr);
+  drawn = false;
+}
+
+}  // namespace hellpk::cli

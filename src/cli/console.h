@@ -1,0 +1,18 @@
+// Results go to standard output; notes, and progress on a terminal, to standard error.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hellpk::cli {
+
+// Writes at once. Throws if the text cannot be written: a partial result is an error.
+void print(std::string_view text);
+void note(const std::string& line);
+
+// Says what the command is doing. show_progress() draws it, at most ten times a second.
+void set_activity(std::string activity);
+void show_progress();
+void clear_progress();
+
+}  // namespace hellpk::cli

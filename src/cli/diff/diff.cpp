@@ -1,0 +1,117 @@
+#include "cli/diff/diff.h"
+
+#include "cli/compare/comparison.h"
+#include "cli/compare/recheck.h"
+#include "cli/compare/spool.h"
+#include "cli/compare/text.h"
+#include "cli/console.h"
+#include "cli/diff/report.h"
+
+namespace hellpk::cli {
+namespace {
+
+// A replicated table whose differences may be lag. They are rechecked once the snapshots are over,
+// since a snapshot and its locks can hold a follower back.
+struct Undecided {
+  const TablePair& pair;
+  std::string reading;
+  std::vector<Spool::Batch> batches;
+};
+
+class Diff {
+ public:
+  explicit Diff(const DiffOptions& options) : options_(options), databases_(options.conninfo) {}
+
+  ExitStatus run() {
+    const Plan plan = make_plan(databases_, options_);
+    for (const std::string& error : plan.errors) note("hellpk: " + error);
+    failed_ = static_cast<int64_t>(plan.errors.size());
+
+    use_search_path_for_where(databases_, options_);
+    begin_reading(databases_, plan.pairs);
+    for (const TablePair& pair : plan.pairs) {
+      if (!attempt(pair, [&] { compare_snapshots(pair); })) resume_reading(databases_);
+    }
+    if (!undecided_.empty()) end_reading(databases_);
+    for (const Undecided& table : undecided_) attempt(table.pair, [&] { decide(table); });
+
+    if (const int64_t tables = equal_ + different_ + failed_; tables > 1) {
+      note(fill("{tables}: {equal} equal, {different} different, {failed} not compared",
+                {{"tables", counted(tables, "table")},
+                 {"equal", std::to_string(equal_)},
+                 {"different", std::to_string(different_)},
+                 {"failed", std::to_string(failed_)}}));
+    }
+    if (failed_ > 0) return ExitStatus::kError;
+    return different_ > 0 ? ExitStatus::kDifferent : ExitStatus::kDone;
+  }
+
+ private:
+  // One table's error does not stop the others.
+  bool attempt(const TablePair& pair, const std::function<void()>& step) {
+    try {
+      step();
+      return true;
+    } catch (const DatabaseError& error) {
+      if (!databases_.are_open()) throw;
+      note(std::string("hellpk: ") + error.what());
+      note(pair.name() + ": not compared to the end");
+      ++failed_;
+      for (const Side side : kSides) databases_[side].abandon();
+      return false;
+    }
+  }
+
+  void compare_snapshots(const TablePair& pair) {
+    const bool live = !pair.replicated.feeds.empty() && !options_.ignore_lag;
+    Tally tally;
+    std::vector<Spool::Batch> batches;
+    std::string reading = compare(databases_, pair, options_, [&](const Differences& differences) {
+      live ? batches.push_back(spool_.write(differences)) : show(pair, differences, tally);
+    });
+    if (batches.empty()) return conclude(pair, tally, reading);
+    undecided_.push_back({pair, std::move(reading), std::move(batches)});
+  }
+
+  void decide(const Undecided& table) {
+    Tally tally;
+    for (const Spool::Batch batch : table.batches) {
+      show(table.pair,
+           recheck(databases_, table.pair, spool_.read(batch), options_.wait_seconds, tally),
+           tally);
+    }
+    conclude(table.pair, tally, table.reading);
+  }
+
+  void show(const TablePair& pair, const Differences& differences, Tally& tally) const {
+    tally.add(differences);
+    Report report(pair, options_.json);
+    if (options_.values) {
+      RowReader(databases_, pair)
+          .read(differences, /*with_values=*/true,
+                [&](size_t i, const Both<Row>& rows) { report.add(differences[i], &rows); });
+    } else {
+      for (const Difference& difference : differences) report.add(difference);
+    }
+    report.flush();
+  }
+
+  void conclude(const TablePair& pair, const Tally& tally, const std::string& reading) {
+    summarize(pair, tally, reading);
+    ++(tally.total() > 0 ? different_ : equal_);
+  }
+
+  const DiffOptions& options_;
+  const Databases databases_;
+  Spool spool_;
+  std::vector<Undecided> undecided_;
+  int64_t equal_ = 0;
+  int64_t different_ = 0;
+  int64_t failed_ = 0;
+};
+
+}  // namespace
+
+ExitStatus run_diff(const DiffOptions& options) { return Diff(options).run(); }
+
+}  // namespace hellpk::cli

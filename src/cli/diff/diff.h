@@ -1,0 +1,11 @@
+// hellpk diff.
+#pragma once
+
+#include "cli/command.h"
+#include "cli/compare/options.h"
+
+namespace hellpk::cli {
+
+ExitStatus run_diff(const DiffOptions& options);
+
+}  // namespace hellpk::cli

@@ -1,0 +1,111 @@
+#include "cli/repair/changes.h"
+
+#include "cli/compare/text.h"
+
+namespace hellpk::cli {
+namespace {
+
+constexpr std::array kVerbs{"insert", "delete", "update"};  // by Kind
+
+std::string digest_or_null(const Row& row) {
+  return row.selected ? '\'' + row.digest + '\'' : "NULL";
+}
+
+}  // namespace
+
+TableChanges::TableChanges(const TablePair& pair, RowSql sql, size_t number)
+    : pair_(pair), sql_(std::move(sql)), list_("pg_temp.hellpk_" + std::to_string(number)) {}
+
+std::string TableChanges::create_list() const {
+  return fill(R"(
+CREATE TEMP TABLE {list} ON COMMIT DROP AS
+  SELECT '' AS hellpk_change, {columns}, '' AS hellpk_before, '' AS hellpk_after
+  FROM {table} WITH NO DATA;
+)",
+              {{"list", list_}, {"columns", join(sql_.columns(""))}, {"table", table().name}});
+}
+
+std::string TableChanges::insert_into_list() const { return "INSERT INTO " + list_ + " VALUES\n"; }
+
+std::string TableChanges::add(Kind kind, const Both<Row>& rows) {
+  ++tally_.kinds[kind];
+  const auto& [source, target] = rows;
+  const auto& values = kind == kExtra ? target.values : source.values;
+  std::string entry = std::string("  ('") + kVerbs[kind] + "', ";
+  for (size_t i = 0; i < values.size(); ++i) {
+    entry.append(values[i] ? quote_literal(*values[i]) : "NULL").append(", ");
+    if (kind == kChanged && values[i] != target.values[i]) updated_columns_.insert(i);
+  }
+  return entry + digest_or_null(target) + ", " + digest_or_null(source) + ')';
+}
+
+std::string TableChanges::first_unlike(const std::string& moment) const {
+  std::vector<std::string> key = sql_.columns("s");
+  key.resize(pair_.key_size);
+  return fill(R"(SELECT ROW({key})::text
+    FROM {list} s LEFT JOIN {table} t ON {same_key}
+    WHERE s.hellpk_{moment} IS DISTINCT FROM CASE WHEN t.tableoid IS NOT NULL THEN
+      {digest} END)",
+              {{"key", join(key)},
+               {"list", list_},
+               {"table", table().own_rows()},
+               {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
+               {"moment", moment},
+               {"digest", sql_.digest(sql_.columns("t"))}});
+}
+
+std::string TableChanges::listed(Kind kind) const {
+  const std::string condition = std::string("s.hellpk_change = '") + kVerbs[kind] + '\'';
+  if (kind == kMissing) return condition;
+  return condition + " AND " + sql_.same_key(sql_.columns("t"), sql_.columns("s"));
+}
+
+std::string TableChanges::statement(Kind kind) const {
+  std::vector<std::string> names;
+  std::vector<std::string> values;
+  std::vector<std::string> assignments;
+  for (size_t i = 0; i < table().columns.size(); ++i) {
+    const Column& column = table().columns[i];
+    const std::string value = "s." + column.quoted;
+    // Rows can differ though their texts agree. Setting all that can be set then mends them.
+    if (updates(i) || (updated_columns_.empty() && !column.always_identity)) {
+      assignments.push_back(column.quoted + " = " + (column.generated ? "DEFAULT" : value));
+    }
+    if (column.generated) continue;
+    names.push_back(column.quoted);
+    values.push_back(value);
+  }
+  constexpr std::array kPatterns{
+      "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE\n      SELECT {values} FROM {list} s",
+      "DELETE FROM {table} t USING {list} s", "UPDATE {table} t SET {assignments} FROM {list} s"};
+  return fill(kPatterns[kind], {{"name", table().name},
+                                {"table", table().own_rows()},
+                                {"list", list_},
+                                {"names", join(names)},
+                                {"values", join(values)},
+                                {"assignments", join(assignments)}}) +
+         "\n      WHERE " + listed(kind);
+}
+
+std::string TableChanges::park(size_t column, const std::string& value,
+                               const std::vector<size_t>& changing) {
+  updated_columns_.insert(column);
+  const auto bytes = [&](const std::string& alias) {
+    std::vector<std::string> values;
+    values.reserve(changing.size());
+    for (const size_t i : changing) values.push_back(alias + '.' + table().columns[i].quoted);
+    return sql_.bytes(values);
+  };
+  return fill(R"(UPDATE {table} t SET {column} = {value}
+      FROM (SELECT *, row_number() OVER () AS hellpk_n FROM {list}) s
+      WHERE {listed} AND {old} <> {new})",
+              {{"table", table().own_rows()},
+               {"column", table().columns[column].quoted},
+               {"value", value},
+               {"list", list_},
+               {"listed", listed(kChanged)},
+               {"old", bytes("t")},
+               {"new", bytes("s")}});
+}
+
+}  // namespace hellpk::cli

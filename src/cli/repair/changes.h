@@ -1,0 +1,49 @@
+// The SQL that changes one table of TARGET.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/compare/rows.h"
+
+namespace hellpk::cli {
+
+// The rows to change are first listed in a temporary table, each with the digest that it must have
+// before and after. The other statements work from that list.
+class TableChanges {
+ public:
+  // `number` tells the temporary tables apart.
+  TableChanges(const TablePair& pair, RowSql sql, size_t number);
+
+  std::string create_list() const;
+  // Goes before a comma-separated run of entries.
+  std::string insert_into_list() const;
+  // Counts the change, and returns its entry.
+  std::string add(Kind kind, const Both<Row>& rows);
+
+  // A query for a key whose row in the table is not the "before", or the "after", of the list.
+  std::string first_unlike(const std::string& moment) const;
+  // The INSERT, UPDATE or DELETE for one kind of difference.
+  std::string statement(Kind kind) const;
+  // An UPDATE that sets `column` to `value` in the listed rows where any of `changing` is about to
+  // change. `value` may use t, the row, and s.hellpk_n, a number unique to it.
+  std::string park(size_t column, const std::string& value, const std::vector<size_t>& changing);
+
+  const Table& table() const { return pair_.tables[kTarget]; }
+  const TablePair& pair() const { return pair_; }
+  const std::string& list() const { return list_; }
+  const Tally& tally() const { return tally_; }
+  bool updates(size_t column) const { return updated_columns_.contains(column); }
+
+ private:
+  std::string listed(Kind kind) const;
+
+  const TablePair& pair_;
+  RowSql sql_;
+  std::string list_;
+  Tally tally_;
+  std::set<size_t> updated_columns_;
+};
+
+}  // namespace hellpk::cli

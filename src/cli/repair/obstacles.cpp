@@ -1,0 +1,149 @@
+#include "cli/repair/obstacles.h"
+
+#include <algorithm>
+#include <map>
+
+#include "cli/compare/text.h"
+
+namespace hellpk::cli {
+namespace {
+
+constexpr const char* kReferencedQuery = R"(
+  SELECT DISTINCT confrelid FROM pg_constraint WHERE contype = 'f' AND conrelid IN {family})";
+
+// The columns of each unique index that is checked row by row. Those in an expression are known
+// only as dependencies.
+constexpr const char* kUniqueColumnsQuery = R"(
+  SELECT indexrelid, attname,
+         NOT (attnotnull OR typnotnull OR indnullsnotdistinct), typcategory,
+         EXISTS (SELECT FROM pg_constraint
+                 WHERE contype = 'f' AND conrelid = indrelid AND attnum = ANY (conkey)),
+         EXISTS (SELECT FROM pg_constraint
+                 WHERE contype = 'f' AND confrelid = indrelid AND attnum = ANY (confkey))
+  FROM pg_index JOIN pg_attribute ON attrelid = indrelid JOIN pg_type t ON t.oid = atttypid
+  WHERE indrelid IN {family} AND indisunique AND indimmediate
+    AND (attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])
+         OR indexprs IS NOT NULL AND EXISTS (
+              SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
+                                      AND refobjid = indrelid AND refobjsubid = attnum))
+  ORDER BY indexrelid, attnum DESC)";
+
+// The triggers that replication would not fire. Constraints stay, and so do the extension's own.
+constexpr const char* kTriggersQuery = R"(
+  SELECT tgrelid::regclass, quote_ident(tgname), pg_has_role(relowner, 'USAGE')
+  FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
+  WHERE (tgrelid = $1::oid OR tgrelid IN (SELECT relid FROM pg_partition_tree($1::oid)))
+    AND tgenabled = 'O' AND NOT tgisinternal AND tgconstraint = 0
+    AND tgfoid NOT IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+                       WHERE classid = 'pg_proc'::regclass AND deptype = 'e' AND extname = 'hellpk')
+  ORDER BY tgrelid, tgname)";
+
+// An expression for a value that no row has or is about to have; empty if there is none.
+std::string unused_value(const TableChanges& changes, const Column& column, char category) {
+  const std::string greatest = fill(
+      "(SELECT max(u.{column}) FROM (SELECT o.{column} FROM {table} o UNION ALL "
+      "SELECT l.{column} FROM {list} l) u)",
+      {{"column", column.quoted}, {"table", changes.table().own_rows()}, {"list", changes.list()}});
+  if (category == 'N') return greatest + " + s.hellpk_n::" + column.base_type;
+  if (column.encoding == "date" || column.encoding.starts_with("timestamp")) {
+    return category == 'D' ? greatest + " + s.hellpk_n * interval '1 day'" : "";
+  }
+  // A prefix keeps the look of the value, for checks. The cast cuts it to length.
+  if (category == 'S')
+    return "(s.hellpk_n || 'hellpk' || t." + column.quoted + "::text)::" + column.type;
+  if (column.encoding == "uuid") return "gen_random_uuid()";
+  if (column.encoding == "hellpk") return "gen_random_uuid()::" + column.base_type;
+  if (column.encoding == "bytea") return "uuid_send(gen_random_uuid())";
+  return "";
+}
+
+struct UniqueIndex {
+  std::vector<size_t> updated_columns;
+  size_t parked_column = 0;
+  std::string parked_value;
+
+  bool operator==(const UniqueIndex&) const = default;
+};
+
+}  // namespace
+
+std::vector<TableChanges*> in_foreign_key_order(Connection& target,
+                                                const std::vector<TableChanges*>& tables) {
+  std::map<std::string, TableChanges*> unvisited;
+  for (TableChanges* changes : tables) unvisited[changes->table().oid] = changes;
+  std::vector<TableChanges*> ordered;
+  const std::function<void(const std::string&)> visit = [&](const std::string& oid) {
+    const auto entry = unvisited.extract(oid);
+    if (!entry) return;
+    std::ranges::for_each(target.query(about_family(kReferencedQuery), {oid}).column(0), visit);
+    ordered.push_back(entry.mapped());
+  };
+  for (const TableChanges* changes : tables) visit(changes->table().oid);
+  return ordered;
+}
+
+std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {
+  const Table& table = changes.table();
+  const Result parts = target.query(about_family(kUniqueColumnsQuery), {table.oid});
+  std::map<std::string, UniqueIndex> indexes;
+  for (int row = 0; row < parts.rows(); ++row) {
+    const Column* column = table.find(parts.text(row, 1));
+    if (!column) continue;
+    const size_t position = column - table.columns.data();
+    UniqueIndex& index = indexes[parts.text(row, 0)];
+    if (changes.updates(position)) index.updated_columns.push_back(position);
+
+    const bool nullable = parts.boolean(row, 2);
+    const bool references = parts.boolean(row, 4);
+    const bool referenced = parts.boolean(row, 5);
+    if (!index.parked_value.empty() || position < changes.pair().key_size || column->generated ||
+        referenced || (column->always_identity && !changes.updates(position))) {
+      continue;
+    }
+    index.parked_column = position;
+    if (nullable || !references) {
+      index.parked_value =
+          nullable ? "NULL" : unused_value(changes, *column, parts.view(row, 3)[0]);
+    }
+  }
+
+  std::vector<UniqueIndex> done;  // Each partition has a copy of the index.
+  std::vector<std::string> statements;
+  for (const auto& [oid, index] : indexes) {
+    if (index.updated_columns.empty() || index.parked_value.empty()) continue;
+    if (std::ranges::find(done, index) != done.end()) continue;
+    done.push_back(index);
+    statements.push_back(
+        changes.park(index.parked_column, index.parked_value, index.updated_columns));
+  }
+  return statements;
+}
+
+std::vector<Exception> exceptions_for(Connection& target, const TableChanges& changes,
+                                      bool disable_triggers) {
+  const Table& table = changes.table();
+  std::vector<Exception> exceptions;
+  for (size_t i = 0; i < table.columns.size(); ++i) {
+    if (!table.columns[i].always_identity || !changes.updates(i)) continue;
+    const std::string alter =
+        "ALTER TABLE " + table.own_rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ";
+    exceptions.push_back({alter + "BY DEFAULT", alter + "ALWAYS"});
+  }
+
+  const bool subscribed = !changes.pair().replicated.feeds.empty();
+  const Result triggers = target.query(kTriggersQuery, {table.oid});
+  for (int row = 0; row < triggers.rows(); ++row) {
+    const bool owned = triggers.boolean(row, 2);
+    if (!disable_triggers && !(subscribed && owned)) continue;
+    const auto alter = [&](const char* action) {
+      return fill("ALTER TABLE ONLY {table} {action} TRIGGER {trigger}",
+                  {{"table", triggers.view(row, 0)},
+                   {"action", action},
+                   {"trigger", triggers.view(row, 1)}});
+    };
+    exceptions.push_back({alter("DISABLE"), alter("ENABLE")});
+  }
+  return exceptions;
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,29 @@
+// The foreign keys, unique indexes, triggers and identity columns that a repair has to work around.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/repair/changes.h"
+
+namespace hellpk::cli {
+
+// Referenced tables first. Tables in a cycle come in any order.
+std::vector<TableChanges*> in_foreign_key_order(Connection& target,
+                                                const std::vector<TableChanges*>& tables);
+
+// Statements that move unique values out of the way, so that rows can take each other's.
+std::vector<std::string> parking_statements(Connection& target, TableChanges& changes);
+
+// A change to a table's definition that lasts only for the repair.
+struct Exception {
+  std::string make;
+  std::string undo;
+};
+
+// Lets identity columns be updated, and disables triggers: on request, or where a subscription,
+// which fires none, is the table's usual writer.
+std::vector<Exception> exceptions_for(Connection& target, const TableChanges& changes,
+                                      bool disable_triggers);
+
+}  // namespace hellpk::cli

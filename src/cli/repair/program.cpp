@@ -1,0 +1,170 @@
+#include "cli/repair/program.h"
+
+#include <algorithm>
+
+#include "cli/compare/text.h"
+#include "cli/repair/obstacles.h"
+
+namespace hellpk::cli {
+namespace {
+
+// The ledger starts from the server's counts of this transaction's writes, less the planned ones,
+// and ends by adding the counts again: any table that does not come to zero was changed by a
+// cascade, a trigger or a rule. A row that moves between partitions counts as one update.
+constexpr const char* kProgram = R"(
+DECLARE
+  culprit text;
+  row_count bigint;
+BEGIN
+  IF current_setting('session_replication_role') = 'replica' THEN
+    RAISE 'session_replication_role is "replica", so foreign keys would go unchecked';
+  ELSIF NOT current_setting('track_counts')::boolean THEN
+    RAISE 'track_counts is off, so changes by cascades and triggers would go unnoticed';
+  END IF;
+  CREATE TEMP TABLE hellpk_ledger (relation oid, touched bigint, gained bigint) ON COMMIT DROP;
+
+  -- The rows are still as they were compared.
+{before}
+{changes}
+  SET CONSTRAINTS ALL IMMEDIATE;
+{undo}
+  -- They now match SOURCE.
+{after}
+  -- No other row has changed.
+  {count_up};
+  SELECT string_agg(root::text, ', ') INTO culprit FROM (
+    SELECT coalesce(pg_partition_root(relation), relation) AS root FROM pg_temp.hellpk_ledger
+    GROUP BY root HAVING sum(touched) <> 0 OR sum(gained) <> 0) unbalanced;
+  IF culprit IS NOT NULL THEN
+    RAISE 'a cascade or trigger would change other rows, in %', culprit USING HINT =
+      'Repair the tables that refer to these in the same run, or pass --disable-triggers.';
+  END IF;
+END
+)";
+
+// Materialized views are left out: they hold the fingerprint trees, which follow every write.
+constexpr const char* kCount = R"(INSERT INTO pg_temp.hellpk_ledger
+    SELECT relid, {sign}(n_tup_upd + n_tup_del), {sign}(n_tup_ins - n_tup_del)
+    FROM pg_stat_xact_user_tables JOIN pg_class c ON c.oid = relid
+    WHERE relkind = 'r' AND relpersistence <> 't')";
+
+constexpr const char* kCheck = R"(  {query} LIMIT 1 INTO culprit;
+  IF FOUND THEN
+    RAISE {message}, culprit, {table}
+      USING HINT = {hint};
+  END IF;
+)";
+
+// One statement, because foreign keys are checked, and cascades run, when a statement ends. By then
+// a deleted row's children are gone or have new parents, even where tables refer to each other.
+constexpr const char* kChanges = R"(  {count_down};
+  INSERT INTO pg_temp.hellpk_ledger VALUES {planned};
+{parking}  WITH
+{statements}
+  SELECT count(*) INTO row_count FROM ({in_order}) changed;
+)";
+
+// Parked values may break a check, so they are the last resort.
+constexpr const char* kTwoAttempts = R"(  FOR attempt IN 1..2 LOOP BEGIN
+{changes}  EXIT;
+  EXCEPTION WHEN unique_violation THEN
+    IF attempt = 2 THEN RAISE; END IF;
+  END; END LOOP;
+)";
+
+constexpr const char* kPark = R"(    {statement};
+    GET DIAGNOSTICS row_count = ROW_COUNT;
+    INSERT INTO pg_temp.hellpk_ledger VALUES ({relation}, -row_count, 0);
+)";
+
+std::string as_statement(const std::string& body) {
+  std::string tag = "$repair$";
+  while (body.find(tag) != std::string::npos) tag.insert(1, "_");
+  return "\nDO " + tag + body + tag + ";\n";
+}
+
+std::string relation(const TableChanges& changes) {
+  return quote_literal(changes.table().name) + "::regclass";
+}
+
+std::string checks(const std::vector<TableChanges*>& tables, const char* moment,
+                   const char* message, const char* hint) {
+  std::string out;
+  for (const TableChanges* changes : tables) {
+    out += fill(kCheck, {{"query", changes->first_unlike(moment)},
+                         {"message", quote_literal(message)},
+                         {"table", quote_literal(changes->table().name)},
+                         {"hint", quote_literal(hint)}});
+  }
+  return out;
+}
+
+std::string changes_block(Connection& target, const std::vector<TableChanges*>& tables) {
+  std::string parking;
+  std::vector<std::string> planned;
+  for (TableChanges* changes : tables) {
+    for (const std::string& statement : parking_statements(target, *changes)) {
+      parking += fill(kPark, {{"statement", statement}, {"relation", relation(*changes)}});
+    }
+    const auto& kinds = changes->tally().kinds;
+    planned.push_back(fill("({relation}, {touched}, {gained})",
+                           {{"relation", relation(*changes)},
+                            {"touched", std::to_string(-kinds[kChanged] - kinds[kExtra])},
+                            {"gained", std::to_string(kinds[kExtra] - kinds[kMissing])}}));
+  }
+
+  // Deletes free unique values for updates, and updates for inserts.
+  std::vector<std::string> statements;
+  std::vector<std::string> in_order;
+  for (const Kind kind : {kExtra, kChanged, kMissing}) {
+    std::vector<TableChanges*> order = tables;
+    if (kind == kExtra) std::ranges::reverse(order);
+    for (const TableChanges* changes : order) {
+      if (changes->tally().kinds[kind] == 0) continue;
+      const std::string step = "step_" + std::to_string(statements.size() + 1);
+      statements.push_back("    " + step + " AS (" + changes->statement(kind) + " RETURNING 1)");
+      in_order.push_back("TABLE " + step);
+    }
+  }
+
+  const std::string block =
+      fill(kChanges,
+           {{"count_down", fill(kCount, {{"sign", "-"}})},
+            {"planned", join(planned)},
+            {"parking", parking.empty() ? "" : "  IF attempt = 2 THEN\n" + parking + "  END IF;\n"},
+            {"statements", join(statements, ",\n")},
+            {"in_order", join(in_order, " UNION ALL ")}});
+  return parking.empty() ? block : fill(kTwoAttempts, {{"changes", block}});
+}
+
+}  // namespace
+
+std::string repair_program(Connection& target, const std::vector<TableChanges*>& tables,
+                           bool disable_triggers) {
+  const std::vector<TableChanges*> ordered = in_foreign_key_order(target, tables);
+  std::string make;
+  std::string undo;
+  for (const TableChanges* changes : ordered) {
+    for (const Exception& exception : exceptions_for(target, *changes, disable_triggers)) {
+      make.append("  ").append(exception.make).append(";\n");
+      undo.append("  ").append(exception.undo).append(";\n");
+    }
+  }
+  return as_statement(fill(
+      kProgram,
+      {{"before", checks(ordered, "before", "row % of % has changed since it was compared",
+                         "Run hellpk repair again.")},
+       {"changes", make + changes_block(target, ordered)},
+       {"undo", undo},
+       {"after", checks(ordered, "after", "row % of % would still differ after the repair",
+                        "A trigger, a generated column or a narrower type changes it. Pass "
+                        "--disable-triggers, or leave the column out with --exclude-columns.")},
+       {"count_up", fill(kCount, {{"sign", ""}})}}));
+}
+
+std::string refusal(const std::string& message, const std::string& hint) {
+  return as_statement(fill(" BEGIN\n  RAISE {message}\n    USING HINT = {hint};\nEND ",
+                           {{"message", quote_literal(message)}, {"hint", quote_literal(hint)}}));
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,116 @@
+# Every failure of diff and repair names its cause, exits with 2 and leaves TARGET as it was.
+use strict;
+use warnings;
+
+use DiffTest;
+use HellpkTest;
+use Test::More;
+
+my $node = two_databases();
+my ($source, $target) = map { $node->connstr($_) } qw(postgres copy);
+
+on_both(q{
+    CREATE TABLE item (id int PRIMARY KEY, v int);
+    CREATE TABLE keyless (id int, v int);
+    CREATE VIEW shown AS TABLE item});
+on_source(q{
+    INSERT INTO item SELECT i, 1 FROM generate_series(1, 100) i;
+    CREATE TABLE only_here (id int PRIMARY KEY);
+    CREATE TABLE wider (id int PRIMARY KEY, more int);
+    CREATE TABLE retyped (id int PRIMARY KEY, at timestamp);
+    CREATE DATABASE bare;
+    CREATE ROLE tenant LOGIN});
+on_target(q{
+    INSERT INTO item VALUES (1, 2);
+    INSERT INTO keyless VALUES (5, 1), (5, 2);
+    CREATE TABLE wider (id int PRIMARY KEY);
+    CREATE TABLE retyped (id int PRIMARY KEY, at timestamptz);
+    GRANT USAGE ON SCHEMA "Odd schema" TO tenant});
+
+sub both_fail {
+    my ($arguments, $message, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    fails_with([ diff(@$arguments) ], $message, "diff: $name");
+    return fails_with([ repair(@$arguments, '--apply', '--delete') ], $message, "repair: $name");
+}
+
+both_fail([ 'item', 'only_here' ], qr/TARGET: table only_here does not exist/, 'a missing table');
+both_fail(['shown'],   qr/public.shown is not a table/,                        'a view');
+both_fail(['wider'],   qr/column "more" of public.wider exists only in SOURCE/, 'a missing column');
+both_fail(['retyped'], qr/"at" .* timestamp without time zone in SOURCE but timestamp with time zone/, 'unlike types');
+both_fail(['keyless'], qr/has no primary key\nHINT: .*--key/, 'no key');
+both_fail([ 'item', 'keyless', '--key', 'id' ], qr/TARGET: .*\(5\)/s, 'a repeated key');
+both_fail([ 'item', '--key',             'nope' ],   qr/has no column nope/,          'an unknown key column');
+both_fail([ 'item', '--exclude-columns', 'nope' ],   qr/no table has a column nope/,  'an unknown excluded column');
+both_fail([ 'item', '--exclude-columns', 'id' ],     qr/is in the key/,               'an excluded key');
+both_fail([ 'item', '--where',           'w > 1' ],  qr/column "w" does not exist/,   'a bad condition');
+both_fail([],                                        qr/name a TABLE, or pass --all/, 'no table');
+fails_with([ run_program('hellpk', 'diff', $source, $node->connstr('bare'), 'item') ],
+    qr/TARGET: extension "hellpk" is not installed in database "bare"/, 'no extension');
+fails_with([ repair('item', '--apply', '--max-changes', 99) ], qr/100 rows would change/, '--max-changes');
+
+my ($status, $out) = diff('keyless', 'item', '--key', 'id');
+is("$status " . ($out =~ tr/\n//), '2 100', 'diff goes on to the next table after an error');
+
+{
+    local $ENV{PGUSER} = 'tenant';
+    both_fail(['item'], qr/permission denied for table public.item/, 'no right to read');
+}
+on_both(q{GRANT ALL ON item TO tenant});
+on_source(q{ALTER TABLE item ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON item USING (id > 50)});
+{
+    local $ENV{PGUSER} = 'tenant';
+    both_fail(['item'], qr/SOURCE: row security may hide rows of public.item/, 'row security');
+}
+
+# However a connection string is mistyped, its password is not shown.
+my ($host, $port) = ($node->host, $node->port);
+my $uri_host = $host =~ s{/}{%2F}gr;
+for my $arguments (
+    [ "$source password=sEcReT user=nobody",                    $target, 'item' ],
+    [ "$source password=two sEcReT",                            $target, 'item' ],
+    [ "$source password='sEcReT",                               $target, 'item' ],
+    [ "host=$host port=$port dbname=postgres;password=sEcReT",  $target, 'item' ],
+    [ "postgresql://u:sEcReT%zz\@$uri_host:$port/postgres",     $target, 'item' ],
+    [ "postgresql://u:x\@$uri_host%2FsEcReT\@x/postgres",     $target, 'item' ],
+    [ "postgresql+psycopg://u:sEcReT\@$uri_host:$port/postgres", $target, 'item' ],
+    [ $source, $target, 'password=sEcReT',                      'item' ],
+    [ $source, $target, "postgresql://u:sEcReT\@$uri_host/db",  'item' ],
+    [ $source, $target, '--password=sEcReT',                    'item' ],
+    [ $source, $target, '-WsEcReT',                             'item' ])
+{
+    my ($status, $out, $err) = run_program('hellpk', 'diff', @$arguments);
+    ok($status == 2 && "$out$err" !~ /sEcReT/i, "no password in: $err" =~ s/\n.*//sr);
+}
+unlike(join('', run_program('hellpk', 'repair', "$source password=sEcReT", "$target password=sEcReT", 'item')),
+    qr/sEcReT/, 'nor in a script');
+
+fails_with([ run_program('sh', '-c', 'hellpk diff "$0" "$1" item >/dev/full', $source, $target) ],
+    qr/could not write the output/, 'a full disk');
+
+# The trigger holds a repair still after it has changed rows.
+on_target(q{
+    CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(600); END';
+    CREATE TRIGGER stall AFTER INSERT ON item EXECUTE FUNCTION stall()});
+my $sleepers = q{count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'};
+my @stalled = ([ 'diff', 'item', '--where', q{pg_sleep(600) IS NULL} ], [ 'repair', 'item', '--apply' ]);
+
+for my $arguments (@stalled) {
+    my $run = start_hellpk(@$arguments);
+    wait_until('target', "0 < $sleepers");
+    $run->{process}->signal('INT');
+    fails_with([ finish_hellpk($run) ], qr/^hellpk: interrupted$/m, "$arguments->[0]: Ctrl-C");
+    ok(wait_until('target', "0 = $sleepers"), 'which stops the servers too');
+}
+for my $arguments (@stalled) {
+    my $run = start_hellpk(@$arguments);
+    wait_until('target', "0 < $sleepers");
+    $node->stop('immediate');
+    fails_with([ finish_hellpk($run) ], qr/(SOURCE|TARGET): connection lost/, "$arguments->[0]: a server dies");
+    fails_with([ diff('item') ], qr/SOURCE: connection to server .* failed/, 'and is down');
+    $node->start;
+}
+
+is(on_target('TABLE item'), '1|2', 'TARGET is unchanged');
+
+done_testing();
