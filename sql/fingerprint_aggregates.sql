@@ -28,6 +28,14 @@ SELECT sum(part) = :'whole' FROM (SELECT range_fingerprint(t) AS part FROM item 
 SELECT :'whole' - range_fingerprint(t) FILTER (WHERE shelf = 3) = range_fingerprint(t) FILTER (WHERE shelf <> 3) FROM item AS t;
 SELECT fingerprint_count(range_fingerprint(weight)), count(weight) FROM item;
 
+-- The planner passes a table's columns in place of its row, except where the row may be null.
+EXPLAIN (VERBOSE, COSTS OFF) SELECT range_fingerprint(t) FROM item AS t;
+SELECT range_fingerprint(t) = :'whole', (SELECT range_fingerprint(t)) = :'whole' FROM item AS t
+HAVING range_fingerprint(t) = range_fingerprint(coalesce(t));
+SELECT range_fingerprint(t) = range_fingerprint(NULL::item) FROM (VALUES (-1)) AS v(shelf) LEFT JOIN item AS t USING (shelf);
+SELECT range_fingerprint(t) = range_fingerprint(coalesce(t)), range_fingerprint(u) = range_fingerprint(coalesce(u))
+FROM item AS t JOIN item AS u ON t.name < '01' AND u.name > 'ff' GROUP BY ROLLUP (t.shelf < 5);
+
 -- A moving window equals the aggregate over each frame.
 SELECT bool_and((moving, digests, moving) = (
          SELECT range_fingerprint(j), digest_fingerprint(sha256(int4send(j))), summed

@@ -115,7 +115,7 @@ INSERT INTO copy SELECT r, q, b, f, span, at, doc::text::jsonb, long || '', ARRA
                         m::text::other_mood[], id FROM original;
 SELECT table_fingerprint('original') AS expected \gset
 SELECT :'expected';
-SELECT table_fingerprint('copy') = :'expected', range_fingerprint(c) = :'expected' FROM copy AS c;
+SELECT table_fingerprint('copy') = :'expected', range_fingerprint(coalesce(c)) = :'expected' FROM copy AS c;
 
 BEGIN;
 SET LOCAL TimeZone = 'Asia/Kathmandu';
@@ -133,7 +133,7 @@ ROLLBACK;
 ALTER TABLE original ADD COLUMN added int DEFAULT 7;
 ALTER TABLE copy ADD COLUMN added int;
 UPDATE copy SET added = 7;
-SELECT table_fingerprint('copy') = table_fingerprint('original'), table_fingerprint('copy') = range_fingerprint(o)
+SELECT table_fingerprint('copy') = table_fingerprint('original'), table_fingerprint('copy') = range_fingerprint(coalesce(o))
 FROM original AS o;
 
 -- One call may see rows of several shapes.

@@ -15,11 +15,12 @@ def measure(db: Database, shape: str, count: int, rounds: int = 3) -> None:
         f"SELECT range_fingerprint(id, {', '.join(SHAPES[shape])}) FROM t",
         "SELECT table_fingerprint('t')",
         "SELECT range_fingerprint(t) FROM t",
+        "SELECT range_fingerprint(coalesce(t)) FROM t",
         "SELECT digest_fingerprint(sha256(fingerprint_row_bytes(t))) FROM t",
         BUILT_IN,
         MD5_SUM,
     ]
-    columns, table, whole, sha256, built_in, md5 = medians(
+    columns, table, whole, packed, sha256, built_in, md5 = medians(
         *(partial(db.time, query) for query in queries), rounds=rounds
     )
     label = f"{count:,} {shape}"
@@ -27,6 +28,7 @@ def measure(db: Database, shape: str, count: int, rounds: int = 3) -> None:
         compare(f"{label}: {name}", ours, "hash_record_extended", built_in, target=2)
         compare(f"{label}: {name}", ours, "MD5 sum", md5, target=10)
     compare(f"{label}: whole row", whole, "hash_record_extended", built_in, target=1.5)
+    compare(f"{label}: row built as a value", packed, "hash_record_extended", built_in)
     compare(f"{label}: SHA-256", sha256, "MD5 sum", md5)
 
 

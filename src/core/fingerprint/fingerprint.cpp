@@ -12,30 +12,21 @@
 namespace hellpk::fingerprint {
 namespace {
 
-using boost::multiprecision::limb_type;
-using boost::multiprecision::uint256_t;
+using boost::multiprecision::uint128_t;
 
 constexpr std::uint8_t binary_version = 1;
 constexpr std::size_t word_count = std::tuple_size_v<decltype(Sum::words)>;
 constexpr std::size_t word_digits = 16;
 
-static_assert(sizeof(limb_type) == sizeof(std::uint64_t), "a 64-bit platform is needed");
-
-// Limbs are copied directly because this runs once per row, and import_bits() is far slower.
-uint256_t to_number(const Sum& sum) {
-  uint256_t number;
-  number.backend().resize(word_count, word_count);
-  std::copy(sum.words.begin(), sum.words.end(), number.backend().limbs());
-  number.backend().normalize();
-  return number;
+// A sum is worked on in halves, which Boost keeps in registers. Its 256-bit type goes through
+// memory and would take a tenth of a scan's time.
+uint128_t half_of(const Sum& sum, std::size_t half) {
+  return uint128_t{sum.words[2 * half + 1]} << 64 | sum.words[2 * half];
 }
 
-Sum to_sum(const uint256_t& number) {
-  Sum sum;
-  for (std::size_t i = 0; i < word_count; ++i) {
-    sum.words[i] = i < number.backend().size() ? number.backend().limbs()[i] : 0;
-  }
-  return sum;
+void set_half(Sum& sum, std::size_t half, const uint128_t& value) {
+  sum.words[2 * half] = static_cast<std::uint64_t>(value & UINT64_MAX);
+  sum.words[2 * half + 1] = static_cast<std::uint64_t>(value >> 64);
 }
 
 template <typename Integer>
@@ -63,11 +54,18 @@ std::array<std::uint8_t, Sum::size> Sum::to_little_endian() const {
 }
 
 [[gnu::flatten]] Sum& Sum::operator+=(const Sum& other) {
-  return *this = to_sum(to_number(*this) + to_number(other));
+  const uint128_t low = half_of(*this, 0) + half_of(other, 0);
+  const unsigned carry = low < half_of(other, 0);
+  set_half(*this, 1, half_of(*this, 1) + half_of(other, 1) + carry);
+  set_half(*this, 0, low);
+  return *this;
 }
 
 [[gnu::flatten]] Sum& Sum::operator-=(const Sum& other) {
-  return *this = to_sum(to_number(*this) - to_number(other));
+  const unsigned borrow = half_of(*this, 0) < half_of(other, 0);
+  set_half(*this, 1, half_of(*this, 1) - half_of(other, 1) - borrow);
+  set_half(*this, 0, half_of(*this, 0) - half_of(other, 0));
+  return *this;
 }
 
 Sum hash_row(Bytes encoded_row) {

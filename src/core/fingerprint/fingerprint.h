@@ -38,7 +38,10 @@ struct Fingerprint {
   std::int64_t count = 0;
   Sum sum;
 
-  void add_row(const Sum& hash) { *this += {1, hash}; }
+  void add_row(const Sum& hash) {
+    ++count;
+    sum += hash;
+  }
 
   Fingerprint& operator+=(const Fingerprint& other);
   Fingerprint& operator-=(const Fingerprint& other);

@@ -21,33 +21,31 @@ class ArgumentEncoder {
   }
 
   ArgumentEncoder(FunctionCallInfo fcinfo, int first)
-      : codecs_(make_array<Codec>(PG_NARGS() - first)) {
+      : row_{make_array<Field>(PG_NARGS() - first)} {
     for (int i = first; i < PG_NARGS(); ++i) {
       const Oid type = get_fn_expr_argtype(fcinfo->flinfo, i);
       if (!OidIsValid(type)) elog(ERROR, "could not determine the type of argument %d", i + 1);
-      codecs_[i - first] = make_codec(type, nullptr);
+      row_.fields[i - first] = {i - first, "", make_codec(type, nullptr)};
     }
   }
 
  private:
   fingerprint::Bytes encode(const NullableDatum* arguments) {
     out_.clear();
-    if (codecs_.size() == 1 && codecs_[0].form == Form::record) {
-      if (!arguments[0].isnull) encode_fields(codecs_[0], arguments[0].value, out_);
-    } else {
-      for (size_t i = 0; i < codecs_.size(); ++i) {
-        arguments[i].isnull ? out_.put_null() : encode_value(codecs_[i], arguments[i].value, out_);
-      }
+    if (row_.fields.size() != 1 || row_.fields[0].codec.form != Form::record) {
+      row_.encode(arguments, out_);
+    } else if (!arguments[0].isnull) {
+      encode_fields(row_.fields[0].codec, arguments[0].value, out_);
     }
     return out_.bytes();
   }
 
-  std::span<Codec> codecs_;
+  RowEncoder row_;
   ByteBuffer out_;
 };
 
-Fingerprint of_row_arguments(FunctionCallInfo fcinfo) {
-  return {1, fingerprint::hash_row(ArgumentEncoder::encode(fcinfo, 1))};
+Sum hash_of_arguments(FunctionCallInfo fcinfo) {
+  return fingerprint::hash_row(ArgumentEncoder::encode(fcinfo, 1));
 }
 
 Fingerprint of_digest_argument(FunctionCallInfo fcinfo) {
@@ -72,12 +70,14 @@ HELLPK_FUNCTION(hellpk_fingerprint_row_bytes) {
 // These two are not strict, since a NULL is part of its row.
 HELLPK_FUNCTION(hellpk_fingerprint_add_row) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
-  PG_RETURN_POINTER(&(changeable_state(fcinfo) += of_row_arguments(fcinfo)));
+  auto& state = changeable_state(fcinfo);
+  state.add_row(hash_of_arguments(fcinfo));
+  PG_RETURN_POINTER(&state);
 }
 
 HELLPK_FUNCTION(hellpk_fingerprint_subtract_row) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
-  PG_RETURN_POINTER(&(changeable_state(fcinfo) -= of_row_arguments(fcinfo)));
+  PG_RETURN_POINTER(&(changeable_state(fcinfo) -= {1, hash_of_arguments(fcinfo)}));
 }
 
 HELLPK_FUNCTION(hellpk_fingerprint_add_digest) {

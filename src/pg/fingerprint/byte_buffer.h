@@ -47,12 +47,6 @@ class ByteBuffer {
     std::memcpy(content, data, length);
   }
 
-  template <typename Integer>
-  void put_big_endian_frame(Integer value) {
-    value = boost::endian::native_to_big(value);
-    put_frame(&value, sizeof value);
-  }
-
   // For content whose length is not known beforehand: whatever `write` puts.
   template <typename Write>
   void put_frame_of(const Write& write) {
@@ -74,11 +68,15 @@ class ByteBuffer {
     return end_ - length;
   }
 
- private:
-  void reserve(size_t length) {
+  // Makes room for `length` more bytes and returns where they go. Follow it with set_end().
+  uint8* reserve(size_t length) {
     if (unlikely(length > static_cast<size_t>(limit_ - end_))) grow(length);
+    return end_;
   }
 
+  void set_end(uint8* end) { end_ = end; }
+
+ private:
   [[gnu::noinline]] void grow(size_t length) {
     const size_t used = size();
     const size_t capacity = used + std::max(used, length) + 64;

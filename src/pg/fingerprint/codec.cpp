@@ -2,15 +2,14 @@
 #include "pg/fingerprint/codec.h"
 
 #include "pg/common/allocate.h"
+#include "pg/fingerprint/own_objects.h"
 #include "pg/fingerprint/row_encoder.h"
 #include "pg/fingerprint/scalar_encoding.h"
 
 extern "C" {
 #include <access/htup_details.h>
 #include <access/transam.h>
-#include <catalog/dependency.h>
 #include <catalog/pg_type.h>
-#include <commands/extension.h>
 #include <miscadmin.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
@@ -64,7 +63,7 @@ std::optional<Form> form_of_built_in(Oid type) {
     case VARCHAROID:
     case BPCHAROID:
     case JSONOID:
-      return Form::text;
+      return text_needs_conversion() ? Form::text : Form::bytes;
     case NAMEOID:
     case CSTRINGOID:
     case UNKNOWNOID:
@@ -98,8 +97,7 @@ std::optional<Form> form_of_built_in(Oid type) {
 
 // Its stored bytes are its binary output.
 bool is_hellpk_key(Oid type, const FormData_pg_type& entry) {
-  return strcmp(NameStr(entry.typname), "hellpk") == 0 &&
-         getExtensionOfObject(TypeRelationId, type) == get_extension_oid("hellpk", false);
+  return strcmp(NameStr(entry.typname), "hellpk") == 0 && is_own_object(TypeRelationId, type);
 }
 
 Form form_of(Oid type, const FormData_pg_type& entry, const char* column) {

@@ -26,7 +26,7 @@ enum class Form : uint8 {
   raw,       // a structure of bytes
   interval,
   time_with_zone,
-  bytes,
+  bytes,  // also text that is stored as UTF-8
   text,
   c_string,
   numeric,

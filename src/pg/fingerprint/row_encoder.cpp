@@ -104,24 +104,9 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
   }
 }
 
-[[gnu::always_inline]] inline void put_value(Codec& codec, Datum value, ByteBuffer& out) {
+// The values that put_simple() leaves.
+[[gnu::noinline]] void put_other(Codec& codec, Datum value, ByteBuffer& out) {
   switch (codec.form) {
-    case Form::one_byte:
-      return out.put_big_endian_frame<uint8>(DatumGetChar(value));
-    case Form::int16:
-      return out.put_big_endian_frame<int64>(DatumGetInt16(value));
-    case Form::int32:
-      return out.put_big_endian_frame<int64>(DatumGetInt32(value));
-    case Form::bits32:
-      return out.put_big_endian_frame(DatumGetInt32(value));
-    case Form::bits64:
-      return out.put_big_endian_frame(DatumGetInt64(value));
-    case Form::float32:
-      return out.put_big_endian_frame(bits_of(DatumGetFloat4(value)));
-    case Form::float64:
-      return out.put_big_endian_frame(bits_of(DatumGetFloat8(value)));
-    case Form::raw:
-      return out.put_frame(DatumGetPointer(value), codec.length);
     case Form::bytes: {
       const auto content = content_of(value);
       return out.put_frame(content.data(), content.size());
@@ -147,6 +132,70 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
   }
 }
 
+constexpr size_t most_simple_bytes = 128;
+
+uint8* write_short_frame(uint8* out, const void* content, size_t size) {
+  *out = static_cast<uint8>(size + 1);
+  std::memcpy(out + 1, content, size);
+  return out + 1 + size;
+}
+
+template <typename Integer>
+uint8* write_integer_frame(uint8* out, Integer value) {
+  value = boost::endian::native_to_big(value);
+  return write_short_frame(out, &value, sizeof value);
+}
+
+// Writes one of the commonest values, which need no check for room, and returns its end.
+// Returns null for any other.
+[[gnu::always_inline]] inline uint8* put_simple(const Codec& codec, Datum value, uint8* out) {
+  switch (codec.form) {
+    case Form::one_byte:
+      return write_integer_frame<uint8>(out, DatumGetChar(value));
+    case Form::int16:
+      return write_integer_frame<int64>(out, DatumGetInt16(value));
+    case Form::int32:
+      return write_integer_frame<int64>(out, DatumGetInt32(value));
+    case Form::bits32:
+      return write_integer_frame(out, DatumGetInt32(value));
+    case Form::bits64:
+      return write_integer_frame(out, DatumGetInt64(value));
+    case Form::float32:
+      return write_integer_frame(out, bits_of(DatumGetFloat4(value)));
+    case Form::float64:
+      return write_integer_frame(out, bits_of(DatumGetFloat8(value)));
+    case Form::raw:
+      return write_short_frame(out, DatumGetPointer(value), codec.length);
+    case Form::bytes: {
+      char* stored = DatumGetPointer(value);
+      if (!VARATT_IS_SHORT(stored) || VARATT_IS_EXTERNAL(stored)) return nullptr;
+      return write_short_frame(out, VARDATA_SHORT(stored), VARSIZE_SHORT(stored) - 1);
+    }
+    default:
+      return nullptr;
+  }
+}
+
+// The loop that every row goes through. It keeps the write position in a register.
+template <typename ValueAt>
+void put_fields(std::span<Field> fields, ByteBuffer& out, const ValueAt& value_at) {
+  const size_t room = fields.size() * most_simple_bytes;
+  uint8* end = out.reserve(room);
+  for (Field& field : fields) {
+    const NullableDatum value = value_at(field.position);
+    if (value.isnull) {
+      *end++ = 0;
+    } else if (uint8* next = put_simple(field.codec, value.value, end)) {
+      end = next;
+    } else {
+      out.set_end(end);
+      put_other(field.codec, value.value, out);
+      end = out.reserve(room);
+    }
+  }
+  out.set_end(end);
+}
+
 bool fits(const Codec& codec, HeapTupleHeader record) {
   if (codec.descriptor == nullptr) return false;
   if (codec.descriptor->tdtypeid != HeapTupleHeaderGetTypeId(record)) return false;
@@ -156,7 +205,10 @@ bool fits(const Codec& codec, HeapTupleHeader record) {
 
 }  // namespace
 
-void encode_value(Codec& codec, Datum value, ByteBuffer& out) { put_value(codec, value, out); }
+void encode_value(Codec& codec, Datum value, ByteBuffer& out) {
+  uint8* end = put_simple(codec, value, out.reserve(most_simple_bytes));
+  end != nullptr ? out.set_end(end) : put_other(codec, value, out);
+}
 
 void encode_fields(Codec& codec, Datum record, ByteBuffer& out) {
   HeapTupleData tuple{};
@@ -172,9 +224,11 @@ void encode_fields(Codec& codec, Datum record, ByteBuffer& out) {
 }
 
 void RowEncoder::encode(const Datum* values, const bool* is_null, ByteBuffer& out) const {
-  for (Field& field : fields) {
-    is_null[field.position] ? out.put_null() : put_value(field.codec, values[field.position], out);
-  }
+  put_fields(fields, out, [=](int i) { return NullableDatum{values[i], is_null[i]}; });
+}
+
+void RowEncoder::encode(const NullableDatum* values, ByteBuffer& out) const {
+  put_fields(fields, out, [=](int i) { return values[i]; });
 }
 
 }  // namespace hellpk::pg

@@ -25,6 +25,7 @@ struct RowEncoder {
 
   // Appends the row. Toasted and uncommon values allocate in the current memory context.
   void encode(const Datum* values, const bool* is_null, ByteBuffer& out) const;
+  void encode(const NullableDatum* values, ByteBuffer& out) const;
 
   std::span<Field> fields;
 };

@@ -154,7 +154,7 @@ void encode_numeric(Bytes stored, ByteBuffer& out) {
     const bool is_infinite = (header & 0x1000) != 0;
     const bool is_negative = (header & 0x2000) != 0;
     const uint8 special = !is_infinite ? not_a_number : is_negative ? minus_infinity : infinity;
-    return out.put_big_endian_frame(special);
+    return out.put_frame(&special, 1);
   }
 
   const bool is_short = (header & 0x8000) != 0;

@@ -172,17 +172,18 @@ NullableDatum aggregate_over_range(Oid table, const char* target, const KeyRange
   SPI_connect();
   StringInfoData query;
   initStringInfo(&query);
-  appendStringInfo(&query, "SELECT %s FROM (SELECT * FROM %s AS t WHERE true", target,
-                   sql_name_of(table));
+  const bool is_sorted = order == RowOrder::by_key;
+  appendStringInfo(&query, "SELECT %s FROM %s%s AS t WHERE true", target,
+                   is_sorted ? "(SELECT * FROM " : "", sql_name_of(table));
   RangeCondition condition(table, &query);
   condition.add_bound(range.lower, BTGreaterStrategyNumber, BTGreaterEqualStrategyNumber, true);
   condition.add_bound(range.upper, BTLessStrategyNumber, BTLessEqualStrategyNumber, false);
-  const List* key = order == RowOrder::by_key ? primary_key_columns(table) : NIL;
+  const List* key = is_sorted ? primary_key_columns(table) : NIL;
   for (int i = 0; i < list_length(key); ++i) {
     appendStringInfo(&query, "%s t.%s", i == 0 ? " ORDER BY" : ",",
                      quote_identifier(name_at(key, i)));
   }
-  appendStringInfoString(&query, ") AS t");
+  if (is_sorted) appendStringInfoString(&query, ") AS t");
   const int status = SPI_execute_with_args(query.data, condition.count, condition.types,
                                            condition.values, nullptr, true, 0);
   if (status != SPI_OK_SELECT || SPI_processed != 1) {

@@ -1,13 +1,12 @@
 // What differs between server versions for trees.
 #pragma once
 
-#include "pg/common/compat.h"
+#include "pg/fingerprint/compat.h"
 
 extern "C" {
 #include <access/genam.h>
 #include <catalog/pg_proc.h>
 #include <nodes/makefuncs.h>
-#include <nodes/nodeFuncs.h>
 #include <rewrite/rewriteHandler.h>
 #include <utils/guc.h>
 #include <utils/rel.h>
@@ -48,15 +47,6 @@ inline AclResult execute_permission(Oid function, Oid role) {
   return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE);
 #else
   return pg_proc_aclcheck(function, role, ACL_EXECUTE);
-#endif
-}
-
-inline bool walk_children(Node* node, bool (*walker)(Node*, void*), void* context) {
-#if PG_VERSION_NUM >= 160000
-  return expression_tree_walker(node, walker, context);
-#else
-  return expression_tree_walker(
-      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)), context);
 #endif
 }
 

@@ -1,9 +1,9 @@
 #include "pg/tree/monoid_definition.h"
 
 #include "pg/common/allocate.h"
+#include "pg/fingerprint/own_objects.h"
 #include "pg/fingerprint/scalar_encoding.h"
 #include "pg/tree/compat.h"
-#include "pg/tree/store.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -72,8 +72,7 @@ bool fingerprints_columns(const Aggref* call) {
   for (int i = 0; i < list_length(call->args); ++i) {
     if (!IsA(list_nth_node(TargetEntry, call->args, i)->expr, Var)) return false;
   }
-  return get_func_namespace(call->aggfnoid) == installation().schema &&
-         strcmp(get_func_name(call->aggfnoid), "range_fingerprint") == 0;
+  return is_range_fingerprint(call->aggfnoid);
 }
 
 class Compiler {
