@@ -112,6 +112,25 @@ like($out, qr/^missing public.part 5000000000$/m, 'yet compares the others');
 like($err, qr/SOURCE: table public.lonely does not exist.*public.loose has no primary key/s, 'names the causes');
 like($err, qr/^8 tables: 1 equal, 5 different, 2 not compared$/m, 'and counts partitions with their parent');
 
+# Trees, on one side, on both, and with changes that they have yet to fold in.
+sub methods { return join ' ', $_[2] =~ /rows by (\w+)/g }
+on_both(q{
+    CREATE TABLE big (id int PRIMARY KEY, v int);
+    INSERT INTO big SELECT i, i FROM generate_series(1, 5000) i});
+on_source(q{SELECT fingerprint_tree_create('big')});
+is(methods(diff('big')), 'tree scan', 'the summary says which side used a tree');
+on_target(q{SELECT "Odd schema".fingerprint_tree_create('big')});
+on_target(q{DELETE FROM big WHERE id = 10; UPDATE big SET v = 0 WHERE id = 2500; INSERT INTO big VALUES (6000, 0)});
+for ([ [], 'tree tree' ], [ ['--scan'], 'scan scan' ], [ ['--sha256'], 'scan scan' ], [ [ '--where', 'v >= 0' ], 'scan scan' ]) {
+    my ($options, $methods) = @$_;
+    my @outcome = diff('big', @$options);
+    is("$outcome[1]@{[ methods(@outcome) ]}",
+        "missing public.big 10\nchanged public.big 2500\nextra public.big 6000\n$methods", "$methods: @$options");
+}
+is((repair('big', '--apply', '--delete', '--disable-triggers'))[0], 0, 'a repair');
+is_deeply([ diff('big') ], [ 0, '', "public.big: equal (SOURCE 5000 rows by tree, TARGET 5000 rows by tree)\n" ],
+    'leaves the tree in use, and right');
+
 # Progress shows on a terminal while the command waits, and leaves no trace.
 {
     my $end = open_transaction('target', 'LOCK item');
@@ -126,7 +145,7 @@ like($err, qr/^8 tables: 1 equal, 5 different, 2 not compared$/m, 'and counts pa
 }
 
 # A reader with no other right, against a standby that is behind.
-on_source(q{CREATE ROLE reader LOGIN; GRANT SELECT ON item TO reader});
+on_source(q{CREATE ROLE reader LOGIN; GRANT SELECT ON item, big TO reader});
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
@@ -138,6 +157,7 @@ on_source(q{DELETE FROM item WHERE id = 1});
 {
     local $ENV{PGUSER} = 'reader';
     lists([ 'item', '--ignore-lag' ], "extra public.item 1\n", 'SELECT is enough, on a standby');
+    is(methods(diff('big')), 'tree tree', 'also to use a tree');
     fails_with([ diff('item', '--wait', 1) ], qr/the standby is still behind after 1 second/, 'lag is no result');
 }
 my $run = do { local $ENV{PGUSER} = 'reader'; start_hellpk('diff', 'item') };
