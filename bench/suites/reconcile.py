@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 
 from bench.harness import Database, compare, medians, report, scaled, seconds
+from bench.row_workloads import SHAPES, rows_query
 
 KEYS = {
     "ascending bigint": "i::bigint",
@@ -97,6 +98,16 @@ def traffic(db: Database) -> None:
     compare(
         "the same rows in both formats", ours.kilobytes, "Negentropy", peer.kilobytes, unit="kB"
     )
+    for table in "ab":
+        db.run(
+            f"ALTER TABLE {table} ADD PRIMARY KEY (id)",
+            f"SELECT fingerprint_tree_create('{table}')",
+            f"SELECT fingerprint_tree_refresh('{table}')",
+        )
+    ours = exchange(sides, *native())
+    report("bigint, with trees", ours.kilobytes, "kB", at_most=75)
+    report("bigint, with trees", ours.round_trips, "round trips", at_most=3)
+    report("bigint, with trees, the exchange", ours.seconds, "s")
 
 
 def grid(db: Database) -> None:
@@ -115,9 +126,8 @@ def opening(db: Database) -> None:
     for name, key in KEYS.items():
         db.run(
             "DROP TABLE IF EXISTS t",
-            f"CREATE TABLE t AS SELECT {key} AS id, md5(i::text)::uuid AS u, i, i * 0.01 AS n,"
-            " now() + i * interval '1s' AS at, i % 2 = 0 AS b, md5(i::text) AS long,"
-            f" left(md5(i::text), 22) AS short FROM generate_series(1, {scaled(2_000_000)}) AS i",
+            f"CREATE TABLE t AS SELECT {key} AS id, {', '.join(SHAPES['rows'])}"
+            f" FROM ({rows_query(1, scaled(2_000_000))}) AS source (i)",
             "VACUUM (FREEZE) t",
             "SET maintenance_work_mem = '64MB'",
         )

@@ -14,6 +14,8 @@ constexpr uint64_t kEffortPerRow = 3;
 // Below this neither way takes long.
 constexpr uint64_t kLeastEffortLimit = 500'000;
 
+// Parts this small mean reading the leaves anyway, and uneven ones would cost a round trip.
+constexpr uint64_t kLargestExactPart = 16;
 constexpr size_t kWindowBudget = size_t{64} * 1024;
 
 }  // namespace
@@ -56,13 +58,15 @@ Item TreeStore::next(Position& at, const Position& to) {
 
 // The start of a leaf costs no row, here or in a peer's tree, whose leaves mostly start alike.
 Cut<ItemStore::Position> TreeStore::cut(const Position& from, const Position& to, uint64_t rank) {
-  effort_ += kEffortPerDescent;
-  Cut<Position> cut = in_scratch_context([&] {
-    const tree::Boundary leaf = reader_.boundary_near(rank);
-    if (leaf.before.count <= from.before.count) return Cut<Position>{};
-    return Cut<Position>{{leaf.before}, {}, keys_.encode(leaf.key)};
-  });
-  if (!cut.after.empty()) return cut;
+  if (rank - from.rank() > kLargestExactPart) {
+    effort_ += kEffortPerDescent;
+    const Cut<Position> cut = in_scratch_context([&] {
+      const tree::Boundary leaf = reader_.boundary_near(rank);
+      if (leaf.before.count <= from.before.count) return Cut<Position>{};
+      return Cut<Position>{{leaf.before}, {}, keys_.encode(leaf.key)};
+    });
+    if (!cut.after.empty()) return cut;
+  }
   const Row& row = row_at(rank, to.rank());
   return {{row.before}, {}, key_of(row)};
 }
