@@ -58,7 +58,7 @@ class Database:
     def pgbench(self, script: str, *options: str) -> float:
         """Seconds per transaction, over all clients."""
         command = ["pgbench", "--no-vacuum", "--file=-", *options, self.name]
-        output = subprocess.run(command, input=script, text=True, capture_output=True)
+        output = subprocess.run(command, input=f"{script}\n", text=True, capture_output=True)
         if output.returncode != 0:
             raise RuntimeError(output.stderr)
         return 1 / float(re.findall(r"tps = ([\d.]+)", output.stdout)[0])

@@ -2,15 +2,129 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/key/abbreviation.h"
+#include "core/key/ancestry.h"
+#include "core/key/generator.h"
+#include "core/key/text.h"
+#include "core/key/tick.h"
+
 namespace hellpk::key {
 namespace {
 
+const Key kParent = Key::from_halves(0x0123456789abcdef, 0x0011223344556677);
+
+std::string text_of(const Key& key) {
+  char text[kTextLength + 1];
+  format(key, text);
+  return text;
+}
+
 TEST(Key, FieldsLieWhereTheLayoutSays) {
   const Key key = Key::from_fields(0x11111122222222, 0x3333333, 0x4444444444, 5);
-  EXPECT_EQ(key, Key::from_halves(0x1111112222222233, 0x3333344444444445));
+  EXPECT_EQ(text_of(key), "1111:1122:2222:2233:3333:3444:4444:4445");
   EXPECT_EQ(key.family(), 0x111111U);
   EXPECT_EQ(key.tick(), 0x3333333U);
   EXPECT_EQ(key.domain(), 5U);
+}
+
+TEST(KeyText, RoundTripsAndRefusesEveryDamagedCharacter) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    const Key key = Key::from_halves(random(), random());
+    std::string text = text_of(key);
+    ASSERT_EQ(parse(text), key);
+    text[random() % text.size()] = "gG/@`\xff"[random() % 6];
+    ASSERT_FALSE(parse(text)) << text;
+  }
+}
+
+TEST(KeyText, ReadsNoFurtherThanItsInput) {
+  for (const std::string whole : {"{01234567-89ab-cdef-0011-223344556677}", "[::1]/128"}) {
+    for (size_t length = 0; length < 5; ++length) {
+      const std::vector<char> exact(whole.begin(), whole.begin() + static_cast<long>(length));
+      EXPECT_FALSE(parse({exact.data(), exact.size()}));
+    }
+  }
+}
+
+TEST(Tick, WindowIsHalfOpenAndLeavesOutTheUnknownTick) {
+  EXPECT_FALSE(tick_at(kEpoch + kTickLength - 1));
+  EXPECT_EQ(tick_at(kEpoch + kTickLength), 1U);
+  EXPECT_EQ(tick_at(start_of_tick(kLastTick + 1) - 1), kLastTick);
+  EXPECT_FALSE(tick_at(start_of_tick(kLastTick + 1)));
+}
+
+TEST(Generator, KeysAscendWhenTheClockStepsBack) {
+  std::mt19937_64 random(2);
+  Generator generator({1, 2, 3});
+  Key previous{};
+  uint64_t clock = 100'000;
+  for (int made = 0; made < 20'000; ++made) {
+    clock += random() % 21 - 10;
+    const Key key = generator.child(kParent, generator.steady_tick(clock), random() % 16);
+    ASSERT_GT(key, previous);
+    ASSERT_TRUE(range_of(Kinship::kParent, kParent).contains(key));
+    previous = key;
+  }
+}
+
+TEST(Generator, ObjectsNeverWrapAndThenItIsExhausted) {
+  for (uint64_t tick = 1; tick < 500; ++tick) {
+    Generator fresh({4, 5, 6});
+    Generator old({4, 5, 6}, Generator::kCapacity - 1);
+    ASSERT_FALSE(old.exhausted());
+    const Key last = old.child(kParent, tick, 0);
+    ASSERT_GT(last, fresh.child(kParent, tick, 0));
+    ASSERT_EQ(last.tick(), tick);
+    ASSERT_TRUE(old.exhausted());
+  }
+}
+
+TEST(Generator, StartDependsOnSecretParentAndTick) {
+  std::set<uint64_t> starts;
+  for (uint64_t n = 1; n <= 20; ++n) {
+    for (const Key& key :
+         {Generator({n, 0, 0}).child(kParent, 1, 0), Generator({0, 0, n}).child(kParent, 1, 0),
+          Generator().child(Key::from_halves(0, n), 1, 0),
+          Generator().child(kParent, 100 + n, 0)}) {
+      starts.insert(key.field(kPrefixBits + kTickBits, kObjectBits) >> 8);
+    }
+  }
+  EXPECT_EQ(starts.size(), 80U);
+}
+
+TEST(Abbreviation, NeverContradictsKeyOrder) {
+  std::mt19937_64 random(3);
+  for (int round = 0; round < 100; ++round) {
+    const Key pivot = Key::from_halves(random(), random());
+    std::vector<Key> keys{pivot};
+    for (int shared = 0; shared < 128; ++shared) {
+      for (int repeat = 0; repeat < 3; ++repeat) {
+        const auto value = pivot.value() ^ Key::from_halves(random(), random()).value() >> shared;
+        keys.push_back(Key::from_halves(value >> 64, value));
+      }
+    }
+    std::sort(keys.begin(), keys.end());
+    for (size_t i = 1; i < keys.size(); ++i) {
+      ASSERT_LE(abbreviate(keys[i - 1], pivot), abbreviate(keys[i], pivot));
+    }
+  }
+}
+
+TEST(Abbreviation, TellsSiblingsApart) {
+  Generator generator({7, 8, 9});
+  const Key pivot = generator.child(kParent, 5, 0);
+  std::set<uint64_t> distinct;
+  for (int made = 0; made < 1000; ++made) {
+    distinct.insert(abbreviate(generator.child(kParent, 5 + made / 100, 0), pivot));
+  }
+  EXPECT_EQ(distinct.size(), 1000U);
 }
 
 }  // namespace

@@ -1,0 +1,39 @@
+# A snapshot older than a constraint can see rows that break it, so it must get no key range.
+
+setup
+{
+  CREATE TABLE t (id hellpk UNIQUE, tenant integer);
+  INSERT INTO t VALUES ('::', 1), (hellpk_new(hellpk_from_key(1)), 1);
+  CREATE TABLE nullable (id hellpk UNIQUE, tenant integer);
+  INSERT INTO nullable VALUES (NULL, 1), (hellpk_new(hellpk_from_key(1)), 1);
+  ALTER TABLE t ALTER id SET NOT NULL;
+  SELECT FROM hellpk_attach('nullable', 'tenant', key => 'id');
+  CREATE FUNCTION stable_count() RETURNS bigint STABLE LANGUAGE plpgsql
+    AS 'BEGIN RETURN (SELECT count(*) FROM t WHERE tenant = 1); END';
+}
+teardown { DROP TABLE t, nullable; DROP FUNCTION stable_count; }
+
+session reader
+setup { SET enable_seqscan = off; SET jit = off; }
+step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; }
+step old_cursor { BEGIN; DECLARE old CURSOR FOR SELECT stable_count(); }
+step count { SELECT stable_count(), (SELECT count(*) FROM nullable WHERE tenant = 1) AS nullable; }
+step fetch { FETCH old; }
+step own_attach { SELECT FROM hellpk_attach('t', 'tenant', key => 'id'); }
+step commit { COMMIT; }
+step plan { EXPLAIN (COSTS OFF) SELECT * FROM t WHERE tenant = 1; }
+
+session owner
+step mend { DELETE FROM t WHERE id = '::'; DELETE FROM nullable WHERE id IS NULL; }
+step attach { SELECT FROM hellpk_attach('t', 'tenant', key => 'id'); ALTER TABLE nullable ALTER id SET NOT NULL; }
+
+# A transaction that is merely still running does not hold ranges back.
+session bystander
+step linger { BEGIN; SELECT txid_current() > 0; }
+step leave { COMMIT; }
+
+permutation snapshot mend attach count commit count
+permutation snapshot mend own_attach count commit
+# The plan that the newer snapshot makes must not serve the older one.
+permutation old_cursor mend attach count fetch commit
+permutation linger mend attach plan leave
