@@ -137,7 +137,7 @@ def _insert_by_writers(schema: Schema, writers: int) -> None:
 def size(db: Database) -> None:
     rows = scaled(1_000_000)
     shapes = [
-        (f"{each:,} rows per parent", rows // each, str(each), 1) for each in (1, 10, 100, 10_000)
+        (f"{each:,} rows per parent", rows // each, str(each), 1) for each in (1, 10, 60, 100, 10_000)
     ]
     shapes += [
         ("Zipf-skewed parents", rows // 50, f"1 + {rows // 10} / (n + 1)", 1),

@@ -32,7 +32,7 @@ remove_sandbox() {
 install_server() {
   find_server
   say "Building hellpk for PostgreSQL $pg_version"
-  # conda-forge's servers are already private. Debian's is copied, which works because it finds
+  # The cached servers are already private. Debian's is copied, which works because it finds
   # its files relative to its own executable.
   local stage='' directory
   [[ $pg_version != "$debian_version" ]] || stage=$sandbox/server

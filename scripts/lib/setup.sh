@@ -30,12 +30,18 @@ need_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Prints the prefix of conda-forge's server of the given version, installing it on first use.
-conda_server() {
+# Prints where the server of the given name is kept between runs.
+cached_prefix() {
   # Root's servers run as another user, who cannot enter root's home.
   local cache=${XDG_CACHE_HOME:-$HOME/.cache}
   ((EUID != 0)) || cache=/var/cache
-  local prefix=${HELLPK_CACHE:-$cache/hellpk}/postgresql-$1
+  echo "${HELLPK_CACHE:-$cache/hellpk}/postgresql-$1"
+}
+
+# Prints the prefix of conda-forge's server of the given version, installing it on first use.
+conda_server() {
+  local prefix
+  prefix=$(cached_prefix "$1")
   if [[ ! -x $prefix/bin/pg_config ]]; then
     command -v micromamba >/dev/null || fail "PostgreSQL $1 comes from conda-forge: install micromamba"
     say "Installing PostgreSQL $1 and its compiler from conda-forge into $prefix"
@@ -57,7 +63,13 @@ find_server() {
   case $pg_version in
     "$debian_version") pg_config=/usr/lib/postgresql/$pg_version/bin/pg_config ;;
     16 | 17 | 18) pg_config=$(conda_server "$pg_version")/bin/pg_config ;;
-    *) fail "PG_VERSION must be 15, 16, 17 or 18, not \"$pg_version\"" ;;
+    checked)
+      pg_config=$(cached_prefix checked)/bin/pg_config
+      [[ -x $pg_config ]] || "$root/scripts/lib/build-checked-server"
+      # The server frees nothing at exit, and measures its stack by the addresses of locals.
+      export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
+      ;;
+    *) fail "PG_VERSION must be 15, 16, 17, 18 or checked, not \"$pg_version\"" ;;
   esac
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 // How far to look for a page with room, in pages' worth of keys on each side. Looking further
 // leaves fewer pages part-filled, and spreads a small parent over more of them.
-constexpr double kReach = 0.5;
+constexpr double kReach = 0.55;
 
 // The free space map counts in steps of this many bytes.
 constexpr size_t kMapStep = BLCKSZ / 256;
