@@ -80,11 +80,17 @@ Path* gate_scan(PlannerInfo* root, Path* scan) {
   return make_gate(scan, *match, members);
 }
 
-List* gate_each(PlannerInfo* root, List* scans) {
-  List* gated = NIL;
+// Returns whether any scan got a gate.
+bool gate_each(PlannerInfo* root, List*& scans) {
+  bool any = false;
+  scans = list_copy(scans);
   ListCell* cell;
-  foreach (cell, scans) gated = lappend(gated, gate_scan(root, static_cast<Path*>(lfirst(cell))));
-  return gated;
+  foreach (cell, scans) {
+    Path* gated = gate_scan(root, static_cast<Path*>(lfirst(cell)));
+    any |= gated != lfirst(cell);
+    lfirst(cell) = gated;
+  }
+  return any;
 }
 
 // For costs only: the gate asks again when it runs. Returns 1 for a filter that refuses nothing.
@@ -167,13 +173,10 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
   return gate;
 }
 
-// Returns whether it made one gate over all the scans.
+// Returns whether it made any gate.
 bool gate_append(PlannerInfo* root, AppendPath* append) {
   Path* gate = gate_all(root, append);
-  if (gate == nullptr) {
-    append->subpaths = gate_each(root, append->subpaths);
-    return false;
-  }
+  if (gate == nullptr) return gate_each(root, append->subpaths);
   // The plan will not show an Append that has one child.
   append->subpaths = list_make1(gate);
   append->first_partial_path = 1;
@@ -222,20 +225,19 @@ void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry
   if (next_pathlist_hook != nullptr) next_pathlist_hook(root, table, number, entry);
   if (!enabled || table->reloptkind != RELOPT_BASEREL || is_plain_cursor(root)) return;
 
-  bool combined = false;
+  bool gated_children = false;
   ListCell* cell;
   foreach (cell, table->pathlist) {
     auto* path = static_cast<Path*>(lfirst(cell));
     if (IsA(path, AppendPath)) {
-      combined |= gate_append(root, reinterpret_cast<AppendPath*>(path));
+      gated_children |= gate_append(root, reinterpret_cast<AppendPath*>(path));
     } else if (IsA(path, MergeAppendPath)) {
-      auto* merge = reinterpret_cast<MergeAppendPath*>(path);
-      merge->subpaths = gate_each(root, merge->subpaths);
+      gated_children |= gate_each(root, reinterpret_cast<MergeAppendPath*>(path)->subpaths);
     } else {
       lfirst(cell) = gate_scan(root, path);
     }
   }
-  if (!combined) return;
+  if (!gated_children) return;
   list_sort(table->pathlist, by_total_cost);
   if (IS_PARTITIONED_REL(table)) hide_partitions(root, table);
 }
