@@ -47,12 +47,12 @@ for my $kind (@KINDS) {
 
 # One key of each type. These digests are the format: an index written today must read the same later.
 my %pinned = (
-    '-2::int2'                                       => 'x',
-    '-2::int8'                                       => 'x',
-    "'00010203-0405-0607-0809-0a0b0c0d0e0f'::uuid"   => 'y',
-    "'00010203-0405-0607-0809-0a0b0c0d0e0f'::hellpk" => 'y',
-    "repeat('key', 100000)"                          => 'z',
-    "repeat('key', 100000)::bytea"                   => 'z',
+    '-2::int2'                                       => '113634d09638a1d7ba2a6ce534f652e7',
+    '-2::int8'                                       => '113634d09638a1d7ba2a6ce534f652e7',
+    "'00010203-0405-0607-0809-0a0b0c0d0e0f'::uuid"   => 'e76401b72c59901b864c4273b82c717f',
+    "'00010203-0405-0607-0809-0a0b0c0d0e0f'::hellpk" => 'e76401b72c59901b864c4273b82c717f',
+    "repeat('key', 100000)"                          => '103d5980d1b1063df7df5acc93dd0190',
+    "repeat('key', 100000)::bytea"                   => '103d5980d1b1063df7df5acc93dd0190',
 );
 for my $key (sort keys %pinned) {
     sql("CREATE TABLE one AS SELECT $key AS id; CREATE INDEX one_filter ON one USING prefilter (id); CHECKPOINT");

@@ -69,8 +69,9 @@ for my $kind (@KINDS) {
             my $before  = sql("SELECT pg_relation_filenode('t_filter')");
             my $writers = start_pgbench($node, "\\set n random(1, 10000000)\n"
                   . 'INSERT INTO t VALUES (:n) ON CONFLICT DO NOTHING', '--transactions=300', '--rate=1000');
-            my ($status) = run_program('pg_repack', '--no-kill-backend', $mode, '--dbname', $node->connstr('postgres'));
-            ok((finish_pgbench($writers))[0] && $status == 0, "$kind: pg_repack $mode");
+            my ($status, undef, $errors) = run_program('pg_repack', '--no-kill-backend', $mode,
+                '--host', $node->host, '--port', $node->port, 'postgres');
+            ok((finish_pgbench($writers))[0] && $status == 0, "$kind: pg_repack $mode") or diag $errors;
             isnt(sql("SELECT pg_relation_filenode('t_filter')"), $before, "$kind: swapped the file");
             none_hidden($node, "$kind: which works");
         }
@@ -166,7 +167,7 @@ create_table($node, 1000, 'deferred = on');
 is( sql(q{BEGIN;
           CREATE TEMP TABLE burn (n int);
           DO $$ BEGIN FOR n IN 1..100001 LOOP
-            BEGIN INSERT INTO burn VALUES (n); RAISE no_data; EXCEPTION WHEN no_data THEN END;
+            BEGIN INSERT INTO burn VALUES (n); RAISE 'undo'; EXCEPTION WHEN raise_exception THEN END;
           END LOOP; END $$;
           COMMIT;
           VACUUM (FREEZE) t;

@@ -8,7 +8,9 @@ use PrefilterTest;
 use Test::More;
 
 my $seed    = $ENV{HELLPK_TEST_SEED} // 1;
-my $primary = start_prefilter_node('primary', allows_streaming => 1);
+my $primary = start_prefilter_node('primary', allows_streaming => 'logical');
+# Keeps the catalogs from being pruned, which would conflict with the standby's old snapshots.
+$primary->safe_psql('postgres', "SELECT pg_create_logical_replication_slot('catalogs', 'pgoutput')");
 $primary->backup('backup');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'backup', has_streaming => 1);
@@ -21,7 +23,8 @@ my $compare = <<'SQL';
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 SELECT 1;
 \sleep :remainder ms
-SELECT 1 / (hidden_rows(16, :remainder) = 0)::int, prefilter_check('t_filter');
+SELECT 1 / (hidden_rows(16, :remainder) = 0)::int;
+SELECT prefilter_check('t_filter');
 COMMIT;
 SQL
 
@@ -84,7 +87,7 @@ for my $kind (@KINDS) {
 
     # Replay compares each page that it changes with the primary's, and stops at a difference.
     $primary->safe_psql('postgres', "ALTER DATABASE postgres SET wal_consistency_checking = 'generic'");
-    $primary->safe_psql('postgres', 'INSERT INTO t SELECT generate_series(1, 2500)');
+    $primary->safe_psql('postgres', 'INSERT INTO t SELECT generate_series(1, 3300)');
     is(info($primary, 'layers'), 2, "$kind: grew from empty");
     run_workload("$kind: with wal_consistency_checking", 8, '');
     $primary->safe_psql('postgres', 'ALTER DATABASE postgres RESET wal_consistency_checking');

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <functional>
 #include <random>
-#include <set>
 #include <vector>
 
 #include "core/filter/backoff.h"
@@ -219,13 +218,16 @@ TEST(Cuckoo, VectorProbeAgreesWithTheSlotsAtEveryWidth) {
       const unsigned first = round == 0 ? geometry.buckets() - 1 : random() % geometry.buckets();
       const unsigned second = random() % geometry.buckets();
       // Near misses: a neighbouring bucket's fingerprint, or one bit off.
-      uint32_t fingerprint = geometry.unpack(body, (first + random() % 2) % geometry.buckets())[random() % 4];
+      uint32_t fingerprint =
+          geometry.unpack(body, (first + random() % 2) % geometry.buckets())[random() % 4];
       fingerprint ^= (random() % 2) << (random() % bits);
       const auto holds = [&](unsigned bucket) {
         return std::ranges::count(geometry.unpack(body, bucket), fingerprint) > 0;
       };
-      ASSERT_EQ(geometry.contains(body, {fingerprint, {first, second}}), holds(first) || holds(second));
-      ASSERT_EQ(geometry.other_bucket(geometry.other_bucket(first, fingerprint), fingerprint), first);
+      ASSERT_EQ(geometry.contains(body, {fingerprint, {first, second}}),
+                holds(first) || holds(second));
+      ASSERT_EQ(geometry.other_bucket(geometry.other_bucket(first, fingerprint), fingerprint),
+                first);
     }
   }
 }
@@ -260,7 +262,8 @@ TEST(Cuckoo, NoCrashDuringEvictionOrDeletionLosesAKey) {
   filter.moves = 0;
   filter.after_write = [&] { ASSERT_TRUE(filter.passes_all(live)); };
   for (int key = base + 1; key < base + 120; ++key) {
-    if (filter.insert({hash_integer(key), static_cast<Row>(key)})) live.push_back(hash_integer(key));
+    if (filter.insert({hash_integer(key), static_cast<Row>(key)}))
+      live.push_back(hash_integer(key));
   }
   EXPECT_GT(filter.moves, 40);
   // Addresses moved with their fingerprints, so exactly the dead rows' keys go.
@@ -299,7 +302,8 @@ TEST(Batch, SortsByGroupAndKeepsEveryEntry) {
     std::vector<Entry> entries;
     for (int row = 0; row < 20000; ++row) entries.push_back({hash_integer(row % 9000), Row(row)});
     sort_by_group(shape, entries);
-    EXPECT_TRUE(std::ranges::is_sorted(entries, {}, [&](Entry e) { return shape.group_of(e.hash); }));
+    EXPECT_TRUE(
+        std::ranges::is_sorted(entries, {}, [&](Entry e) { return shape.group_of(e.hash); }));
     std::ranges::sort(entries, {}, &Entry::row);
     for (int row = 0; row < 20000; ++row) ASSERT_EQ(entries[row].hash, hash_integer(row % 9000));
   }
@@ -346,14 +350,14 @@ TEST(Format, KnownAnswers) {
 
   TestFilter bloom(bloom::kKind, 0.004);
   bloom.fill(1000);
-  EXPECT_EQ(bloom.digest(), 0x0U);
+  EXPECT_EQ(bloom.digest(), 9769984459911891287U);
   TestFilter cuckoo(cuckoo::kKind, 0.004);
   cuckoo.fill(1000);
-  EXPECT_EQ(cuckoo.digest(), 0x0U);
+  EXPECT_EQ(cuckoo.digest(), 14685371260017695280U);
   Directory directory = Directory::empty(KindCode::kCuckoo, 0.005);
   directory.live = {3, 1, 77, {Layer{1, shape}}};
   directory.seal();
-  EXPECT_EQ(directory.checksum, 0x0U);
+  EXPECT_EQ(directory.checksum, 7264590387487979033U);
 }
 
 }  // namespace
