@@ -158,4 +158,21 @@ on_both(q{CREATE TABLE many (id int PRIMARY KEY, next int REFERENCES many)});
 on_source(q{INSERT INTO many SELECT i, i % 12000 + 1 FROM generate_series(1, 12000) i});
 mends('references across batches', 'many');
 
+# The manual's commands run, and print what it shows.
+on_source('CREATE DATABASE shop; CREATE DATABASE shop_copy');
+use_databases([ $node, 'shop' ], [ $node, 'shop_copy' ]);
+on_both(q{
+    CREATE EXTENSION hellpk;
+    CREATE TABLE orders (id int PRIMARY KEY, total int);
+    INSERT INTO orders SELECT i, i * 10 FROM generate_series(1, 1000) i});
+on_target('DELETE FROM orders WHERE id = 3; UPDATE orders SET total = NULL WHERE id = 7; INSERT INTO orders VALUES (1001, 5)');
+local @ENV{qw(SOURCE TARGET)} = map { $node->connstr($_) } qw(shop shop_copy);
+my $manual = join '', map { PostgreSQL::Test::Utils::slurp_file("docs/$_.md") } qw(diff repair);
+while ($manual =~ /^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/gms) {
+    my ($commands, $shown) = ($1, $2);
+    my ($status, $out, $err) = run_program('sh', '-ec', "cd '@{[ $node->basedir ]}'; $commands");
+    is(defined $shown ? substr("$out$err", 0, length $shown) : $status, $shown // 0, $commands =~ s/\n.*//sr);
+}
+is(on_target(rows_query('orders')), on_source(rows_query('orders')), 'and leave the copy mended');
+
 done_testing();

@@ -58,7 +58,14 @@ const Column* Table::find(const std::string& column) const {
 
 Table describe_table(Connection& connection, const std::string& name) {
   const std::optional<std::string> oid = connection.find_relation(name);
-  if (!oid) connection.fail("table " + name + " does not exist");
+  if (!oid) {
+    const bool folded = name.find('"') == std::string::npos &&
+                        std::ranges::any_of(name, [](char c) { return c >= 'A' && c <= 'Z'; });
+    connection.fail(
+        "table " + name + " does not exist" +
+        (folded ? "\nHINT: Capitals need double quotes that the shell keeps, as in '\"Orders\"'."
+                : ""));
+  }
 
   const Result about = connection.query(kTableQuery, {*oid});
   if (about.rows() == 0) connection.fail("table " + name + " was dropped");

@@ -55,7 +55,7 @@ std::string TableChanges::first_unlike(const std::string& moment) const {
 }
 
 std::string TableChanges::listed(Kind kind) const {
-  const std::string condition = std::string("s.hellpk_change = '") + kVerbs[kind] + '\'';
+  std::string condition = std::string("s.hellpk_change = '") + kVerbs[kind] + '\'';
   if (kind == kMissing) return condition;
   return condition + " AND " + sql_.same_key(sql_.columns("t"), sql_.columns("s"));
 }
