@@ -19,7 +19,7 @@ if(HELLPK_SANITIZE)
 endif()
 
 find_program(PG_CONFIG pg_config REQUIRED)
-foreach(dir bindir includedir includedir-server libdir pkglibdir sharedir)
+foreach(dir bindir includedir includedir-server libdir mandir pkglibdir sharedir)
   execute_process(COMMAND ${PG_CONFIG} --${dir} OUTPUT_VARIABLE pg_${dir}
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 endforeach()
@@ -54,6 +54,7 @@ target_link_libraries(hellpk PRIVATE core ${LIBPQ} Threads::Threads)
 
 install(TARGETS extension DESTINATION ${pg_pkglibdir})
 install(TARGETS hellpk DESTINATION ${pg_bindir})
+install(FILES docs/hellpk.1 DESTINATION ${pg_mandir}/man1)
 install(FILES hellpk.control ${install_script} DESTINATION ${pg_sharedir}/extension)
 
 if(HELLPK_TESTS)

@@ -42,4 +42,19 @@ hellpk: $(CLI_OBJS) $(CORE_OBJS)
 $(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -name '*.sql')
 	scripts/lib/assemble-sql $@
 
+install: install-man
+install-man:
+	$(MKDIR_P) '$(DESTDIR)$(mandir)/man1'
+	$(INSTALL_DATA) docs/hellpk.1 '$(DESTDIR)$(mandir)/man1/'
+
+uninstall: uninstall-man
+uninstall-man:
+	rm -f '$(DESTDIR)$(mandir)/man1/hellpk.1'
+
+# The archive for PGXN, of the last commit.
+dist:
+	git archive --prefix=hellpk-$(EXTVERSION)/ --output=hellpk-$(EXTVERSION).zip HEAD
+
+.PHONY: install-man uninstall-man dist
+
 -include $(OBJS:.o=.d) $(CLI_OBJS:.o=.d)
