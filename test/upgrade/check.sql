@@ -1,0 +1,59 @@
+-- Fails unless everything that create.sql stored still works, for reading and for writing.
+CREATE FUNCTION pg_temp.plan(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  plan text;
+BEGIN
+  EXECUTE 'EXPLAIN (FORMAT YAML) ' || query INTO plan;
+  RETURN plan;
+END $$;
+
+CREATE PROCEDURE pg_temp.check_structures() LANGUAGE plpgsql AS $$
+DECLARE
+  index regclass;
+BEGIN
+  FOREACH index IN ARRAY '{grown_bloom,grown_cuckoo,built_cuckoo}'::regclass[] LOOP
+    ASSERT (SELECT state FROM prefilter_info(index)) = 'complete', index;
+    ASSERT prefilter_check(index) >= (SELECT count(*) FROM process), index;
+  END LOOP;
+  -- A filter that has given up would say "maybe" to everything.
+  ASSERT (SELECT count(*) FILTER (WHERE prefilter_may_contain('grown_bloom', hellpk_from_key(n))) < 100
+             AND count(*) FILTER (WHERE prefilter_may_contain('grown_cuckoo', n + 1000000)) < 100
+             AND count(*) FILTER (WHERE prefilter_may_contain('built_cuckoo', n::text)) < 100
+          FROM generate_series(1::bigint, 2000) AS n), 'absent keys are refused';
+
+  ASSERT fingerprint_tree_check('process') AND fingerprint_tree_check('event'), 'the trees are in use';
+  ASSERT table_fingerprint('process') = (SELECT range_fingerprint(process) FROM process);
+  ASSERT fingerprint_tree_aggregate('process', 'total', NULL::numeric) = (SELECT sum(n) FROM process);
+END $$;
+
+ANALYZE;
+DO $$
+DECLARE
+  one server := (SELECT server FROM server ORDER BY id OFFSET 50 LIMIT 1);
+BEGIN
+  ASSERT (SELECT md5(string_agg(id::text || hellpk_decode(id)::text, '' ORDER BY id)) FROM process)
+         = (SELECT keys FROM remembered), 'keys read and sort as before';
+  ASSERT table_fingerprint('process') = (SELECT process FROM remembered);
+  ASSERT table_fingerprint('event')::text = (SELECT event FROM remembered);
+  ASSERT (SELECT count(*) FROM hellpk_tables WHERE validated) = 3, 'the tables are attached';
+  ASSERT pg_temp.plan(format('SELECT * FROM process WHERE server_id = %L', one.id)) ~ 'process_pkey';
+  ASSERT (SELECT count(*) FROM process WHERE server_id = one.id) = 300, 'a parent''s range';
+  ASSERT (SELECT count(*) FROM event WHERE tenant = 'tenant 7') = 100, 'a text parent''s range';
+  ASSERT pg_temp.plan('SELECT * FROM process WHERE n = 5') ~ 'Prefilter', 'lookups are gated';
+  SET LOCAL enable_seqscan = off;
+  ASSERT (SELECT sum((SELECT count(*) FROM hashed WHERE hashed.id = server.id)) FROM server) = 100,
+    'hash partitions and indexes';
+END $$;
+CALL pg_temp.check_structures();
+
+SELECT add_processes(30001, 45000);
+DELETE FROM process WHERE n % 7 = 0;
+INSERT INTO event (tenant) SELECT 'tenant ' || n % 50 FROM generate_series(1, 500) AS n;
+CALL pg_temp.check_structures();
+
+VACUUM;
+SELECT fingerprint_tree_refresh('process'), fingerprint_tree_refresh('event');
+CALL pg_temp.check_structures();
+DO $$ BEGIN
+  ASSERT prefilter_load('half_loaded') AND prefilter_check('half_loaded') > 2000, 'a load goes on';
+END $$;
