@@ -11,6 +11,13 @@ perl "$demo/list_files.pl" "$directory" | demo_sql --command \
 demo_sql --file "$demo/10_load.sql"
 
 heading "Keys: heap pages that hold one folder's files, before and after clustering"
-demo_sql --echo-queries --command 'CLUSTER file'
+if [[ $(demo_sql -Atc "SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_repack'") == 1 ]]; then
+  demo_sql --command 'CREATE EXTENSION pg_repack'
+  echo '$ hellpk repack --force postgres file'
+  hellpk repack --force --quiet postgres file
+  demo_sql --command 'DROP EXTENSION pg_repack'
+else
+  demo_sql --echo-queries --command 'CLUSTER file'
+fi
 echo
 demo_sql --file "$demo/10_pages.sql"

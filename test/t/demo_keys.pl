@@ -42,6 +42,7 @@ my %times = ('-rf' => -86400, ' ' => 0, '0' => 1_700_000_000, '\\N' => 4_000_000
 utime $times{$_}, $times{$_}, "$top/$_" for keys %times;
 
 ($status, $out, $err) = run_demo($top);
+rmdir "$top/closed";
 is("$status $err", "0 Skipped 1 unreadable entries.\n", 'an odd directory');
 is_deeply(
     [ sort split /\n/, sql(q{SELECT encode(convert_to(path || '/' || name, 'UTF8'), 'hex')

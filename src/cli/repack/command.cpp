@@ -1,0 +1,61 @@
+// hellpk repack DATABASE [TABLE...]
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/console.h"
+#include "cli/interrupt.h"
+#include "cli/repack/repack.h"
+
+namespace hellpk::cli::repack {
+namespace {
+
+struct Arguments {
+  std::vector<std::string> tables;
+  Options options;
+};
+
+// One table's failure does not keep the others waiting for the next run.
+ExitStatus run(const Arguments& arguments) {
+  Connection database("database", arguments.options.database);
+  const std::vector<Table> tables = find_tables(database, arguments.tables);
+  if (tables.empty()) note("hellpk: this database has no attached table");
+
+  ExitStatus status = ExitStatus::kDone;
+  for (const Table& table : tables) {
+    check_for_interrupt();
+    try {
+      repack_if_decayed(database, table, arguments.options);
+    } catch (const std::runtime_error& error) {
+      note("hellpk: " + table.name + ": " + error.what());
+      status = ExitStatus::kError;
+      if (!database.is_open()) break;
+    }
+  }
+  return status;
+}
+
+Action declare(CLI::App& app) {
+  auto arguments = std::make_shared<Arguments>();
+  Options& options = arguments->options;
+  app.add_option("DATABASE", options.database, "A connection string, URI or database name")
+      ->required();
+  app.add_option("TABLE", arguments->tables, "Attached tables or partitions; all by default");
+  app.add_flag("-n,--dry-run", options.dry_run, "Measure and check, but change nothing");
+  app.add_flag("-f,--force", options.force, "Repack even where locality is good");
+  app.add_flag("-q,--quiet", options.quiet, "Print no progress");
+  app.add_option("--wait-timeout", options.wait_seconds, "How long to try for a table's lock")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(1, 86400))
+      ->capture_default_str();
+  app.add_option("--pg-repack", options.program, "The pg_repack program to run")
+      ->type_name("PATH")
+      ->capture_default_str();
+  return [arguments] { return run(*arguments); };
+}
+
+const Command kCommand("repack", "Run pg_repack on attached tables whose locality has decayed",
+                       declare);
+
+}  // namespace
+}  // namespace hellpk::cli::repack

@@ -1,0 +1,11 @@
+// What would make pg_repack fail half way, or do harm.
+#pragma once
+
+#include "cli/repack/table.h"
+
+namespace hellpk::cli::repack {
+
+// Throws an error that names every obstacle, with a hint for each.
+void refuse_obstacles(Connection& database, const Table& table);
+
+}  // namespace hellpk::cli::repack

@@ -1,0 +1,134 @@
+#include "cli/repack/repack.h"
+
+#include "cli/console.h"
+#include "cli/repack/activity.h"
+#include "cli/repack/child.h"
+#include "cli/repack/delayed_interrupt.h"
+#include "cli/repack/login.h"
+#include "cli/repack/obstacles.h"
+
+namespace hellpk::cli::repack {
+namespace {
+
+class Job {
+ public:
+  Job(Connection& database, const Table& table, const Options& options)
+      : database_(database), table_(table), options_(options) {}
+
+  void run() {
+    if (current_step(database_, table_)) {
+      throw std::runtime_error("another pg_repack is at work on it");
+    }
+    if (has_work_objects(database_, table_)) {
+      report(options_.dry_run ? "would remove what an interrupted pg_repack left"
+                              : "removing what an interrupted pg_repack left");
+      if (!options_.dry_run) clean_up();
+    }
+
+    const Locality before = measure_locality(database_, table_);
+    const bool has_parents = !before.pages_per_parent.empty();
+    const std::string state = has_parents ? before.pages_per_parent + " pages per parent, ideal " +
+                                                before.ideal_pages_per_parent
+                                          : "no row has a parent";
+    if (!before.needs_repack && !options_.force) return report(state + ": left alone");
+
+    progress(state);
+    refuse_obstacles(database_, table_);
+    login_.emplace(options_.database);
+    if (options_.dry_run) {
+      run_pg_repack();  // which checks its own version against the server's
+      return report(state + ": would be repacked");
+    }
+    rewrite();
+    const Locality after = measure_locality(database_, table_);
+    report(state + ": repacked" + (has_parents ? ", now " + after.pages_per_parent : ""));
+  }
+
+ private:
+  // pg_repack reports success even when it skipped the table, so believe only the database.
+  void rewrite() {
+    const std::string old_file = file_number(database_, table_);
+    run_pg_repack_and_clean_up();
+    if (file_number(database_, table_) == old_file) {
+      throw std::runtime_error(
+          "pg_repack gave up, and the table is as it was\n"
+          "HINT: It needs a moment when no transaction uses the table. Try again, or raise "
+          "--wait-timeout.");
+    }
+    if (!was_sorted(database_, table_)) {
+      throw std::runtime_error("pg_repack rewrote the table, but not in key order");
+    }
+  }
+
+  void run_pg_repack_and_clean_up() {
+    const DelayedInterrupt until_clean;
+    try {
+      run_pg_repack();
+    } catch (const std::exception&) {
+      clean_up_after_run();
+      throw;
+    }
+    clean_up_after_run();
+  }
+
+  // The order is spelled out, because a partition made after hellpk_attach has no CLUSTER mark.
+  void run_pg_repack() {
+    std::vector<std::string> arguments{options_.program,
+                                       "--no-kill-backend",
+                                       "--no-password",
+                                       "--elevel=WARNING",
+                                       "--wait-timeout=" + std::to_string(options_.wait_seconds),
+                                       "--table=" + table_.name,
+                                       "--order-by=" + table_.key};
+    if (options_.dry_run) arguments.emplace_back("--dry-run");
+    Child child(arguments, login_->environment());
+    // After an error it only cleans up, asking for the table's lock without pause or end.
+    const auto relay_until_error = [&](const std::string& line) {
+      note("pg_repack: " + login_->censored(line));
+      return !line.starts_with("ERROR:");
+    };
+    const bool succeeded = child.wait(relay_until_error, [&] {
+      if (DelayedInterrupt::is_pending()) throw std::runtime_error("interrupted");
+      show_step();
+    });
+    if (!succeeded) throw std::runtime_error("pg_repack failed");
+  }
+
+  void show_step() {
+    if (options_.quiet) return;
+    const std::string step = current_step(database_, table_).value_or("");
+    if (step.empty() || step == last_step_) return;
+    progress(step);
+    last_step_ = step;
+  }
+
+  void clean_up_after_run() {
+    if (!has_work_objects(database_, table_)) return;
+    progress("removing pg_repack's trigger and work tables");
+    clean_up();
+  }
+
+  void clean_up() {
+    drop_work_objects(database_, table_, std::chrono::seconds(options_.wait_seconds));
+  }
+
+  void progress(const std::string& text) const {
+    if (!options_.quiet) note(table_.name + ": " + text);
+  }
+
+  void report(const std::string& text) const { print(table_.name + ": " + text + '\n'); }
+
+  Connection& database_;
+  const Table& table_;
+  const Options& options_;
+  std::optional<Login> login_;
+  std::string last_step_;
+};
+
+}  // namespace
+
+void repack_if_decayed(Connection& database, const Table& table, const Options& options) {
+  Job(database, table, options).run();
+}
+
+}  // namespace hellpk::cli::repack

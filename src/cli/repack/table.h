@@ -1,0 +1,35 @@
+// The tables that `hellpk repack` works on, and what it measures of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/connection.h"
+
+namespace hellpk::cli::repack {
+
+// An attached table that holds rows, or one partition of an attached table.
+struct Table {
+  std::string oid;
+  std::string name;  // quoted, with its schema
+  std::string key;   // the column, quoted
+};
+
+struct Locality {
+  std::string pages_per_parent;  // empty when no row has a parent
+  std::string ideal_pages_per_parent;
+  bool needs_repack;
+};
+
+// With no names, every attached table. Throws if a name is not that of one, or of its partition.
+std::vector<Table> find_tables(Connection& database, const std::vector<std::string>& names);
+
+Locality measure_locality(Connection& database, const Table& table);
+
+// Changes whenever the table is rewritten.
+std::string file_number(Connection& database, const Table& table);
+
+// Whether the last rewrite stored the rows in order of key.
+bool was_sorted(Connection& database, const Table& table);
+
+}  // namespace hellpk::cli::repack
