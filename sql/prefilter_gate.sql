@@ -111,6 +111,20 @@ DECLARE plain CURSOR FOR SELECT * FROM t WHERE id IN (1, 2, 4);
 MOVE 2 plain;
 FETCH BACKWARD plain;
 UPDATE t SET v = 0 WHERE CURRENT OF plain RETURNING *;
+SET LOCAL cursor_tuple_fraction = 1;
+DO $$
+DECLARE
+  limited CURSOR FOR SELECT v FROM (SELECT * FROM t WHERE id = 4 LIMIT 1) s;
+  single CURSOR FOR SELECT v FROM t WHERE id = 4 LIMIT 1;
+BEGIN
+  OPEN limited;
+  MOVE 2 FROM limited;
+  MOVE PRIOR FROM limited;
+  FOR r IN single LOOP
+    UPDATE t SET v = -4 WHERE CURRENT OF single;
+  END LOOP;
+END $$;
+SELECT v FROM t WHERE id = 4;
 DECLARE locking CURSOR FOR SELECT * FROM t WHERE id = 6 FOR UPDATE;
 MOVE locking;
 DELETE FROM t WHERE CURRENT OF locking RETURNING *;
@@ -161,6 +175,19 @@ SELECT left(q, 70) AS q, try.* FROM unnest(ARRAY[
   -- The last of these tables has no prefilter that fits.
   'SELECT * FROM (SELECT id FROM p0 UNION ALL SELECT id FROM p2 UNION ALL SELECT id FROM t) u WHERE id = 6']) q, try(q);
 
+-- Pruning while an array is looked up, a subplan that the partitions share, and keys that would
+-- raise an error if computed where the plain plan does not compute them.
+SELECT left(q, 70) AS q, rows, same, gates FROM unnest(ARRAY[
+  'SELECT * FROM p WHERE id IN (1, 2, 3, 4, 5, 6, 7, 8) AND day >= (SELECT 0)',
+  'SELECT * FROM p WHERE id = ANY (ARRAY(SELECT generate_series(1, 3000))) AND day >= (SELECT 1)',
+  'SELECT (SELECT count(*) FROM p WHERE id = n AND (id IN (SELECT * FROM generate_series(n, n))) IS TRUE)
+     FROM generate_series(2, 6) n',
+  'SELECT (SELECT day FROM p WHERE day = (SELECT 9) AND id = 1 / (k - 7)) FROM wanted',
+  'SELECT (SELECT a FROM typed WHERE e = ''none'' AND b = 1 / (k - 7)) FROM wanted',
+  -- The key is also an output column.
+  'SELECT (SELECT sum(asked) FROM (SELECT id, k AS asked FROM p0 UNION ALL
+                                   SELECT n, k FROM generate_series(1, 9) n) u WHERE id = k) FROM wanted']) q, try(q);
+
 -- Scans that are merged in order get a gate each.
 SET enable_sort = off;
 SELECT * FROM try('SELECT * FROM p WHERE id IN (1, 6) ORDER BY id');
@@ -172,6 +199,9 @@ PREPARE since(int8, int4) AS SELECT * FROM p WHERE id = $1 AND day >= $2;
 EXPLAIN (COSTS OFF) EXECUTE since(1, 2);
 EXECUTE since(1, 2);
 EXECUTE since(1, 9);
+PREPARE echo(int8) AS
+  SELECT * FROM (SELECT id, $1 AS asked FROM p0 UNION ALL SELECT k, $1 FROM wanted WHERE k > 0) u WHERE id = $1;
+EXECUTE echo(4);
 RESET plan_cache_mode;
 
 BEGIN;
@@ -184,8 +214,12 @@ ROLLBACK;
 -- A partition whose scan has not started is in use all the same.
 BEGIN;
 DECLARE waiting CURSOR FOR SELECT * FROM wanted JOIN p ON id = k;
-TRUNCATE p3;
+DROP INDEX p_id_idx;
 ROLLBACK;
+DO $$ DECLARE r record; BEGIN
+  FOR r IN SELECT * FROM generate_series(1, 100) n JOIN p ON id = 4 * n LOOP TRUNCATE p3; END LOOP;
+EXCEPTION WHEN object_in_use THEN RAISE NOTICE '%', SQLERRM;
+END $$;
 
 -- Inside parallel workers.
 SET parallel_setup_cost = 0;

@@ -99,15 +99,16 @@ def one_table(db: Database, keys: int) -> None:
     btree_build, build = medians(
         partial(time_build, db, "t_btree", "btree (id)"),
         partial(time_build, db, "t_filter", "prefilter (id)"),
+        rounds=3 if keys <= FEW_KEYS else 1,
     )
     compare("build", build, "B-tree", btree_build, 4)
     report("size per key", size_of(db, "t_filter") / keys, "bytes", 2)
     misses = compare_query(db, "1M misses", MISSES.format("t"), 8)
     compare("1M misses", misses, "hash index", hash_misses, 4)
-    compare_query(db, "200,000 hits", HITS, 1 / 1.05, rounds=9)
+    compare_query(db, "200,000 hits", HITS, 1 / 1.05, rounds=7)
     compare_single(db, "one prepared hit", keys, "prepared", 1 / 1.05)
     db.run("SET hellpk.prefilter_cache_size = 0")
-    compare_query(db, "1M misses, prefilter_cache_size = 0", MISSES.format("t"), rounds=1)
+    report("1M misses, prefilter_cache_size = 0", db.time(MISSES.format("t")), "s")
 
 
 def large_table(db: Database) -> None:
@@ -161,16 +162,17 @@ def small_partitions_64(db: Database) -> None:
 
 
 def inserts(db: Database) -> None:
-    """Adds a sixteenth, five times over, so that each filter also has to grow."""
+    """Adds a thirty-second, five times over, so that each filter also has to grow."""
     for keys in (FEW_KEYS, scaled(KEYS)):
-        create_keys(db, "t", f"SELECT {NEW_KEY} AS id FROM (SELECT generate_series(1, {keys})) s")
+        db.run("DROP TABLE IF EXISTS t")
+        db.run(f"CREATE UNLOGGED TABLE t AS SELECT {NEW_KEY} AS id FROM generate_series(1, {keys})")
         tables = ("plain", "bloom", "cuckoo")
         for table in tables:
             create_keys(db, table, "TABLE t")
             db.run(f"CREATE INDEX ON {table} (id)")
             if table != "plain":
                 db.run(f"CREATE INDEX ON {table} USING prefilter (id) WITH (filter = {table})")
-        rows = f"SELECT {NEW_KEY} FROM generate_series(1, {keys // 16})"
+        rows = f"SELECT {NEW_KEY} FROM generate_series(1, {keys // 32})"
         plain, bloom, cuckoo = medians(
             *(partial(db.time, f"INSERT INTO {table} {rows}") for table in tables), rounds=5
         )
@@ -209,7 +211,7 @@ def cuckoo_cleared(db: Database) -> None:
     """16M bigint keys, of which one in sixteen is deleted and then asked for."""
     keys = scaled(2 * KEYS)
     create_keys(db, "t", f"SELECT generate_series(1::int8, {keys}) AS id")
-    cleared = f"SELECT id FROM t WHERE id % 16 = 0 ORDER BY random()"
+    cleared = "SELECT id FROM t WHERE id % 16 = 0 ORDER BY random()"
     create_keys(db, "absent", cleared)
     btree_build = time_build(db, "t_btree", "btree (id)")
     build = time_build(db, "t_filter", "prefilter (id) WITH (filter = cuckoo)")

@@ -22,6 +22,8 @@ for my $kind (@KINDS) {
     like(sql('EXPLAIN ANALYZE SELECT * FROM t WHERE id = 0'),
         qr/Custom Scan \(Prefilter\).*Probes: 1\n.*Lookups Skipped: 1\n.*False Positives: 0\n/s,
         "$kind: gates a connection's first query");
+    is(sql('BEGIN; DECLARE c CURSOR FOR SELECT id FROM t WHERE id IN (1, 2) LIMIT 5; MOVE 2 c; FETCH PRIOR c'),
+        1, "$kind: unless that is a cursor which can go backwards");
     for my $command ('REINDEX INDEX CONCURRENTLY t_filter', "SET maintenance_work_mem = '1MB'; REINDEX INDEX t_filter") {
         sql($command);
         is(size(), $size, "$kind: same size after $command");
@@ -56,8 +58,9 @@ for my $kind (@KINDS) {
     is(size() . '|' . sql($next_xid), "$size|$xid", "$kind: in old pages, and without a transaction ID");
     none_hidden($node, "$kind: after VACUUM");
 
+    sql('ALTER INDEX t_filter SET (deferred = on)');    # which none of these may act on
     for my $command (
-        'CLUSTER t USING t_btree', 'VACUUM FULL t', 'ALTER TABLE t SET UNLOGGED', 'ALTER TABLE t SET LOGGED',
+        'REINDEX TABLE CONCURRENTLY t', 'CLUSTER t USING t_btree', 'VACUUM FULL t', 'ALTER TABLE t SET UNLOGGED', 'ALTER TABLE t SET LOGGED',
         'BEGIN; TRUNCATE t; INSERT INTO t SELECT generate_series(20001, 30000); COMMIT',
         'BEGIN; TRUNCATE t; ROLLBACK') {
         sql($command);

@@ -13,6 +13,7 @@ extern "C" {
 #include <access/tableam.h>
 #include <access/xloginsert.h>
 #include <catalog/index.h>
+#include <catalog/namespace.h>
 #include <commands/progress.h>
 #include <lib/hyperloglog.h>
 #include <miscadmin.h>
@@ -135,6 +136,14 @@ class Builder {
   hyperLogLogState distinct_;
 };
 
+// Maintenance must not take a filter out of use: REINDEX and table rewrites block writers anyway,
+// concurrent builds read the table anyway, and nobody waits for pg_repack's copy of a table.
+bool should_defer(Relation heap, Relation index, const IndexInfo* info) {
+  return options_of(index).deferred && RelationGetNumberOfBlocks(heap) > 0 &&
+         !info->ii_Concurrent && !ReindexIsProcessingIndex(RelationGetRelid(index)) &&
+         RelationGetNamespace(heap) != get_namespace_oid("repack", true);
+}
+
 Directory empty_directory(Relation index) {
   const Options options = options_of(index);
   return Directory::empty(options.kind, options.false_positive_rate);
@@ -156,10 +165,7 @@ IndexBuildResult* build(Relation heap, Relation index, IndexInfo* info) {
   // A negative count leaves the table's statistics as they are.
   auto* result = static_cast<IndexBuildResult*>(palloc(sizeof(IndexBuildResult)));
   *result = {.heap_tuples = -1, .index_tuples = 0};
-  // REINDEX and table rewrites block writers anyway, and should not leave the filter out of use.
-  const bool deferred = options_of(index).deferred && RelationGetNumberOfBlocks(heap) > 0 &&
-                        !ReindexIsProcessingIndex(RelationGetRelid(index));
-  if (!deferred) Builder(heap, file, info).run(directory.kind(), *result);
+  if (!should_defer(heap, index, info)) Builder(heap, file, info).run(directory.kind(), *result);
 
   if (RelationNeedsWAL(index)) {
     log_newpage_range(index, MAIN_FORKNUM, 0, RelationGetNumberOfBlocks(index), true);

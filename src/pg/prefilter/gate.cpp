@@ -95,6 +95,7 @@ class Gate {
   void init_scan(Member& member);
   void open_filter(Member& member);
   void begin_lookup();
+  void evaluate_key();
   bool admits(Member& member);
   bool start_next_member();
 
@@ -108,6 +109,7 @@ class Gate {
   bool unpruned_known_;
   // The parameters that change from one lookup to the next.
   Bitmapset* changing_;
+  bool rescanned_;
   bool may_probe_;
   uint64_t horizon_;
   filter::Backoff own_backoff_;
@@ -115,6 +117,7 @@ class Gate {
 
   bool in_lookup_;
   bool probing_;
+  bool key_known_;
   int position_;
   PlanState* running_;
   bool unconfirmed_;  // the running scan was passed by its filter, and has found no row yet
@@ -146,8 +149,11 @@ void Gate::begin(int flags) {
   const bool explaining = estate()->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
   backoff_ =
       explaining || member_count_ != 1 ? &own_backoff_ : remembered_backoff(members_[0].index_oid);
+  // Other commands run while a cursor is open, and must find its indexes in use.
+  const bool in_cursor = list_nth_int(settings, kGateInCursor) != 0;
   for (Member& member : members()) {
-    if (explaining || !is_table_scan(member.plan)) {
+    if (in_cursor && may_probe_) open_filter(member);
+    if (explaining || in_cursor || !is_table_scan(member.plan)) {
       init_scan(member);
     } else {
       // An open table cannot be altered or truncated by this same connection.
@@ -208,16 +214,28 @@ void Gate::begin_lookup() {
   in_lookup_ = true;
   position_ = -1;
   probing_ = may_probe_ && backoff_->should_probe();
-  if (member_count_ > 0 && (probing_ || key_.is_array())) key_.evaluate();
+  key_known_ = false;
   if (pruning_ != nullptr && !unpruned_known_) {
     unpruned_ = matching_subplans(pruning_);
     unpruned_known_ = true;
   }
 }
 
+// Not before a scan needs it: the key may raise an error, and pruning resets its memory.
+void Gate::evaluate_key() {
+  key_.evaluate();
+  key_known_ = true;
+  if (probing_ && member_count_ > 1 && pruning_ == nullptr && key_.count() == 1) {
+    for (const Member& member : members()) {
+      if (member.reader != nullptr) member.reader->prefetch(key_.hashes()[0]);
+    }
+  }
+}
+
 bool Gate::admits(Member& member) {
   if (probing_ && !member.opened) open_filter(member);
   Reader* reader = probing_ ? member.reader : nullptr;
+  if (!key_known_ && (reader != nullptr || member.array_qual >= 0)) evaluate_key();
   int probes = 0;
   int passed = 0;
   if (member.array_qual >= 0) {
@@ -251,6 +269,8 @@ bool Gate::start_next_member() {
     Member& member = members_[position_];
     if (member.state == nullptr) {
       init_scan(member);
+      // It shares its subplans with the other members, which may have run them for other values.
+      if (rescanned_) UpdateChangedParamSet(member.state, member.plan->allParam);
     } else {
       if (changing_ != nullptr) UpdateChangedParamSet(member.state, changing_);
       if (member.state->chgParam == nullptr) ExecReScan(member.state);
@@ -291,6 +311,7 @@ void Gate::rescan() {
     unpruned_ = nullptr;
     unpruned_known_ = false;
   }
+  rescanned_ = true;
   in_lookup_ = false;
   running_ = nullptr;
 }

@@ -30,6 +30,7 @@ enum GateSetting : uint8_t {
   kGateKeyIsArray,
   // The executor parameter through which members get the array's passing elements.
   kGateArrayParam,
+  kGateInCursor,
 };
 
 extern const CustomScanMethods kGateMethods;

@@ -1,6 +1,7 @@
 #include "pg/prefilter/gate_match.h"
 
 #include "pg/prefilter/access_method.h"
+#include "pg/prefilter/compat.h"
 
 extern "C" {
 #include <optimizer/clauses.h>
@@ -58,13 +59,29 @@ std::optional<Match> match_condition(PlannerInfo* root, IndexOptInfo* prefilter,
   return std::nullopt;
 }
 
+List* index_clauses_of(const Path* scan) {
+  if (IsA(scan, BitmapHeapPath)) scan = reinterpret_cast<const BitmapHeapPath*>(scan)->bitmapqual;
+  return IsA(scan, IndexPath) ? reinterpret_cast<const IndexPath*>(scan)->indexclauses : NIL;
+}
+
+bool may_raise_error(Node* key, void* context) {
+  if (IsA(key, Var) || IsA(key, Const) || IsA(key, Param)) return false;
+  const bool is_wrapper = IsA(key, RelabelType) || IsA(key, List) ||
+                          (IsA(key, ArrayExpr) && !castNode(ArrayExpr, key)->multidims);
+  return !is_wrapper || walk_expression(key, may_raise_error, context);
+}
+
+// An index scan computes its keys before it reads a row. A filter might never compute them.
+bool can_compute_first(const Match& match, const Path* scan) {
+  return is_redundant_with_indexclauses(match.condition, index_clauses_of(scan)) ||
+         !may_raise_error(reinterpret_cast<Node*>(match.key), nullptr);
+}
+
 // The plan will list its index qualifications in the order of the path's clauses.
 int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
-  if (IsA(scan, BitmapHeapPath)) scan = reinterpret_cast<BitmapHeapPath*>(scan)->bitmapqual;
-  if (!IsA(scan, IndexPath)) return -1;
   int position = 0;
   ListCell* cell;
-  foreach (cell, reinterpret_cast<IndexPath*>(scan)->indexclauses) {
+  foreach (cell, index_clauses_of(scan)) {
     const IndexClause* clause = lfirst_node(IndexClause, cell);
     if (linitial(clause->indexquals) == condition) return position;
     position += list_length(clause->indexquals);
@@ -97,6 +114,7 @@ std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like
       foreach (cell, conditions) {
         const auto match = match_condition(root, index, lfirst_node(RestrictInfo, cell));
         if (!match || (like != nullptr && !has_same_key(*match, *like))) continue;
+        if (!can_compute_first(*match, scan)) continue;
         if (!match->is_array) return match;
         if (!array_match) array_match = match;
       }

@@ -32,7 +32,6 @@ class LookupKey {
     MemoryContextSwitchTo(outer);
   }
 
-  bool is_array() const { return is_array_; }
   int count() const { return count_; }
   std::span<const uint64_t> hashes() const { return {hashes_, static_cast<size_t>(count_)}; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pg/common/module.h"
+#include "pg/prefilter/cursors.h"
 #include "pg/prefilter/gate.h"
 #include "pg/prefilter/gate_match.h"
 #include "pg/prefilter/pages.h"
@@ -44,6 +45,7 @@ Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_l
   if (list_nth_int(settings, kGateKeyIsArray) != 0) {
     lfirst_int(list_nth_cell(settings, kGateArrayParam)) = assign_special_exec_param(root);
   }
+  lfirst_int(list_nth_cell(settings, kGateInCursor)) = is_planning_cursor(root);
   return &gate->scan.plan;
 }
 
@@ -66,15 +68,29 @@ Path* make_gate(Path* gated, const Match& match, const Members& members) {
   gate->path.pathtype = T_CustomScan;
   gate->methods = &kPathMethods;
   gate->custom_paths = list_make1(gated);
-  List* settings = list_make3_int(static_cast<int>(match.key_type), match.is_array, -1);
+  List* settings = list_make4_int(static_cast<int>(match.key_type), match.is_array, -1, 0);
   gate->custom_private = list_make4(match.key, settings, members.indexes, members.array_quals);
   return &gate->path;
+}
+
+// The planner would replace any part of the key that equals such a column of the gate's output by a
+// reference to that column, which has no value yet when the key is computed.
+bool outputs_foreign_expression(PlannerInfo* root, const Path* scan) {
+  ListCell* cell;
+  foreach (cell, scan->pathtarget->exprs) {
+    auto* output = static_cast<Node*>(lfirst(cell));
+    if (!IsA(output, Const) &&
+        !bms_is_member(static_cast<int>(scan->parent->relid), pull_varnos(root, output))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // The planner cannot know how many keys are absent, so this gate costs what its scan does.
 Path* gate_scan(PlannerInfo* root, Path* scan) {
   const auto match = find_match(root, scan);
-  if (!match) return scan;
+  if (!match || outputs_foreign_expression(root, scan)) return scan;
   Members members;
   members.add(match);
   return make_gate(scan, *match, members);
@@ -185,15 +201,6 @@ bool gate_append(PlannerInfo* root, AppendPath* append) {
   return true;
 }
 
-// A cursor over one table can be read backwards and named in WHERE CURRENT OF, which the server
-// does not manage through a custom scan. Its only trace here is a fraction that no LIMIT explains.
-bool is_plain_cursor(const PlannerInfo* root) {
-  const Query* query = root->parse;
-  return root->parent_root == nullptr && root->tuple_fraction > 0 && query->limitCount == nullptr &&
-         query->rowMarks == NIL && !query->hasAggs &&
-         bms_membership(root->all_baserels) == BMS_SINGLETON;
-}
-
 // When a partitioned table is all that a query reads, the planner discards its paths and makes new
 // ones from the partitions'. A negative partition count stops that; restore_partitions() undoes it
 // before the plan is made. The subquery for a MIN or MAX does neither.
@@ -223,7 +230,7 @@ int by_total_cost(const ListCell* left, const ListCell* right) {
 // knows how to rework.
 void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry* entry) {
   if (next_pathlist_hook != nullptr) next_pathlist_hook(root, table, number, entry);
-  if (!enabled || table->reloptkind != RELOPT_BASEREL || is_plain_cursor(root)) return;
+  if (!enabled || table->reloptkind != RELOPT_BASEREL || cursor_needs_plain_scans(root)) return;
 
   bool gated_children = false;
   ListCell* cell;

@@ -27,6 +27,7 @@ class Reader {
 
   bool may_contain(uint64_t hash) {
     if (copy_ == nullptr) return shared_may_contain(hash);
+    if (live_.layer_count > 1) prefetch(hash);
     const filter::Body* bodies = copy_;
     for (const filter::Layer& layer : layers()) {
       if (kind_->body_may_contain(layer.shape, bodies[layer.shape.group_of(hash)], hash)) {
@@ -35,6 +36,17 @@ class Reader {
       bodies += layer.shape.groups;
     }
     return false;
+  }
+
+  // Starts the memory reads of a probe, so that those of several can overlap.
+  void prefetch(uint64_t hash) const {
+    const filter::Body* bodies = copy_;
+    if (bodies == nullptr) return;
+    for (const filter::Layer& layer : layers()) {
+      const filter::Body& body = bodies[layer.shape.group_of(hash)];
+      __builtin_prefetch(&body[layer.shape.place_of(hash, filter::kBodyBytes)]);
+      bodies += layer.shape.groups;
+    }
   }
 
  private:
