@@ -56,6 +56,22 @@ INSERT INTO t (tenant, payload) SELECT n / 58, repeat('x', 75) FROM generate_ser
 INSERT INTO t SELECT * FROM t ON CONFLICT DO NOTHING;
 SELECT empty <= 1 AS no_empty_pages FROM layout;
 
+-- Nor do they use up the pages that VACUUM freed.
+TRUNCATE t;
+INSERT INTO t (tenant, payload) SELECT n / 58, repeat('x', 75) FROM generate_series(0, 58 * 200 - 1) n;
+DELETE FROM t WHERE tenant < 100;
+VACUUM t;
+INSERT INTO t SELECT * FROM t ON CONFLICT DO NOTHING;
+SELECT pages AS before FROM layout \gset
+INSERT INTO t (tenant, payload) SELECT -1, repeat('x', 75) FROM generate_series(1, 58 * 90);
+SELECT pages <= :before AS reused FROM layout;
+
+-- Rows with no parent do not crowd the page of the row before.
+TRUNCATE t;
+INSERT INTO t (tenant, payload)
+SELECT CASE WHEN n % 2 = 0 THEN n / 2 % 200 END, repeat('x', 75) FROM generate_series(1, 40000) n;
+SELECT pages_per_parent < 16 AS together FROM hellpk_locality('t');
+
 -- COPY fills pages in turn.
 \getenv scratch PG_ABS_BUILDDIR
 \set file :scratch '/results/attach_placement.data'

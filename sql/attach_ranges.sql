@@ -49,6 +49,23 @@ END $$;
 CREATE FUNCTION uses_range(query text) RETURNS boolean LANGUAGE sql
   RETURN plan_of(query)::text ~ 'Range Cond|Index Cond[^,]*id >=';
 
+-- Other ORs unite their arms' ranges, and other indexes, in a bitmap.
+SELECT test, uses_range('SELECT * FROM process WHERE ' || test) FROM unnest(ARRAY[
+  '(server_id, note) IN ((''::1'', ''a''), (''::2'', ''b''))', 'server_id = ''::1'' OR server_id IN (''::2'', ''::3'')',
+  'server_id = ''::1'' OR entity_id = ''::2''', 'server_id = ''::1'' OR id = ''::1''',
+  'server_id = ''::1'' OR note = ''unindexed''']) AS test;
+SELECT uses_range('SELECT FROM server s JOIN process p ON p.server_id = s.id OR p.entity_id = s.entity_id WHERE n = 1');
+
+-- A computed value is worked out once, and may be a subquery. Limits on the key narrow each range.
+CREATE FUNCTION noisy(key hellpk) RETURNS hellpk STABLE LANGUAGE plpgsql
+  AS $$ BEGIN PERFORM set_config('app.calls', (current_setting('app.calls')::int + 1)::text, false); RETURN key; END $$;
+SET app.calls = 0;
+SELECT count(*) FROM process WHERE entity_id = noisy(:'e') AND id >= noisy('::');
+SELECT current_setting('app.calls')::int < 10;
+SELECT uses_range('SELECT FROM server s JOIN process p
+  ON p.server_id = (SELECT max(id) FROM server WHERE entity_id = s.entity_id AND n > 0) WHERE s.n = 1');
+EXPLAIN (COSTS OFF) SELECT * FROM process WHERE entity_id IN ('1::', '2::') AND '3::' > id ORDER BY id DESC LIMIT 5;
+
 -- Row estimates are those of a sequential scan, which the setting brings back.
 \set query 'SELECT * FROM process WHERE entity_id = ''' :e ''''
 SELECT uses_range(:'query'), plan_of(:'query')->'Plan Rows';
@@ -103,8 +120,7 @@ SET jit = off;
 SELECT uses_range('SELECT * FROM process WHERE server_id = hellpk_new()'),
        uses_range('SELECT * FROM process WHERE server_id = entity_id'),
        uses_range('SELECT * FROM process WHERE server_id <= ''::'''),
-       uses_range('SELECT * FROM process WHERE server_id = ALL (''{::}'')'),
-       uses_range('SELECT * FROM process WHERE server_id = ''::'' OR entity_id = ''::''');
+       uses_range('SELECT * FROM process WHERE server_id = ALL (''{::}'')');
 CREATE TABLE unproven (id hellpk UNIQUE, tenant integer);
 INSERT INTO unproven VALUES (NULL, 1), ('::', 1);
 SELECT hellpk_attach('unproven', 'tenant', key => 'id', validate => false);

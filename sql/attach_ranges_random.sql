@@ -65,6 +65,9 @@ BEGIN
   test := format(pick('c.%s = %s', '%2$s = c.%1$s', 'c.%s = (SELECT %s)', 'c.%s IN (%s, %s, %s)',
                       'c.%s = %s OR %s = c.%1$s', 'c.%s = ANY ((SELECT ARRAY[%s, %s, %s, %2$s]) || NULL)',
                       'c.%s = %s AND c.id > (SELECT min(id) FROM child WHERE %1$s = %2$s)',
+                      '(c.%s, c.n) IN ((%s, 1), (%s, 2), (%2$s, 3))', 'c.%s = %s OR c.%1$s IN (%3$s, %4$s, NULL)',
+                      'c.%s = %s OR c.id = (SELECT max(id) FROM child)', 'c.%s = coalesce(%s, (SELECT %s))',
+                      'c.%s IN (%s, %s) AND (SELECT min(id) FROM child WHERE %1$s = %2$s) < c.id',
                       'c.%s = ANY (ARRAY[%s, %s]) AND c.n IN (SELECT n FROM other WHERE n <> c.n - 9)'),
                  VARIADIC col || v);
   RETURN format(pick(
@@ -73,6 +76,9 @@ BEGIN
     'SELECT o, c FROM other o ' || pick('', 'LEFT', 'RIGHT', 'FULL') || ' JOIN child c ON c.%2$s = o.%2$s'
       || pick('', ' AND c.n > o.n', ' WHERE %1$s', ' WHERE c.id IS NULL'),
     'SELECT o, c FROM other o LEFT JOIN child c ON %1$s',
+    'SELECT o, c FROM other o ' || pick('', 'LEFT') || ' JOIN child c ON c.parent = o.parent OR (%1$s)',
+    'SELECT o, c FROM other o ' || pick('', 'LEFT')
+      || ' JOIN child c ON c.%2$s = (SELECT %2$s FROM other WHERE n = o.n ORDER BY 1 LIMIT 1)',
     'SELECT o, c FROM other o ' || pick('', 'LEFT') || ' JOIN child c ON c.%2$s = ANY (ARRAY[o.%2$s, o.%2$s])'
       || pick('', ' AND c.n = o.n'),
     'SELECT o FROM other o WHERE ' || pick('', 'NOT') || ' EXISTS (SELECT FROM child c WHERE c.%2$s = o.%2$s AND c.n = 3)',
@@ -90,7 +96,7 @@ CREATE FUNCTION run(query text, ranges boolean, OUT answer text[], OUT ranged bo
 DECLARE found record; plan json;
 BEGIN
   PERFORM set_config('hellpk.enable_key_ranges', ranges::text, true),
-          set_config('enable_indexscan', ranges::text, true), set_config('enable_bitmapscan', 'off', true),
+          set_config('enable_indexscan', ranges::text, true), set_config('enable_bitmapscan', ranges::text, true),
           set_config('enable_seqscan', (NOT ranges)::text, true), set_config('enable_material', 'off', true),
           set_config('enable_hashjoin', (NOT ranges)::text, true), set_config('enable_mergejoin', 'off', true),
           set_config('enable_partitionwise_join', ranges::text, true);

@@ -93,6 +93,22 @@ INSERT INTO note DEFAULT VALUES;
 SELECT count(*), count(DISTINCT left(id::text, 17)) FROM note;
 DROP TABLE note;
 
+-- A change of kind needs attaching again.
+CREATE TABLE note (id hellpk PRIMARY KEY, tenant integer DEFAULT 7);
+SELECT hellpk_attach('note', 'tenant');
+INSERT INTO note DEFAULT VALUES;
+ALTER TABLE note ALTER tenant TYPE text;
+INSERT INTO note DEFAULT VALUES;
+SELECT hellpk_attach('note', 'tenant');
+INSERT INTO note DEFAULT VALUES;
+SELECT count(*), count(DISTINCT left(id::text, 17)) FROM note;
+DROP TABLE note;
+
+-- Attaching says when it cannot keep rows together.
+CREATE TABLE note (day date, id hellpk, tenant integer, PRIMARY KEY (day, id));
+SELECT hellpk_attach('note', 'tenant');
+DROP TABLE note;
+
 -- Every refusal, after which nothing has changed.
 CREATE TABLE t (id hellpk PRIMARY KEY, parent hellpk, tenant bigint, price numeric, "Mixed" hellpk,
                 twice bigint GENERATED ALWAYS AS (tenant * 2) STORED, made hellpk DEFAULT hellpk_new());

@@ -2,6 +2,9 @@
 CREATE FUNCTION _hellpk_before_insert() RETURNS trigger
   AS 'MODULE_PATHNAME', 'hellpk_before_insert' LANGUAGE c;
 
+CREATE FUNCTION _hellpk_check_is_known(tbl regclass, of_family boolean) RETURNS boolean
+  AS 'MODULE_PATHNAME', 'hellpk_check_is_known' LANGUAGE c STRICT;
+
 -- A CHECK lists its columns in the order in which they appear: the key, then the other.
 CREATE FUNCTION _hellpk_checked_column(tbl regclass, check_name name, place integer) RETURNS name
   LANGUAGE sql STABLE STRICT PARALLEL SAFE

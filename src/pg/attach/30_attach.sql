@@ -25,6 +25,11 @@ DECLARE
   old_key name := @extschema@._hellpk_checked_column(tbl, check_name, 1);
   old_other name := @extschema@._hellpk_checked_column(tbl, check_name, 2);
 BEGIN
+  IF (old_key, old_other) IS NOT DISTINCT FROM (key, other) AND check_name <> 'hellpk_time'
+     AND NOT @extschema@._hellpk_check_is_known(tbl, check_name = 'hellpk_family') THEN
+    EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
+    old_key := NULL;
+  END IF;
   IF old_key IS NULL AND expression IS NOT NULL THEN
     EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NOT VALID', tbl, check_name, expression);
   ELSIF old_key IS NOT NULL AND (old_key, old_other) IS DISTINCT FROM (key, other) THEN
@@ -135,6 +140,19 @@ BEGIN
                      (SELECT relname FROM pg_class WHERE oid = key_index));
     END IF;
   END LOOP;
+
+  -- A table that is still being filled, and so is not validated, may lack these for now.
+  IF parent IS NOT NULL AND validate THEN
+    IF EXISTS (SELECT FROM @extschema@._hellpk_leaves(tbl) AS part
+               WHERE @extschema@._hellpk_key_index(part, key) IS NULL) THEN
+      RAISE WARNING 'no B-tree of table % begins with key column "%"', tbl, key USING
+        DETAIL = 'Without one, rows are not kept together, and tests of the parent read the whole table.',
+        HINT = 'Put the key first in the primary key, or index it, and attach again.';
+    ELSIF NOT (SELECT attnotnull FROM pg_attribute WHERE attrelid = tbl AND attname = key) THEN
+      RAISE WARNING 'key column "%" of table % may be NULL', key, tbl USING
+        DETAIL = 'Until it is NOT NULL, tests of the parent read the whole table.';
+    END IF;
+  END IF;
 END
 $$;
 COMMENT ON FUNCTION hellpk_attach IS

@@ -6,7 +6,6 @@ extern "C" {
 #include <catalog/pg_type.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
-#include <optimizer/clauses.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/restrictinfo.h>
 #include <utils/fmgroids.h>
@@ -21,11 +20,9 @@ To* as(From* node) {
   return reinterpret_cast<To*>(node);
 }
 
-// The value is copied into two bounds, which a subplan does not survive.
 bool is_fixed_during_scan(PlannerInfo* root, Node* value, const RelOptInfo* rel) {
   if (IsA(value, Const) || IsA(value, Param)) return true;
-  return !bms_is_member(rel->relid, pull_varnos(root, value)) &&
-         !contain_volatile_functions(value) && !contain_subplans(value);
+  return !bms_is_member(rel->relid, pull_varnos(root, value)) && !contain_volatile_functions(value);
 }
 
 // Whether values that are equal under the operator have the same key.
@@ -157,11 +154,10 @@ bool is_column(const void* expression, const RelOptInfo* rel, AttrNumber column)
          var->varlevelsup == 0;
 }
 
-std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* clause,
-                                             RelOptInfo* rel, const Link& link,
-                                             const KeyCatalog& catalog) {
-  auto test = read_test(clause->clause, rel, link.column);
-  if (!test || !OidIsValid(test->op) || !restriction_is_securely_promotable(clause, rel) ||
+std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, RelOptInfo* rel,
+                                             const Link& link, const KeyCatalog& catalog) {
+  auto test = read_test(clause, rel, link.column);
+  if (!test || !OidIsValid(test->op) ||
       !equal_means_same_key(test->op, test->collation, link, catalog) ||
       !is_fixed_during_scan(root, as<Node>(test->value), rel)) {
     return std::nullopt;
@@ -171,21 +167,32 @@ std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* cl
   return test;
 }
 
-IndexClause* implied_key_range(PlannerInfo* root, RestrictInfo* clause, const RelativeTest& test,
-                               const IndexOptInfo* index, const Link& link,
-                               const KeyCatalog& catalog) {
+std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* clause,
+                                             RelOptInfo* rel, const Link& link,
+                                             const KeyCatalog& catalog) {
+  if (!restriction_is_securely_promotable(clause, rel)) return std::nullopt;
+  return as_relative_test(root, clause->clause, rel, link, catalog);
+}
+
+List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link,
+                       const KeyCatalog& catalog) {
   const auto condition = [&](Oid comparison, Expr* bound) {
     auto* key =
         static_cast<Expr*>(copyObjectImpl(linitial_node(TargetEntry, index->indextlist)->expr));
-    return make_simple_restrictinfo(
-        root, make_opclause(comparison, BOOLOID, false, key, bound, InvalidOid, InvalidOid));
+    return make_opclause(comparison, BOOLOID, false, key, bound, InvalidOid, InvalidOid);
   };
   const Bounds bounds = bounds_of(test, link, catalog);
-  // Lossy, so that the query's own test stays: the range may hold other parents' rows too.
-  return make_index_clause(clause,
-                           list_make2(condition(catalog.at_least, bounds.first),
-                                      condition(catalog.at_most, bounds.last)),
-                           true);
+  return list_make2(condition(catalog.at_least, bounds.first),
+                    condition(catalog.at_most, bounds.last));
+}
+
+IndexClause* as_lossy_clause(PlannerInfo* root, RestrictInfo* clause, List* conditions) {
+  List* wrapped = NIL;
+  ListCell* cell = nullptr;
+  foreach (cell, conditions) {
+    wrapped = lappend(wrapped, make_simple_restrictinfo(root, static_cast<Expr*>(lfirst(cell))));
+  }
+  return make_index_clause(clause, wrapped, true);
 }
 
 IndexClause* as_key_comparison(PlannerInfo* root, RestrictInfo* clause, const IndexOptInfo* index) {

@@ -20,18 +20,30 @@ struct RelativeTest {
   Oid collation;
 };
 
-// Only tests that may run ahead of row security, and whose value is fixed during one scan.
+// Only tests whose value is fixed during one scan.
+std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, RelOptInfo* rel,
+                                             const Link& link, const KeyCatalog& catalog);
+
+// Of those, only tests that may run ahead of row security.
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* clause,
                                              RelOptInfo* rel, const Link& link,
                                              const KeyCatalog& catalog);
 
-// The two index conditions that a test of one value implies.
-IndexClause* implied_key_range(PlannerInfo* root, RestrictInfo* clause, const RelativeTest& test,
-                               const IndexOptInfo* index, const Link& link,
-                               const KeyCatalog& catalog);
+// The two comparisons of the index's first column that a test of one value implies.
+List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link,
+                       const KeyCatalog& catalog);
+
+// Lossy, so that the query's own test stays: a range may hold other parents' rows too.
+IndexClause* as_lossy_clause(PlannerInfo* root, RestrictInfo* clause, List* conditions);
 
 // The query's own comparison of the index's first column, or null if `clause` is none.
 IndexClause* as_key_comparison(PlannerInfo* root, RestrictInfo* clause, const IndexOptInfo* index);
+
+// Whether the index can be searched for the link's ranges.
+inline bool serves(const IndexOptInfo* index, const Link& link, const KeyCatalog& catalog) {
+  return link.column != InvalidAttrNumber && index->indexkeys[0] == link.key &&
+         index->opfamily[0] == catalog.btree_family;
+}
 
 bool is_column(const void* expression, const RelOptInfo* rel, AttrNumber column);
 

@@ -2,8 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pg/attach/alternatives.h"
 #include "pg/attach/clauses.h"
 #include "pg/attach/compat.h"
+#include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
 #include "pg/attach/range_list.h"
 #include "pg/common/module.h"
@@ -60,15 +62,9 @@ void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* sta
   *correlation = 0.95;
 }
 
-// As the server does: the inner side of a join runs at least as often as its smallest outer has
-// rows.
-double loop_count(const PlannerInfo* root, Relids outer) {
-  double least = 0;
-  for (int id = -1; (id = bms_next_member(outer, id)) >= 0;) {
-    const RelOptInfo* rel = id < root->simple_rel_array_size ? root->simple_rel_array[id] : nullptr;
-    if (rel != nullptr && rel->rows > 0 && (least == 0 || rel->rows < least)) least = rel->rows;
-  }
-  return std::max(least, 1.0);
+bool is_ready_made(const Expr* value) {
+  while (IsA(value, RelabelType)) value = reinterpret_cast<const RelabelType*>(value)->arg;
+  return IsA(value, Const) || IsA(value, Param) || IsA(value, Var);
 }
 
 // Adds the paths of one link through one index.
@@ -83,23 +79,13 @@ class RangePaths {
       add_for(generate_implied_equalities_for_column(root_, rel_, is_link_column, this,
                                                      rel_->lateral_referencers));
     }
-    add_for(movable_join_clauses());
+    add_for(movable_join_clauses(rel_));
   }
 
  private:
   static bool is_link_column(PlannerInfo*, RelOptInfo* rel, EquivalenceClass*,
                              EquivalenceMember* member, void* self) {
     return is_column(member->em_expr, rel, static_cast<RangePaths*>(self)->link_.column);
-  }
-
-  List* movable_join_clauses() const {
-    List* movable = NIL;
-    ListCell* cell = nullptr;
-    foreach (cell, rel_->joininfo) {
-      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
-      if (join_clause_is_movable_to(clause, rel_)) movable = lappend(movable, clause);
-    }
-    return movable;
   }
 
   void add_for(List* clauses) {
@@ -117,18 +103,13 @@ class RangePaths {
       outer = bms_del_member(bms_union(clause->clause_relids, rel_->lateral_relids), rel_->relid);
     }
 
-    List* conditions = NIL;
-    if (test.is_array) {
-      // Only for the estimate: the scan of a list of ranges makes its own conditions.
-      IndexClause* whole = makeNode(IndexClause);
-      whole->rinfo = clause;
-      conditions = list_make1(whole);
-    } else {
-      conditions = list_make1(implied_key_range(root_, clause, test, index_, link_, catalog_));
-      conditions = with_key_comparisons(conditions, rel_->baserestrictinfo, outer);
-      if (outer != nullptr)
-        conditions = with_key_comparisons(conditions, movable_join_clauses(), outer);
-    }
+    // An index scan's filter would work a computed value out again for every row.
+    const bool needs_own_scan = test.is_array || !is_ready_made(test.value);
+    List* bounds = needs_own_scan ? NIL : range_conditions(test, index_, link_, catalog_);
+    List* conditions = list_make1(as_lossy_clause(root_, clause, bounds));
+    conditions = with_key_comparisons(conditions, rel_->baserestrictinfo, outer);
+    if (outer != nullptr)
+      conditions = with_key_comparisons(conditions, movable_join_clauses(rel_), outer);
 
     auto* index = static_cast<IndexOptInfo*>(palloc(sizeof(IndexOptInfo)));
     *index = *index_;
@@ -140,7 +121,7 @@ class RangePaths {
       if (order == NIL && direction == BackwardScanDirection) break;
       IndexPath* scan = create_index_path(root_, index, conditions, NIL, NIL, order, direction,
                                           false, outer, loop_count(root_, outer), false);
-      add_path(rel_, test.is_array ? range_list_path(scan, link_, catalog_) : &scan->path);
+      add_path(rel_, needs_own_scan ? range_list_path(scan, link_, catalog_) : &scan->path);
     }
   }
 
@@ -186,11 +167,10 @@ void add_range_paths(PlannerInfo* root, RelOptInfo* rel, Index table_index, Rang
       const Attachment attachment = attachment_of(table);
       table_close(table, NoLock);
       for (const Link& link : attachment.links()) {
-        if (link.column != InvalidAttrNumber && index->indexkeys[0] == link.key &&
-            index->opfamily[0] == attachment.catalog.btree_family) {
+        if (serves(index, link, attachment.catalog))
           RangePaths(root, index, link, attachment.catalog).add_all();
-        }
       }
+      add_alternative_paths(root, index, attachment);
     }
   }
   if (next_hook != nullptr) next_hook(root, rel, table_index, entry);

@@ -77,9 +77,9 @@ Placer::PageState Placer::inspect(BlockNumber block) const {
   const Buffer buffer = ReadBuffer(table_, block);
   LockBuffer(buffer, BUFFER_LOCK_SHARE);
   Page page = BufferGetPage(buffer);
-  if (!PageIsNew(page) && !PageIsEmpty(page)) {
+  const size_t used = PageIsNew(page) ? 0 : BLCKSZ - reinterpret_cast<PageHeader>(page)->pd_upper;
+  if (used > 0) {
     const size_t rows = PageGetMaxOffsetNumber(page);
-    const size_t used = BLCKSZ - reinterpret_cast<PageHeader>(page)->pd_upper;
     state = {PageGetHeapFreeSpace(page), rows, used / rows, PageHasFreeLinePointers(page) != 0};
   }
   UnlockReleaseBuffer(buffer);
@@ -123,14 +123,15 @@ BlockNumber Placer::unclaimed_page() {
     const BlockNumber block = GetPageWithFreeSpace(table_, worth_reuse_);
     if (!exists(block)) break;
     const PageState page = inspect(block);
-    record(block, page.free_space);
+    // It stays on offer, since this row may yet be refused and VACUUM would not come back to it.
     if (page.was_vacated && page.free_space >= worth_reuse_) return block;
+    record(block, page.free_space);
   }
 
   // The page added last stays empty if its row was then refused.
   known_blocks_ = RelationGetNumberOfBlocks(table_);
-  const bool last_is_empty = known_blocks_ > 0 && inspect(known_blocks_ - 1).rows == 0;
-  const BlockNumber block = last_is_empty ? known_blocks_ - 1 : extend_by_one_page(table_);
+  if (known_blocks_ > 0 && inspect(known_blocks_ - 1).rows == 0) return known_blocks_ - 1;
+  const BlockNumber block = extend_by_one_page(table_);
   known_blocks_ = block + 1;
   record(block, BLCKSZ);
   return block;

@@ -1,5 +1,5 @@
-// Custom Scan (Key Ranges), for `column = ANY (array)`: a B-tree scan takes one range, and this
-// takes one for each element, in key order.
+// Custom Scan (Key Ranges), for `column = ANY (array)` and for `column = computed value`. It works
+// the value out once, and reads one range for each element, in key order.
 #pragma once
 
 #include "pg/attach/clauses.h"
@@ -11,8 +11,9 @@ extern "C" {
 namespace hellpk::pg {
 
 // What the planner tells the executor, as the bytes of a constant. The plan's expressions are the
-// array and, for EXPLAIN, the test.
+// value; the test, for EXPLAIN; and then any comparisons that have the key on their left.
 struct RangeList {
+  bool is_array;
   Oid index;
   bool backward;
   Link link;
@@ -29,7 +30,7 @@ inline RangeList range_list_in(List* private_data) {
   return list;
 }
 
-// `model` gives the index, the direction and the cost, and its one index clause holds the test.
+// `model` gives the index, the direction and the cost, and its first index clause holds the test.
 Path* range_list_path(const IndexPath* model, const Link& link, const KeyCatalog& catalog);
 
 extern const CustomScanMethods kRangeListScanMethods;

@@ -15,6 +15,14 @@ List* private_data_for(const RangeList& list) {
       makeConst(INTERNALOID, -1, InvalidOid, sizeof list, PointerGetDatum(bytes), false, false));
 }
 
+const IndexOptInfo* index_in(const RelOptInfo* rel, Oid id) {
+  ListCell* cell = nullptr;
+  foreach (cell, rel->indexlist) {
+    if (lfirst_node(IndexOptInfo, cell)->indexoid == id) return lfirst_node(IndexOptInfo, cell);
+  }
+  elog(ERROR, "key range scan lost its index");
+}
+
 // The test is found again among the scan's clauses, because a partitionwise join rewrites those
 // after the path is made. Any test of this column would serve; the path's own is preferred.
 Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targets, List* clauses,
@@ -26,22 +34,36 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targ
   foreach (cell, clauses) {
     RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
     const auto found = as_relative_test(root, clause, rel, list.link, list.catalog);
-    if (found && found->is_array && chosen != lsecond(path->custom_private)) {
+    if (found && chosen != lsecond(path->custom_private)) {
       chosen = clause;
       test = *found;
     }
   }
   if (chosen == nullptr) elog(ERROR, "key range scan lost its test");
+  list.is_array = test.is_array;
   list.element_type = test.value_type;
   list.equality = test.op;
   list.collation = test.collation;
 
+  List* expressions = list_make2(copyObjectImpl(test.value), chosen->clause);
+  List* filters = NIL;
+  foreach (cell, clauses) {
+    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+    if (const IndexClause* comparison =
+            as_key_comparison(root, clause, index_in(rel, list.index))) {
+      expressions =
+          lappend(expressions, linitial_node(RestrictInfo, comparison->indexquals)->clause);
+    } else if (clause != chosen) {
+      filters = lappend(filters, clause);
+    }
+  }
+
   CustomScan* scan = makeNode(CustomScan);
   scan->scan.scanrelid = rel->relid;
   scan->scan.plan.targetlist = targets;
-  scan->scan.plan.qual = extract_actual_clauses(list_delete_ptr(list_copy(clauses), chosen), false);
+  scan->scan.plan.qual = extract_actual_clauses(filters, false);
   scan->flags = path->flags;
-  scan->custom_exprs = list_make2(copyObjectImpl(test.value), chosen->clause);
+  scan->custom_exprs = expressions;
   scan->custom_private = private_data_for(list);
   scan->methods = &kRangeListScanMethods;
   return &scan->scan.plan;

@@ -10,6 +10,7 @@
 extern "C" {
 #include <executor/executor.h>
 #include <miscadmin.h>
+#include <nodes/makefuncs.h>
 #include <utils/array.h>
 #include <utils/lsyscache.h>
 #include <utils/ruleutils.h>
@@ -17,6 +18,8 @@ extern "C" {
 
 namespace hellpk::pg {
 namespace {
+
+constexpr int kBounds = 2;
 
 struct Element {
   key::Range range;
@@ -26,12 +29,13 @@ struct Element {
 struct RangeListScan {
   CustomScanState base;
   RangeList list;
-  ExprState* array;
-  ExprContext* array_context;  // holds the elements until the next rescan
+  ExprState* value;
+  List* limits;                // the ExprStates of the values that the query compares the key with
+  ExprContext* value_context;  // holds all these values until the next rescan
   FmgrInfo equality;
   Relation index;
   IndexScanDesc cursor;
-  ScanKeyData bounds[2];
+  std::span<ScanKeyData> keys;  // a range's two bounds, then the limits
 
   bool loaded;
   std::span<Element> elements;  // in the order of the scan
@@ -58,27 +62,43 @@ struct RangeListScan {
     return {first, last};
   }
 
+  // False if a limit is NULL, which no row passes.
+  bool evaluate_limits() {
+    for (int i = 0; i < list_length(limits); ++i) {
+      bool is_null = false;
+      keys[kBounds + i].sk_argument =
+          ExecEvalExpr(list_nth_node(ExprState, limits, i), value_context, &is_null);
+      if (is_null) return false;
+    }
+    return true;
+  }
+
+  std::span<Element> evaluate_elements() const {
+    bool is_null = false;
+    Datum datum = ExecEvalExpr(value, value_context, &is_null);
+    if (is_null) return {};
+    ArrayType* array = list.is_array ? DatumGetArrayTypeP(datum) : nullptr;
+    const size_t most = list.is_array ? ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) : 1;
+    auto* found = static_cast<Element*>(palloc_extended(most * sizeof(Element), MCXT_ALLOC_HUGE));
+    size_t count = 0;
+    if (!list.is_array) {
+      found[count++] = {range_for(datum, list.element_type), datum};
+      return {found, count};
+    }
+    for (ArrayIterator items = array_create_iterator(array, 0, nullptr);
+         array_iterate(items, &datum, &is_null);) {
+      CHECK_FOR_INTERRUPTS();
+      if (!is_null) found[count++] = {range_for(datum, list.element_type), datum};
+    }
+    std::sort(found, found + count, scan_order());
+    return {found, count};
+  }
+
   void load_elements() {
     if (loaded) return;
-    ResetExprContext(array_context);
-    MemoryContext caller = MemoryContextSwitchTo(array_context->ecxt_per_tuple_memory);
-    bool is_null = false;
-    const Datum evaluated = ExecEvalExpr(array, array_context, &is_null);
-    elements = {};
-    if (!is_null) {
-      ArrayType* values = DatumGetArrayTypeP(evaluated);
-      const size_t most = ArrayGetNItems(ARR_NDIM(values), ARR_DIMS(values));
-      auto* found = static_cast<Element*>(palloc_extended(most * sizeof(Element), MCXT_ALLOC_HUGE));
-      size_t count = 0;
-      Datum value = 0;
-      for (ArrayIterator items = array_create_iterator(values, 0, nullptr);
-           array_iterate(items, &value, &is_null);) {
-        CHECK_FOR_INTERRUPTS();
-        if (!is_null) found[count++] = {range_for(value, list.element_type), value};
-      }
-      elements = {found, count};
-      std::sort(elements.begin(), elements.end(), scan_order());
-    }
+    ResetExprContext(value_context);
+    MemoryContext caller = MemoryContextSwitchTo(value_context->ecxt_per_tuple_memory);
+    elements = evaluate_limits() ? evaluate_elements() : std::span<Element>{};
     MemoryContextSwitchTo(caller);
     current = elements.first(0);
     loaded = true;
@@ -92,12 +112,12 @@ struct RangeListScan {
     }
     current = sharing_range_with(elements[done]);
     if (cursor == nullptr) {
-      cursor =
-          begin_index_scan(base.ss.ss_currentRelation, index, base.ss.ps.state->es_snapshot, 2);
+      cursor = begin_index_scan(base.ss.ss_currentRelation, index, base.ss.ps.state->es_snapshot,
+                                keys.size());
     }
-    bounds[0].sk_argument = PointerGetDatum(&current[0].range.first);
-    bounds[1].sk_argument = PointerGetDatum(&current[0].range.last);
-    index_rescan(cursor, bounds, 2, nullptr, 0);
+    keys[0].sk_argument = PointerGetDatum(&current[0].range.first);
+    keys[1].sk_argument = PointerGetDatum(&current[0].range.last);
+    index_rescan(cursor, keys.data(), keys.size(), nullptr, 0);
     return true;
   }
 
@@ -139,8 +159,23 @@ TupleTableSlot* next_row(ScanState* node) {
 
 // For a row that was updated while this statement waited for it.
 bool recheck_row(ScanState* node, TupleTableSlot* row) {
-  scan_of(node).load_elements();
-  return scan_of(node).passes_test(row, {});
+  RangeListScan& scan = scan_of(node);
+  scan.load_elements();
+  bool is_null = false;
+  const Datum key = slot_getattr(row, scan.list.link.key, &is_null);
+  const auto limits = scan.keys.subspan(kBounds);
+  return scan.passes_test(row, {}) &&
+         std::all_of(limits.begin(), limits.end(), [&](ScanKeyData& limit) {
+           return DatumGetBool(FunctionCall2(&limit.sk_func, key, limit.sk_argument));
+         });
+}
+
+void set_up_key(ScanKeyData& key, Oid comparison, Oid family) {
+  int strategy = 0;
+  Oid left = InvalidOid;
+  Oid right = InvalidOid;
+  get_op_opfamily_properties(comparison, family, false, &strategy, &left, &right);
+  ScanKeyEntryInitialize(&key, 0, 1, strategy, right, InvalidOid, get_opcode(comparison), 0);
 }
 
 void begin(CustomScanState* node, EState* estate, int) {
@@ -155,21 +190,29 @@ void begin(CustomScanState* node, EState* estate, int) {
   ExecAssignScanProjectionInfo(&node->ss);
   node->ss.ps.qual = ExecInitQual(plan->scan.plan.qual, &node->ss.ps);
 
-  scan.array = ExecInitExpr(static_cast<Expr*>(linitial(plan->custom_exprs)), &node->ss.ps);
-  scan.array_context = CreateExprContext(estate);
+  scan.value = ExecInitExpr(static_cast<Expr*>(linitial(plan->custom_exprs)), &node->ss.ps);
+  scan.value_context = CreateExprContext(estate);
   fmgr_info(get_opcode(scan.list.equality), &scan.equality);
   scan.index =
       index_open(scan.list.index, exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
   const KeyCatalog& catalog = scan.list.catalog;
-  ScanKeyInit(&scan.bounds[0], 1, BTGreaterEqualStrategyNumber, get_opcode(catalog.at_least), 0);
-  ScanKeyInit(&scan.bounds[1], 1, BTLessEqualStrategyNumber, get_opcode(catalog.at_most), 0);
-  for (ScanKeyData& bound : scan.bounds) bound.sk_subtype = catalog.type;
+  const size_t key_count = list_length(plan->custom_exprs);
+  scan.keys = {static_cast<ScanKey>(palloc(key_count * sizeof(ScanKeyData))), key_count};
+  set_up_key(scan.keys[0], catalog.at_least, catalog.btree_family);
+  set_up_key(scan.keys[1], catalog.at_most, catalog.btree_family);
+  for (size_t i = kBounds; i < key_count; ++i) {
+    const OpExpr* comparison = list_nth_node(OpExpr, plan->custom_exprs, i);
+    set_up_key(scan.keys[i], comparison->opno, catalog.btree_family);
+    scan.limits = lappend(
+        scan.limits, ExecInitExpr(static_cast<Expr*>(lsecond(comparison->args)), &node->ss.ps));
+  }
 }
 
 void explain(CustomScanState* node, List* ancestors, ExplainState* output) {
   const RangeListScan& scan = scan_of(node);
   Plan* plan = node->ss.ps.plan;
-  auto* test = static_cast<Node*>(lsecond(reinterpret_cast<CustomScan*>(plan)->custom_exprs));
+  List* tests = list_copy_tail(reinterpret_cast<CustomScan*>(plan)->custom_exprs, 1);
+  auto* test = reinterpret_cast<Node*>(make_ands_explicit(tests));
   List* context = set_deparse_context_plan(output->deparse_cxt, plan, ancestors);
   ExplainPropertyText("Index Name", RelationGetRelationName(scan.index), output);
   if (scan.list.backward) ExplainPropertyText("Scan Direction", "Backward", output);

@@ -3,10 +3,12 @@
 
 #include "pg/attach/attachment.h"
 #include "pg/attach/placement.h"
+#include "pg/common/privileges.h"
 #include "pg/key/generate.h"
 
 extern "C" {
 #include <access/htup_details.h>
+#include <access/table.h>
 #include <catalog/pg_type.h>
 #include <commands/trigger.h>
 #include <executor/tuptable.h>
@@ -45,7 +47,8 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
   }
   inserter.domain = pg_strtoint32(call.tg_trigger->tgargs[0]);
   inserter.placer = Placer(table, inserter.attachment.key_index);
-  inserter.places_rows = strcmp(call.tg_trigger->tgargs[1], "true") == 0 && inserter.placer.works();
+  inserter.places_rows = strcmp(call.tg_trigger->tgargs[1], "true") == 0 &&
+                         inserter.parent->column != InvalidAttrNumber && inserter.placer.works();
   fcinfo->flinfo->fn_extra = &inserter;
   return inserter;
 }
@@ -114,10 +117,18 @@ HELLPK_FUNCTION(hellpk_before_insert) {
     row = heap_modify_tuple_by_cols(row, RelationGetDescr(call->tg_relation), 1, &column, &*key,
                                     &is_null);
   }
-  if (inserter.places_rows && value_in(call->tg_trigslot, inserter.parent->column)) {
-    inserter.placer.aim(key_of(*key), row->t_len);
-  }
+  if (inserter.places_rows) inserter.placer.aim(key_of(*key), row->t_len);
   return PointerGetDatum(row);
+}
+
+// Changing a column's type can rewrite a CHECK into a form that the trigger does not know.
+HELLPK_FUNCTION(hellpk_check_is_known) {
+  require_ownership(PG_GETARG_OID(0));
+  Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
+  const Attachment attachment = attachment_of(table);
+  table_close(table, NoLock);
+  PG_RETURN_BOOL(
+      attachment.attached_link(PG_GETARG_BOOL(1) ? Kinship::kFamily : Kinship::kParent) != nullptr);
 }
 
 }  // namespace hellpk::pg

@@ -1,0 +1,146 @@
+#include "pg/attach/alternatives.h"
+
+#include "pg/attach/clauses.h"
+#include "pg/attach/joins.h"
+#include "pg/attach/proof.h"
+
+extern "C" {
+#include <miscadmin.h>
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
+#include <optimizer/pathnode.h>
+#include <optimizer/paths.h>
+#include <utils/array.h>
+#include <utils/lsyscache.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// The values of a list that is written out in the query; NIL for any other array.
+List* elements_of(Expr* array, Oid type) {
+  if (IsA(array, ArrayExpr) && !castNode(ArrayExpr, array)->multidims)
+    return castNode(ArrayExpr, array)->elements;
+  if (!IsA(array, Const) || castNode(Const, array)->constisnull) return NIL;
+  int16 length = 0;
+  bool by_value = false;
+  get_typlenbyval(type, &length, &by_value);
+  List* values = NIL;
+  Datum value = 0;
+  bool is_null = false;
+  for (ArrayIterator items = array_create_iterator(
+           DatumGetArrayTypeP(castNode(Const, array)->constvalue), 0, nullptr);
+       array_iterate(items, &value, &is_null);) {
+    values = lappend(values, makeConst(type, -1, InvalidOid, length, value, is_null, by_value));
+  }
+  return values;
+}
+
+// Rewrites a condition of ANDs and ORs into one that it implies, with ranges in place of tests.
+struct Widener {
+  PlannerInfo* root;
+  const IndexOptInfo* index;
+  const Attachment& attachment;
+  bool changed = false;
+
+  Expr* ranges_for(Expr* clause, const Link& link) {
+    auto test = as_relative_test(root, clause, index->rel, link, attachment.catalog);
+    if (!test || !plan_may_rely_on(root, link)) return nullptr;
+    List* ranges = NIL;
+    ListCell* cell = nullptr;
+    foreach (cell, test->is_array ? elements_of(test->value, test->value_type)
+                                  : list_make1(test->value)) {
+      test->value = static_cast<Expr*>(lfirst(cell));
+      ranges =
+          lappend(ranges, make_andclause(range_conditions(*test, index, link, attachment.catalog)));
+    }
+    if (ranges == NIL) return nullptr;
+    changed = true;
+    return list_length(ranges) == 1 ? static_cast<Expr*>(linitial(ranges)) : make_orclause(ranges);
+  }
+
+  Expr* widen(Expr* clause) {
+    check_stack_depth();
+    if (is_andclause(clause) || is_orclause(clause)) {
+      List* arms = NIL;
+      ListCell* cell = nullptr;
+      foreach (cell, castNode(BoolExpr, clause)->args)
+        arms = lappend(arms, widen(static_cast<Expr*>(lfirst(cell))));
+      return makeBoolExpr(castNode(BoolExpr, clause)->boolop, arms, -1);
+    }
+    for (const Link& link : attachment.links()) {
+      Expr* ranges = serves(index, link, attachment.catalog) ? ranges_for(clause, link) : nullptr;
+      if (ranges != nullptr) return ranges;
+    }
+    return clause;
+  }
+};
+
+template <typename T>
+T* shallow_copy(const T* node) {
+  return static_cast<T*>(memcpy(palloc(sizeof(T)), node, sizeof(T)));
+}
+
+// The server's own index matching, run on a stand-in for the relation that has only this clause.
+List* index_paths_for(PlannerInfo* root, const RelOptInfo* rel, RestrictInfo* clause) {
+  RelOptInfo* stand_in = shallow_copy(rel);
+  const bool is_join = !bms_is_subset(clause->clause_relids, rel->relids);
+  stand_in->baserestrictinfo = is_join ? NIL : list_make1(clause);
+  stand_in->joininfo = is_join ? list_make1(clause) : NIL;
+  stand_in->has_eclass_joins = stand_in->consider_parallel = false;
+  stand_in->pathlist = stand_in->partial_pathlist = stand_in->ppilist = stand_in->indexlist = NIL;
+  ListCell* cell = nullptr;
+  foreach (cell, rel->indexlist) {
+    IndexOptInfo* index = shallow_copy(lfirst_node(IndexOptInfo, cell));
+    index->rel = stand_in;
+    index->indrestrictinfo = stand_in->baserestrictinfo;
+    stand_in->indexlist = lappend(stand_in->indexlist, index);
+  }
+  create_index_paths(root, stand_in);
+  return stand_in->pathlist;
+}
+
+void add_paths_for(PlannerInfo* root, const IndexOptInfo* index, const Attachment& attachment,
+                   RestrictInfo* clause) {
+  RelOptInfo* rel = index->rel;
+  if (!is_orclause(clause->clause) || !restriction_is_securely_promotable(clause, rel)) return;
+  for (const Link& link : attachment.links()) {
+    // A plain list has a better scan of its own.
+    if (as_relative_test(root, clause, rel, link, attachment.catalog)) return;
+  }
+  Widener widener{root, index, attachment};
+  Expr* implied = widener.widen(clause->clause);
+  if (!widener.changed) return;
+  // Flattens nested ANDs and ORs, as the matching expects.
+  implied = canonicalize_qual(implied, false);
+  if (!is_orclause(implied)) return;
+
+  ListCell* cell = nullptr;
+  foreach (cell, index_paths_for(root, rel, make_simple_restrictinfo(root, implied))) {
+    if (!IsA(lfirst(cell), BitmapHeapPath)) continue;
+    // Made anew on the real relation, whose own clauses then become the filter.
+    const BitmapHeapPath* found = lfirst_node(BitmapHeapPath, cell);
+    if (IsA(found->bitmapqual, BitmapOrPath)) {
+      // A histogram of keys says little about ranges this narrow.
+      castNode(BitmapOrPath, found->bitmapqual)->bitmapselectivity = clause_selectivity(
+          root, reinterpret_cast<Node*>(clause), rel->relid, JOIN_INNER, nullptr);
+    }
+    Relids outer = PATH_REQ_OUTER(&found->path);
+    add_path(rel, &create_bitmap_heap_path(root, rel, found->bitmapqual, outer,
+                                           loop_count(root, outer), 0)
+                       ->path);
+  }
+}
+
+}  // namespace
+
+void add_alternative_paths(PlannerInfo* root, const IndexOptInfo* index,
+                           const Attachment& attachment) {
+  for (List* clauses : {index->rel->baserestrictinfo, movable_join_clauses(index->rel)}) {
+    ListCell* cell = nullptr;
+    foreach (cell, clauses) add_paths_for(root, index, attachment, lfirst_node(RestrictInfo, cell));
+  }
+}
+
+}  // namespace hellpk::pg
