@@ -46,9 +46,10 @@ ALTER TABLE process RENAME server_id TO "owner's ""id""";
 ALTER TABLE process DROP started;
 INSERT INTO process SELECT NULL, id, entity_id FROM server;
 SELECT * FROM hellpk_tables WHERE tbl = 'process'::regclass;
-SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id', 4, placement => false);
+SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id');
+SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id', 3, placement => false);
 SELECT domain, placement FROM hellpk_tables WHERE tbl = 'process'::regclass;
-SELECT hellpk_attach('process', 'entity_id', key => 'the key');
+SELECT hellpk_attach('process', 'entity_id', domain => 3, key => 'the key');
 ALTER TABLE process DROP CONSTRAINT hellpk_parent;
 INSERT INTO process DEFAULT VALUES;
 

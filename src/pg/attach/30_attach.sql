@@ -61,6 +61,30 @@ EXCEPTION WHEN check_violation THEN
 END
 $$;
 
+-- Sets the fillfactor and the CLUSTER mark, saying what they replace.
+CREATE FUNCTION _hellpk_mark_leaf(leaf regclass, key name, fillfactor integer)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  key_index regclass := @extschema@._hellpk_key_index(leaf, key);
+  old_index regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = leaf AND indisclustered);
+  old_fillfactor text := (SELECT option_value FROM pg_class, pg_options_to_table(reloptions)
+                          WHERE oid = leaf AND option_name = 'fillfactor');
+BEGIN
+  IF fillfactor IS NOT NULL THEN
+    EXECUTE format('ALTER TABLE %s SET (fillfactor = %s)', leaf, fillfactor);
+  END IF;
+  IF key_index IS NOT NULL THEN
+    EXECUTE format('ALTER TABLE %s CLUSTER ON %I', leaf, (SELECT relname FROM pg_class WHERE oid = key_index));
+  END IF;
+  IF old_fillfactor <> fillfactor::text THEN
+    RAISE NOTICE 'fillfactor of % changed from % to %', leaf, old_fillfactor, fillfactor;
+  END IF;
+  IF old_index <> key_index THEN
+    RAISE NOTICE 'CLUSTER mark of % moved from % to %', leaf, old_index, key_index;
+  END IF;
+END
+$$;
+
 CREATE FUNCTION hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
     domain integer = 0, key name = NULL, time_column name = NULL, fillfactor integer = 90,
     placement boolean = true, validate boolean = true)
@@ -70,8 +94,7 @@ DECLARE
   parent_sql text;
   family_sql text;
   arguments text[] := ARRAY[domain::text, placement::text, coalesce(fillfactor::text, '')];
-  leaf regclass;
-  key_index regclass;
+  old_arguments text[];
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
   IF num_nulls(domain, placement, validate) > 0 THEN
@@ -107,6 +130,15 @@ BEGIN
       HINT = format('Run ALTER TABLE %s ALTER %I DROP DEFAULT first.', tbl, key);
   END IF;
 
+  old_arguments := @extschema@._hellpk_trigger_arguments(tbl);
+  IF old_arguments[1] <> arguments[1] THEN
+    RAISE duplicate_object USING
+      MESSAGE = format('table %s is already attached with domain %s', tbl, old_arguments[1]),
+      HINT = 'Give the same domain as before, or call hellpk_detach() first.';
+  ELSIF old_arguments[2] <> arguments[2] THEN
+    RAISE NOTICE 'placement for % changed from % to %', tbl, old_arguments[2], arguments[2];
+  END IF;
+
   PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent', key, parent,
     format('@extschema@.hellpk_check_parent(%s, (%s)::@extschema@.hellpk)', key_sql,
            coalesce(parent_sql, 'NULL')));
@@ -124,22 +156,13 @@ BEGIN
 
   -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
   -- name, and this one must see what the others made of the row.
-  IF arguments IS DISTINCT FROM @extschema@._hellpk_trigger_arguments(tbl) THEN
+  IF arguments IS DISTINCT FROM old_arguments THEN
     EXECUTE format('CREATE OR REPLACE TRIGGER zz_hellpk BEFORE INSERT ON %s FOR EACH ROW
                     EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L)',
                    VARIADIC tbl::text || arguments);
   END IF;
 
-  FOR leaf IN SELECT @extschema@._hellpk_leaves(tbl) LOOP
-    IF fillfactor IS NOT NULL THEN
-      EXECUTE format('ALTER TABLE %s SET (fillfactor = %s)', leaf, fillfactor);
-    END IF;
-    key_index := @extschema@._hellpk_key_index(leaf, key);
-    IF key_index IS NOT NULL THEN
-      EXECUTE format('ALTER TABLE %s CLUSTER ON %I', leaf,
-                     (SELECT relname FROM pg_class WHERE oid = key_index));
-    END IF;
-  END LOOP;
+  PERFORM @extschema@._hellpk_mark_leaf(leaf, key, fillfactor) FROM @extschema@._hellpk_leaves(tbl) AS leaf;
 
   -- A table that is still being filled, and so is not validated, may lack these for now.
   IF parent IS NOT NULL AND validate THEN
