@@ -5,12 +5,12 @@ from bench.harness import Database
 # Each shape's columns after `id`, as expressions over the row number i.
 SHAPES: dict[str, dict[str, str]] = {
     "rows": {
-        "token": "md5(i::text)::uuid",
+        "token": "lpad(to_hex(hashint8extended(i, 1)), 32, '0')::uuid",
         "quantity": "(i % 1000)::int",
         "price": "(i % 100000 / 100.0)::numeric(10, 2)",
         "created": "timestamptz '2024-01-01' + i * interval '1 s'",
         "active": "i % 3 = 0",
-        "digest": "md5((-i)::text)",
+        "digest": "repeat(lpad(to_hex(hashint8extended(i, 2)), 16, '0'), 2)",
         "email": "'user' || lpad(i::text, 10, '0') || '@example'",
     },
     "narrow": {"quantity": "(i % 1000)::int"},

@@ -77,14 +77,14 @@ def growth(db: Database) -> None:
 
 def pgbench(db: Database) -> None:
     """pgbench's own transaction, background refreshes included."""
-    scale = scaled(100)
+    scale = scaled(50)
     subprocess.run(["pgbench", "-iq", f"-s{scale}", db.name], check=True, capture_output=True)
 
     def run(with_tree: bool) -> float:
         if with_tree:
             build_tree(db, "pgbench_accounts")
             await_workers(db)
-        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c2", "-T5", "-Mprepared")
+        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c2", "-T4", "-Mprepared")
         if with_tree:
             db.run("SELECT fingerprint_tree_drop('pgbench_accounts')")
         return figure

@@ -29,7 +29,7 @@ namespace {
 
 constexpr long retry_milliseconds = 200;
 
-int refresh_interval = 4000;
+int refresh_interval = 2000;
 
 const OnLoad on_load{[] {
   DefineCustomIntVariable("hellpk.tree_refresh_interval",
