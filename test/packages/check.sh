@@ -7,8 +7,7 @@ source "$here/scripts/lib/setup.sh"
 [[ $USER == tester && -e /etc/dpkg/dpkg.cfg.d/throwaway ]] || fail "only scripts/test-packages runs this"
 cd "$root"
 
-blocks() { scripts/lib/doc-blocks "$@"; }
-follow() { eval "$(blocks docs/installing.md sh "$1")"; }
+follow() { eval "$(scripts/lib/doc-blocks docs/installing.md sh "$1")"; }
 
 check_scripts() {
   scripts/demo
@@ -33,10 +32,12 @@ enter_clone() {
 check_installed() {
   [[ $(hellpk --version) == "hellpk $version" ]] || fail "the command has the wrong version"
   [[ $(man hellpk) == *'hellpk repack'* ]] || fail "no man page"
-  { blocks docs/installing.md sql && blocks README.md sql; } >~/work/example.sql
-  (cd / && pg_virtualenv bash -ec '
-    psql --set ON_ERROR_STOP=1 --file ~/work/example.sql
-    hellpk diff postgres postgres --all')
+  pg_virtualenv bash -euo pipefail -c '
+    scripts/lib/doc-blocks docs/installing.md sql | psql --set ON_ERROR_STOP=1
+    createdb example
+    scripts/lib/doc-blocks README.md sql | psql --set ON_ERROR_STOP=1 example
+    createdb --template example copy
+    hellpk diff example copy --all'
 }
 
 check_removed() {

@@ -70,6 +70,8 @@ is(sql('SELECT tbl, validated FROM hellpk_tables ORDER BY tbl::text'),
     "pgbench_accounts|t\npgbench_history|t", 'both tables are attached');
 my (undef, undef, $err) = $node->psql('postgres', 'INSERT INTO pgbench_history (aid) VALUES (-1)');
 like($err, qr/violates/, 'history still needs an account');
+(undef, undef, $err) = $node->psql('postgres', 'UPDATE pgbench_history SET aid = 2 WHERE aid = 1');
+like($err, qr/ERROR: .*parent/, 'and cannot move to another by its old column');
 
 sql($retire->{code});
 my $account = sql('INSERT INTO pgbench_accounts (bid, abalance) VALUES (7, 0) RETURNING id');
