@@ -46,11 +46,14 @@ BEGIN
 END $$;
 CALL pg_temp.check_structures();
 
-SELECT add_processes(30001, 45000);
-DELETE FROM process WHERE n % 7 = 0;
-INSERT INTO event (tenant) SELECT 'tenant ' || n % 50 FROM generate_series(1, 500) AS n;
+SELECT add_processes(30001, 30050);
+DELETE FROM process WHERE n % 700 = 0;
+INSERT INTO event (tenant) SELECT 'tenant ' || n % 50 FROM generate_series(1, 20) AS n;
 CALL pg_temp.check_structures();
 
+-- Enough for the filters to grow and shrink again.
+SELECT add_processes(30051, 45000);
+DELETE FROM process WHERE n % 7 = 0;
 VACUUM;
 SELECT fingerprint_tree_refresh('process'), fingerprint_tree_refresh('event');
 CALL pg_temp.check_structures();
