@@ -13,7 +13,7 @@ constexpr const char* kDiffHelp =
     R"(Prints "missing|extra|changed TABLE KEY" for each row that differs. A missing row is
 only in SOURCE, an extra one only in TARGET. Both databases need the extension.
 
-Exit status: 0 equal, 1 different, 2 an error or a partial result.
+Exit status: 0 equal, 1 different, 2 an error or a row that could not be verified.
 
 Examples:
   hellpk diff "host=primary dbname=shop" "host=replica dbname=shop" --all
@@ -36,8 +36,6 @@ void add_list(CLI::App& app, const char* name, std::vector<std::string>& lists, 
 }
 
 void add_shared_options(CLI::App& app, CompareOptions& options) {
-  // CLI11 would quote an unknown option whole, with any password in it.
-  app.allow_extras();
   app.add_option("SOURCE", options.conninfo[kSource], "Connection string, URI or database name")
       ->required();
   app.add_option("TARGET", options.conninfo[kTarget], "Likewise, for the copy")->required();
@@ -52,40 +50,16 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
   app.add_flag("--sha256", options.sha256, "Hash with SHA-256, where writers are not trusted");
   app.add_flag("--scan", options.scan, "Read the rows even where a fingerprint tree exists");
   app.add_option("--wait", options.wait_seconds,
-                 "Longest wait for replication, or for locks to write (default: 60)")
+                 "Longest wait for replication, or for a lock (default: 60)")
       ->type_name("SECONDS")
       ->check(CLI::Range(1, 1000000).description(""));
 }
 
-// A connection string that lost its quotes spills into the tables, and its password with it.
-bool looks_like_conninfo(const std::string& table) {
-  bool in_quotes = false;
-  return std::ranges::any_of(table, [&](char c) {
-    in_quotes ^= c == '"';
-    return !in_quotes && (c == '=' || c == ':');
-  });
-}
-
-void check_arguments(const CLI::App& app, const CompareOptions& options) {
-  for (const std::string& unknown : app.remaining()) {
-    if (unknown == "--") continue;
-    const size_t length = unknown.starts_with("--") ? unknown.find('=') : 2;
-    throw std::runtime_error("unknown option " + unknown.substr(0, length) + "; see --help");
-  }
-  if (std::ranges::any_of(options.tables, looks_like_conninfo)) {
-    throw std::runtime_error(
-        "a TABLE looks like part of a connection string\nHINT: Put SOURCE and TARGET each in "
-        "quotes.");
-  }
-  if (options.tables.empty() && !options.all)
-    throw std::runtime_error("name a TABLE, or pass --all");
-}
-
 template <typename Options>
-Action action(const CLI::App& app, std::shared_ptr<Options> options,
-              ExitStatus (*run)(const Options&)) {
-  return [&app, options = std::move(options), run] {
-    check_arguments(app, *options);
+Action action(std::shared_ptr<Options> options, ExitStatus (*run)(const Options&)) {
+  return [options = std::move(options), run] {
+    if (options->tables.empty() && !options->all)
+      throw std::runtime_error("name a TABLE, or pass --all");
     try {
       return run(*options);
     } catch (...) {
@@ -103,7 +77,7 @@ Action declare_diff(CLI::App& app) {
   app.add_flag("--values", options->values, "Show the values that differ");
   app.add_flag("--json", options->json, "Print JSON Lines");
   app.footer(kDiffHelp);
-  return action(app, options, run_diff);
+  return action(options, run_diff);
 }
 
 Action declare_repair(CLI::App& app) {
@@ -122,7 +96,7 @@ Action declare_repair(CLI::App& app) {
                "Briefly lock the differing rows in a publisher, to mend busy ones")
       ->needs(apply);
   app.footer(kRepairHelp);
-  return action(app, options, run_repair);
+  return action(options, run_repair);
 }
 
 const Command diff_command("diff", "List the rows that differ between two databases", declare_diff);

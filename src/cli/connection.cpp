@@ -8,6 +8,7 @@
 
 #include "cli/console.h"
 #include "cli/interrupt.h"
+#include "cli/passwords.h"
 
 namespace hellpk::cli {
 
@@ -34,29 +35,6 @@ SET statement_timeout = 0;
 SET idle_in_transaction_session_timeout = 0;
 SET idle_session_timeout = 0;
 )";
-
-// libpq and the server quote the parts of a connection string that they do not understand, and
-// in a mistyped one those may be the password. Such a string is never passed on.
-bool is_mistyped(const std::string& conninfo) {
-  const bool uri = conninfo.starts_with("postgres://") || conninfo.starts_with("postgresql://");
-  if (!uri && conninfo.find('=') == std::string::npos) {
-    return conninfo.find(':') < conninfo.rfind('@') && conninfo.find('@') != std::string::npos;
-  }
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      PQconninfoParse(conninfo.c_str(), nullptr), PQconninfoFree);
-  if (!options) return true;
-  for (const PQconninfoOption* option = options.get(); option->keyword; ++option) {
-    const std::string_view keyword = option->keyword;
-    const std::string_view value = option->val ? option->val : "";
-    if (keyword == "password" || keyword == "sslpassword") continue;
-    if (value.find("password=") != value.npos || value.find("://") != value.npos) return true;
-  }
-  if (!uri) return false;
-  // An @ past the credentials means that a raw @ or / in the password cut them short.
-  const size_t past_credentials = conninfo.find_first_of("@/", conninfo.find("://") + 3);
-  if (past_credentials == std::string::npos) return false;
-  return conninfo.find('@', past_credentials + 1) < conninfo.find('?', past_credentials);
-}
 
 std::string quoted(std::string_view text, char quote, std::string_view special, char escape) {
   std::string out(1, quote);
@@ -109,7 +87,7 @@ std::vector<std::string> Result::column(int column) const {
 
 Connection::Connection(std::string label, const std::string& conninfo)
     : label_(std::move(label)), connection_(nullptr, PQfinish) {
-  if (is_mistyped(conninfo)) {
+  if (is_mistyped_conninfo(conninfo)) {
     fail(
         "the connection string is malformed\n"
         "HINT: Write \"host=HOST dbname=NAME\" or postgresql://USER@HOST/NAME. Quote a value that "
@@ -248,6 +226,12 @@ Result Connection::checked(pg_result* result) const {
                                      std::pair{PG_DIAG_MESSAGE_HINT, "\nHINT: "}}) {
     if (const char* text = PQresultErrorField(result, field)) message.append(title).append(text);
   }
+  if (limits_lock_waits_ && std::strcmp(sqlstate, "55P03") == 0) {
+    if (const char* context = PQresultErrorField(result, PG_DIAG_CONTEXT)) {
+      message.append("\nCONTEXT: ").append(context, std::strcspn(context, "\n"));
+    }
+    message += "\nHINT: Another transaction holds a lock on a table or a row. Raise --wait.";
+  }
   throw DatabaseError(message, sqlstate);
 }
 
@@ -259,6 +243,20 @@ std::optional<std::string> Connection::find_relation(const std::string& name) {
   query(set_path, {pinned_path});
   return oid;
 }
+
+void Connection::limit_lock_waits(int seconds) {
+  execute("SET lock_timeout = '" + std::to_string(seconds) + "s'");
+  limits_lock_waits_ = true;
+}
+
+void Connection::use_user_search_path() {
+  query(
+      "SELECT pg_catalog.set_config('search_path', "
+      "pg_catalog.concat_ws(', ', 'pg_catalog', nullif($1::text, ''), $2::text), false)",
+      {user_search_path_, extension_schema()});
+}
+
+void Connection::pin_search_path() { execute("SET search_path = pg_catalog, pg_temp"); }
 
 const std::string& Connection::extension_schema() {
   if (extension_schema_.empty()) {

@@ -93,6 +93,13 @@ class Connection {
   // Waits until any of them can receive(), and returns it.
   static Connection& wait_for_any(const std::vector<Connection*>& connections);
 
+  // Makes a statement fail, with a hint about --wait, once it has waited this long for a lock.
+  void limit_lock_waits(int seconds);
+  // Puts the user's schemas, and the extension's, after pg_catalog. Until the path is pinned again,
+  // qualify any function or operator whose argument types do not match exactly.
+  void use_user_search_path();
+  void pin_search_path();
+
   // The OID of the relation that `name` means under the user's own search_path, if there is one.
   std::optional<std::string> find_relation(const std::string& name);
   // Quoted. Throws if the database lacks the extension.
@@ -115,6 +122,7 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
   std::string user_search_path_;
   std::string extension_schema_;
+  bool limits_lock_waits_ = false;
 };
 
 // SET statements under which every value's text is exact, and reads back alike on any server.

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <map>
 
+#include "cli/arguments.h"
 #include "cli/command.h"
 
 namespace hellpk::cli {
@@ -20,10 +21,15 @@ ExitStatus run(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);  // prints the help or the version
+    return ExitStatus::kDone;
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? ExitStatus::kDone : ExitStatus::kError;
+    throw std::runtime_error(describe_parse_error(app, error) + "; see --help");
   }
-  return actions.at(app.get_subcommands().front())();
+  const CLI::App* subcommand = app.get_subcommands().front();
+  check_values(*subcommand);
+  return actions.at(subcommand)();
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ use HellpkTest;
 use Test::More;
 
 our @EXPORT = qw(use_databases two_databases on_source on_target on_both diff repair start_hellpk
-  finish_hellpk fails_with open_transaction wait_until);
+  finish_hellpk lists fails_with open_transaction wait_until);
 
 my %side;
 
@@ -51,6 +51,14 @@ sub finish_hellpk {
     my ($run) = @_;
     $run->{process}->finish;
     return ($run->{process}->full_result(0) >> 8, $run->{out}, $run->{err});
+}
+
+# Checks what diff prints, and its exit status.
+sub lists {
+    my ($arguments, $expected, $name) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;
+    my ($status, $out, $err) = diff(@$arguments);
+    return is("$status\n$out", ($expected ? 1 : 0) . "\n$expected", $name) || diag($err);
 }
 
 sub fails_with {

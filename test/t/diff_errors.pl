@@ -38,6 +38,30 @@ both_fail([ 'item', 'only_here' ], qr/TARGET: table only_here does not exist/, '
 both_fail(['shown'],   qr/public.shown is not a table/,                        'a view');
 both_fail(['wider'],   qr/column "more" of public.wider exists only in SOURCE/, 'a missing column');
 both_fail(['retyped'], qr/"at" .* timestamp without time zone in SOURCE but timestamp with time zone/, 'unlike types');
+on_source(q{CREATE TYPE pair AS (a int, b text); CREATE TYPE span AS RANGE (subtype = time)});
+on_target(q{CREATE TYPE pair AS (a int, b bytea); CREATE TYPE span AS RANGE (subtype = timestamp)});
+on_source(q{CREATE TYPE turned AS (a int, b int); CREATE TYPE named AS (a int)});
+on_target(q{CREATE TYPE turned AS (b bigint, a int); CREATE TYPE named AS (b int)});
+on_both(q{CREATE TABLE nested (id int PRIMARY KEY, pair pair, pairs pair[], span span, named named, turned turned)});
+both_fail([ 'nested', '--columns', $_ ], qr/"$_" .* which SOURCE and TARGET define differently/, "unlike parts in $_")
+  for qw(pair pairs span named);
+on_both(q{INSERT INTO nested (id, turned.a, turned.b) VALUES (1, 1, 2)});
+lists([ 'nested', '--columns', 'turned' ], '', 'fields are matched by name');
+both_fail([ 'nested', '--key', 'turned', '--columns', 'id' ], qr/fields are in another order/, 'except in a key');
+on_target('DELETE FROM nested');
+fails_with([ repair('nested', '--columns', 'turned') ], qr/fields of column turned are in another order/, 'or a repair');
+both_fail([ 'item', '--where', '' ], qr/--where is empty/, 'an empty condition');
+for my $command (qw(diff repair)) {
+    local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'postgres');
+    fails_with([ run_program('hellpk', $command, '', '', 'item') ], qr/SOURCE is empty/, "$command: unset variables");
+    fails_with([ run_program('hellpk', $command, 'copy', ' ', 'item') ], qr/TARGET is empty/, 'or one of them');
+    fails_with([ run_program('hellpk', $command, 'dbname=', 'postgres', 'item') ], qr/are the same database/, 'one database');
+}
+{
+    my $end = open_transaction('target', 'LOCK item');
+    fails_with([ diff('item', '--wait', 1) ], qr/TARGET: .*lock timeout.*Raise --wait/s, 'a table that stays locked');
+    $end->('COMMIT');
+}
 both_fail(['keyless'], qr/has no primary key\nHINT: .*--key/, 'no key');
 both_fail([ 'item', 'keyless', '--key', 'id' ], qr/TARGET: .*\(5\)/s, 'a repeated key');
 both_fail([ 'item', '--key',             'nope' ],   qr/has no column nope/,          'an unknown key column');
@@ -66,7 +90,15 @@ on_source(q{ALTER TABLE item ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON ite
 # However a connection string is mistyped, its password is not shown.
 my ($host, $port) = ($node->host, $node->port);
 my $uri_host = $host =~ s{/}{%2F}gr;
+local @ENV{qw(PGHOST PGPORT)} = ($host, $port);
 for my $arguments (
+    (map { [ $_, $target, 'item' ] } 'Host=x;Password=sEcReT', 'dbname=x;Password=sEcReT', 'user=u;PWD=sEcReT',
+        'dbname=x;token=sEcReT', 'u/sEcReT@db', 'x:5432:db:u:sEcReT', '{"password": "sEcReT"}', 'password sEcReT',
+        'postgresql://:sEcReT@/db?port=sEcReT', "postgresql://$uri_host:sEcReT/db", 'user=u:sEcReT@x'),
+    [ $source, 'password=', 'sEcReT' ],
+    [ $source, $target, '"password=sEcReT"' ],
+    (map { [ $source, $target, 'item', $_, 'password=sEcReT' ] } qw(--wait --key --columns --exclude-columns)),
+    [ $source, $target, 'item', '--json=sEcReT' ],
     [ "$source password=sEcReT user=nobody",                    $target, 'item' ],
     [ "$source password=two sEcReT",                            $target, 'item' ],
     [ "$source password='sEcReT",                               $target, 'item' ],
@@ -81,6 +113,16 @@ for my $arguments (
 {
     my ($status, $out, $err) = run_program('hellpk', 'diff', @$arguments);
     ok($status == 2 && "$out$err" !~ /sEcReT/i, "no password in: $err" =~ s/\n.*//sr);
+}
+for (
+    [ qr/the first argument must be a command/, "$source password=sEcReT", 'diff', $source, $target, 'item' ],
+    [ qr/unknown option --password;/,           '--password=sEcReT',       'diff', $source, $target, 'item' ],
+    [ qr/--max-changes takes a number from 0 to/, 'repair', $source, $target, 'item', '--max-changes', 'sEcReT' ],
+    [ qr/unknown option --password;/,           'repack', $source, '--password=sEcReT' ],
+    [ qr/TABLE looks like part of a connection/, 'repack', 'dbname=postgres', 'password=sEcReT' ])
+{
+    my ($message, @arguments) = @$_;
+    fails_with([ run_program('hellpk', @arguments) ], qr/\A(?!.*sEcReT).*$message/s, "nor in: $message");
 }
 unlike(join('', run_program('hellpk', 'repair', "$source password=sEcReT", "$target password=sEcReT", 'item')),
     qr/sEcReT/, 'nor in a script');

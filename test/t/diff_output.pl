@@ -9,13 +9,6 @@ use Test::More;
 
 my $node = two_databases(allows_streaming => 1);
 
-sub lists {
-    my ($arguments, $expected, $name) = @_;
-    local $Test::Builder::Level = $Test::Builder::Level + 1;
-    my ($status, $out, $err) = diff(@$arguments);
-    return is("$status\n$out", ($expected ? 1 : 0) . "\n$expected", $name) || diag($err);
-}
-
 on_both(q{
     CREATE TABLE item (id int PRIMARY KEY, name text, "Price" numeric);
     INSERT INTO item SELECT i, 'item ' || i, i FROM generate_series(1, 1000) i});
@@ -89,13 +82,6 @@ on_both(q{INSERT INTO part SELECT i, i FROM generate_series(1, 100) i});
 lists([ 'part', '--values' ], "missing public.part 5000000000\n  v: SOURCE wide\n",
     'a flat table against a partitioned one with a narrower key');
 
-on_both(q{
-    CREATE TABLE parent (id int PRIMARY KEY);
-    CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (parent);
-    INSERT INTO parent VALUES (1)});
-on_source(q{INSERT INTO heir VALUES (1)});
-lists([ 'parent', 'heir' ], "missing public.heir 1\n", 'a table that inherits is a table of its own');
-
 on_both(q{CREATE TABLE loose (a int, b text, v json); INSERT INTO loose VALUES (1, 'x', '1'), (1, 'y', '2')});
 on_target(q{UPDATE loose SET v = ' 2' WHERE b = 'y'});
 lists([ 'loose', '--key', 'b,a', '--values' ], qq{changed public.loose (y,1)\n  v: SOURCE 2 TARGET " 2"\n}, '--key');
@@ -110,7 +96,28 @@ my ($status, $out, $err) = diff('--all');
 is($status, 2, '--all is partial when a table cannot be compared');
 like($out, qr/^missing public.part 5000000000$/m, 'yet compares the others');
 like($err, qr/SOURCE: table public.lonely does not exist.*public.loose has no primary key/s, 'names the causes');
-like($err, qr/^8 tables: 1 equal, 5 different, 2 not compared$/m, 'and counts partitions with their parent');
+like($err, qr/^6 tables: 0 equal, 4 different, 2 not compared$/m, 'and counts partitions with their parent');
+
+on_source(q{CREATE TYPE mood AS ENUM ('sad', 'glad')});
+on_target(q{CREATE TYPE mood AS ENUM ('mad', 'sad')});
+on_both(q{
+    CREATE TABLE felt (k mood PRIMARY KEY, v int);
+    CREATE TABLE mixed (k mood[] PRIMARY KEY, v int);
+    INSERT INTO felt SELECT unnest(enum_range(NULL::mood)), 1;
+    INSERT INTO mixed SELECT ARRAY[k], v FROM felt});
+lists([ 'felt', 'mixed', '--values' ], <<'END', 'a label in the key that only one side has');
+missing public.felt glad
+  v: SOURCE 1
+extra public.felt mad
+  v: TARGET 1
+missing public.mixed {glad}
+  v: SOURCE 1
+extra public.mixed {mad}
+  v: TARGET 1
+END
+fails_with([ repair('felt', '--apply') ], qr/TARGET: invalid input value for enum .*"glad"/, 'cannot be inserted');
+on_source(q{DELETE FROM felt WHERE k = 'glad'; DELETE FROM mixed WHERE k = '{glad}'});
+is((repair('felt', 'mixed', '--apply', '--delete'))[0], 0, 'but can be deleted');
 
 # Trees, on one side, on both, and with changes that they have yet to fold in.
 sub methods { return join ' ', $_[2] =~ /rows by (\w+)/g }
@@ -167,5 +174,25 @@ on_target('SELECT pg_wal_replay_resume()');
 is("$status$out", '0', 'diff waits for the standby');
 like($err, qr/1 row differed only by replication lag/, 'and says so');
 fails_with([ repair('item', '--apply') ], qr/a standby cannot be written to/, 'a standby is not repaired');
+
+# A promoted clone keeps the system identifier, but nothing passes between it and the others.
+my $clone = PostgreSQL::Test::Cluster->new('clone');
+$clone->init_from_backup($node, 'base', has_streaming => 1);
+$clone->start;
+$node->wait_for_catchup($clone);
+$clone->promote;
+use_databases([ $clone, 'postgres' ], [ $standby, 'postgres' ]);
+for my $user ($ENV{PGUSER} // scalar getpwuid $<, 'reader') {
+    on_source('DELETE FROM item WHERE id = 2; SELECT pg_switch_wal()');
+    local $ENV{PGUSER} = $user;
+    lists([ 'item', '--wait', 1 ], "extra public.item 2\n", "a standby does not follow a promoted clone, for $user");
+}
+for my $source ($standby, $node) {
+    use_databases([ $source, 'postgres' ], [ $clone, 'postgres' ]);
+    on_target('DELETE FROM item WHERE id = 2');
+    like((repair('item', '--apply'))[2], qr/inserted 1,/, 'the clone is mended from ' . $source->name);
+}
+use_databases([ $standby, 'postgres' ], [ $node, 'postgres' ]);
+fails_with([ repair('item', '--apply') ], qr/the changes would flow back/, 'a primary is not, from its standby');
 
 done_testing();

@@ -25,6 +25,8 @@ on_both(q{
     CREATE TABLE event_c PARTITION OF event DEFAULT;
     CREATE TABLE archive (id int PRIMARY KEY);
     CREATE TABLE private (id int PRIMARY KEY);
+    CREATE TABLE kept (id int PRIMARY KEY);
+    CREATE TABLE counter (id int PRIMARY KEY, n int);
     CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at = now(); RETURN NEW; END';
     CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON account FOR EACH ROW EXECUTE FUNCTION stamp();
     CREATE ROLE reader LOGIN IN ROLE pg_read_all_data});
@@ -35,10 +37,13 @@ on_source(q{
     INSERT INTO event VALUES (1), (11), (12), (21);
     INSERT INTO archive VALUES (1);
     INSERT INTO private VALUES (1);
-    CREATE PUBLICATION bank FOR TABLE branch, account, session, history,
+    INSERT INTO kept VALUES (1);
+    INSERT INTO counter VALUES (1, 0);
+    CREATE PUBLICATION untruncated FOR TABLE kept WITH (publish = 'insert, update, delete');
+    CREATE PUBLICATION bank FOR TABLE branch, account, session, history, counter,
         person (id, region, name) WHERE (id % 2 = 0), event_a, event_b WHERE (id > 11);
     CREATE PUBLICATION appends FOR TABLE archive WITH (publish = 'insert')});
-on_target(qq{CREATE SUBSCRIPTION sub CONNECTION '@{[ $publisher->connstr ]} dbname=postgres' PUBLICATION bank, appends});
+on_target(qq{CREATE SUBSCRIPTION sub CONNECTION '@{[ $publisher->connstr ]} dbname=postgres' PUBLICATION bank, appends, untruncated});
 $subscriber->wait_for_subscription_sync($publisher, 'sub');
 
 sub caught_up { return $publisher->wait_for_catchup('sub') }
@@ -61,6 +66,16 @@ is(on_target('TABLE person ORDER BY id; TABLE event ORDER BY id; TABLE private')
 fails_with([ repair('person', '--columns', 'secret') ], qr/"secret" of public.person is not published/, 'even if asked');
 on_source('DELETE FROM archive');
 fails_with([ repair('archive', '--apply', '--delete') ], qr/its publication withholds deletes/, 'an archive is kept');
+on_source('TRUNCATE kept');
+fails_with([ repair('kept', '--apply', '--delete') ], qr/its publication withholds TRUNCATE/, 'and so are truncated rows');
+
+on_source('INSERT INTO event VALUES (22); ALTER PUBLICATION bank ADD TABLE private, event_c');
+like((diff('private'))[2], qr/subscription sub will copy it/, 'a table that is published but not yet subscribed');
+fails_with([ repair($_, '--apply') ], qr/has yet to copy it.*ALTER SUBSCRIPTION sub REFRESH/s, "is left alone: $_")
+  for qw(private event);
+on_target('ALTER SUBSCRIPTION sub REFRESH PUBLICATION');
+$subscriber->wait_for_subscription_sync($publisher, 'sub');
+lists([ 'private', 'event' ], '', 'for the subscription to copy');
 
 # The apply worker waits for a row lock, so these changes stay in flight.
 my $waits_for_slot = q{count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'SELECT FROM pg_replication_slots%'};
@@ -113,6 +128,7 @@ BEGIN;
 UPDATE account SET balance = balance + :delta WHERE id = :account;
 UPDATE branch SET balance = balance + :delta WHERE id = :branch;
 INSERT INTO history (delta) VALUES (:delta);
+UPDATE counter SET n = n + 1;
 COMMIT;
 \if :delta > 0
 INSERT INTO session VALUES (:session, 1) ON CONFLICT (id) DO UPDATE SET hits = session.hits + 1;
@@ -138,7 +154,9 @@ my $first = on_source('SELECT min(id) FROM history');
 is( outcome(diff(@bank)),
     "1\nmissing public.account 1500\nchanged public.account 1501\nextra public.account 5000\nmissing public.history $first\n",
     'planted drift is found');
-like(($subscriber->psql('postgres', (repair(@bank))[1]))[2], qr/only for reading/, 'a printed script will not run here');
+my $script = "\\set ON_ERROR_ROLLBACK on\n" . (repair(@bank))[1];
+like(($subscriber->psql('postgres', $script, on_error_stop => 0))[2], qr/only for reading/, 'a printed script will not run here');
+is(on_target('SELECT count(*) FROM account WHERE id = 1500'), 0, 'even if psql goes on after errors');
 is(outcome(repair(@bank, '--apply', '--delete')), "0\n", 'and mended, without firing triggers');
 is(outcome(diff(@bank)), "0\n", 'for good');
 
@@ -147,6 +165,26 @@ on_target(q{DELETE FROM branch WHERE id = 3});
 on_target(q{UPDATE branch SET charter = 'forged' WHERE id = 2});
 is(outcome(diff('branch')), "1\nchanged public.branch 2\nmissing public.branch 3\n", 'drift in busy rows is found');
 is(outcome(repair('branch', '--apply', '--lock-source')), "0\n", 'and mended with --lock-source');
+
+# A row that replication rewrites all the time, and always wrongly.
+on_target(q{
+    CREATE FUNCTION negate() RETURNS trigger LANGUAGE plpgsql AS
+      'BEGIN UPDATE public.counter SET n = -n WHERE n > 0 AND pg_trigger_depth() = 1; RETURN NULL; END';
+    CREATE TRIGGER spoil AFTER UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION negate();
+    ALTER TABLE counter ENABLE REPLICA TRIGGER spoil});
+wait_until('target', 'n < 0 FROM counter');
+# If the row happens to stand still for a round, it is known to differ.
+($status, $out, $err) = diff('counter');
+like("$status $out$err", qr/^2 public.counter: .*1 not verified.*drift: 1$|^1 changed public.counter 1$/ms,
+    'a busy row that never agrees is not equal');
+on_target(q{
+    CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = NEW.n + 50; RETURN NEW; END';
+    CREATE OR REPLACE TRIGGER spoil BEFORE UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION shift();
+    ALTER TABLE counter ENABLE REPLICA TRIGGER spoil});
+wait_until('target', 'n > 0 FROM counter');
+like(join('', (repair('counter'))[ 0, 2 ]), qr/^1.*(1 not verified|1 changed)/,
+    'nor is one that a trigger gives values which the publisher has at other times');
+on_target('DROP TRIGGER spoil ON counter');
 
 $load->{process}->kill_kill;
 wait_until('source', q{count(*) = 0 FROM pg_stat_activity WHERE application_name = 'pgbench'});

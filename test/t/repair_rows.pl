@@ -45,11 +45,15 @@ like(($node->psql('copy', $script, on_error_stop => 0))[2], qr/row \(2\) of publ
 is(on_target('SELECT string_agg(v, $$ $$ ORDER BY id) FROM item'), 'newer three four', 'as a whole');
 
 my $end = open_transaction('target', q{UPDATE item SET v = 'newest' WHERE id = 2});
-fails_with([ repair('item', '--apply', '--wait', 1) ], qr/could not lock ONLY public.item within 1 second/, 'a writer in the way');
+fails_with([ repair('item', '--apply', '--wait', 1) ], qr/could not lock public.item within 1 second/, 'a writer in the way');
 my $run = start_hellpk('repair', 'item', '--apply');
 wait_until('target', 'count(*) > 0 FROM pg_locks WHERE NOT granted');
 $end->('COMMIT');
 fails_with([ finish_hellpk($run) ], qr/row \(2\) of public.item has changed since/, 'a concurrent write is not overwritten');
+
+$end = open_transaction('target', 'SELECT FROM item WHERE id = 2 FOR UPDATE');
+rolls_back('a row lock in the way', qr/lock timeout.*"item".*Raise --wait/s, ['item'], 'item', '--wait', 1);
+$end->('COMMIT');
 
 rolls_back('a row that only --where hides', qr/row 2 exists in SOURCE, but does not pass --where/,
     ['item'], 'item', '--delete', '--where', q{note = 'b'});
@@ -142,6 +146,34 @@ rolls_back('a trigger that writes elsewhere', qr/would change other rows, in pub
 mends('--disable-triggers', 'post', '--disable-triggers');
 is(on_target(q{SELECT string_agg(tgenabled::text, '') FROM pg_trigger WHERE tgrelid = 'post'::regclass}),
     'OO', 'which enables them again');
+
+# Functions that name things without a schema, and a check that depends on the time zone.
+on_both(q{
+    CREATE FUNCTION small(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 < 100; END';
+    CREATE FUNCTION fits(int) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT public.small($1)';
+    CREATE DOMAIN size AS int CHECK (fits(VALUE));
+    CREATE TABLE parcel (id int PRIMARY KEY CHECK (fits(id)), size size, at timestamptz, day date);
+    CREATE INDEX ON parcel (fits(id));
+    CREATE OR REPLACE FUNCTION fits(int) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT small($1)';
+    CREATE FUNCTION vet() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM item; RETURN NEW; END';
+    CREATE TRIGGER vet BEFORE INSERT ON parcel FOR EACH ROW EXECUTE FUNCTION vet()});
+on_source(q{INSERT INTO parcel VALUES (1, 1, '2020-01-01 20:00+00', '2020-01-02')});
+on_target(q{ALTER DATABASE copy SET TimeZone = 'Asia/Tokyo'; ALTER TABLE parcel ADD CHECK (at::date = day)});
+is((repair('parcel', '--apply'))[0], 0, 'triggers, checks, domains and indexes get the usual settings');
+on_target('DELETE FROM parcel');
+on_target((repair('parcel'))[1]);
+is(on_target('SELECT id FROM parcel; ALTER DATABASE copy RESET TimeZone'), 1, 'in a script too');
+
+# These would be chosen over the built-in functions if a call were left unqualified.
+on_both(q{
+    CREATE FUNCTION unnest(text[]) RETURNS SETOF text LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END';
+    CREATE FUNCTION pg_partition_root(oid) RETURNS oid LANGUAGE plpgsql AS 'BEGIN RAISE ''called''; END'});
+on_target('DELETE FROM item');
+mends('while the repair calls none of the functions on that path', 'item');
+
+on_both(q{CREATE TABLE page (id int PRIMARY KEY, body xml, parts xml[])});
+on_source(q{INSERT INTO page VALUES (1, E'\n\n<a/>', ARRAY[E'\n\n<b/>'::xml])});
+mends('xml that begins with newlines', 'page');
 
 on_source(q{
     CREATE TABLE "$repair$ %" (id int PRIMARY KEY, culprit text, t int);

@@ -14,30 +14,44 @@ struct Column {
   std::string type;       // as declared
   std::string base_type;  // with no domain and no length
   std::string encoding;   // the same for types whose values encode alike
+  std::string layout;     // the same if their texts also have any fields in the same order
+  std::string equality;   // the operator of a B-tree on the column, if there is one
+  bool holds_enum = false;
+  bool holds_names = false;  // such as regclass, whose text depends on the search path
   bool generated = false;
   bool always_identity = false;
 };
 
+// As in a query, and in reconcile_open(), it has the rows of its partitions and of its heirs.
 struct Table {
   std::string oid;
-  std::string name;        // quoted, with its schema
-  char kind = 0;           // pg_class.relkind
-  bool has_heirs = false;  // children by inheritance, which count as tables of their own
+  std::string name;  // quoted, with its schema
+  char kind = 0;     // pg_class.relkind
   std::vector<Column> columns;
-  std::vector<std::string> key;  // the primary key, or else the replica identity
+  std::vector<std::string> key;        // the primary key or replica identity, or else a parent's
+  std::vector<std::string> heirs;      // the names of the tables that inherit from it, sorted
+  std::vector<std::string> members;    // the OIDs of itself and of all whose rows it has
+  std::vector<std::string> ancestors;  // the OIDs of the tables that it is a partition of
+  bool without_heirs = false;
 
+  void leave_out_heirs();
+  bool includes_heirs() const { return !heirs.empty() && !without_heirs; }
   const Column* find(const std::string& column) const;
-  // For a FROM clause: takes in partitions, but no children by inheritance.
-  std::string own_rows() const { return kind == 'p' ? name : "ONLY " + name; }
+  // For a FROM clause.
+  std::string rows() const { return without_heirs ? "ONLY " + name : name; }
+  // The OIDs of the members and the ancestors.
+  std::vector<std::string> family() const;
 };
+
+// A subquery for the OIDs of the extension's functions.
+inline constexpr const char* kOwnFunctions = R"((
+  SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+  WHERE classid = 'pg_proc'::regclass AND deptype = 'e' AND extname = 'hellpk'))";
 
 // Throws unless the table exists and the user may read every row.
 Table describe_table(Connection& connection, const std::string& name);
 
 // The names of the users' tables, with partitioned tables standing for their partitions.
 std::vector<std::string> list_tables(Connection& connection);
-
-// Replaces {family} by the OIDs of table $1, its partitions and the tables it is a partition of.
-std::string about_family(const char* query);
 
 }  // namespace hellpk::cli

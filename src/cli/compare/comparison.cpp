@@ -12,7 +12,9 @@ constexpr int kBatchRows = 10000;
 
 std::optional<std::string> row_filter(const TablePair& pair, Side side) {
   std::vector<std::string> conditions;
-  if (pair.tables[side].has_heirs) conditions.push_back("tableoid = " + pair.tables[side].oid);
+  // reconcile_open() has no ONLY.
+  if (pair.tables[side].without_heirs)
+    conditions.push_back("tableoid = " + quote_literal(pair.tables[side].oid));
   // The line break ends a comment that the expression may end with.
   if (pair.where) conditions.push_back('(' + *pair.where + "\n)");
   if (const auto published = pair.published_rows(side))
@@ -29,6 +31,7 @@ class Exchange {
     std::vector<std::string> columns;
     for (const Column& column : pair.tables[kSource].columns) columns.push_back(column.name);
     const std::vector<std::string> key(columns.begin(), columns.begin() + pair.key_size);
+    for (const Side side : kSides) set_search_path(databases[side], pair);
     for (const Side side : kSides) {
       databases[side].send(
           "SELECT " + databases[side].extension_schema() +
@@ -120,7 +123,7 @@ void begin_reading(const Databases& databases, const std::vector<TablePair>& pai
     std::string script = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;";
     for (const TablePair& pair : pairs) {
       const Table& table = pair.tables[side];
-      if (table.kind != 'm') script += "LOCK " + table.own_rows() + " IN ACCESS SHARE MODE;";
+      if (table.kind != 'm') script += "LOCK " + table.rows() + " IN ACCESS SHARE MODE;";
     }
     return databases[side].execute(script + "SAVEPOINT reading");
   });
@@ -132,17 +135,6 @@ void resume_reading(const Databases& databases) {
 
 void end_reading(const Databases& databases) {
   for (const Side side : kSides) databases[side].execute("COMMIT");
-}
-
-void use_search_path_for_where(const Databases& databases, const CompareOptions& options) {
-  if (!options.where) return;
-  for (const Side side : kSides) {
-    Connection& connection = databases[side];
-    connection.query(
-        "SELECT set_config('search_path', concat_ws(', ', 'pg_catalog', nullif($1, ''), $2::text), "
-        "false)",
-        {connection.user_search_path(), connection.extension_schema()});
-  }
 }
 
 std::string compare(const Databases& databases, const TablePair& pair,
@@ -166,16 +158,23 @@ std::string compare(const Databases& databases, const TablePair& pair,
 void summarize(const TablePair& pair, const Tally& tally, const std::string& reading) {
   note(pair.name() + ": " + tally.text() + " (" + reading + ')');
   if (tally.lag > 0) note("  " + counted(tally.lag, "row") + " differed only by replication lag");
-  if (tally.busy > 0) {
-    note("  " + counted(tally.busy, "row") + " kept changing, and replication kept rewriting them");
+  if (tally.unverified > 0) {
+    note("  never seen to agree, and changing too fast to tell lag from drift: " +
+         join(tally.unverified_keys, " ") +
+         (tally.unverified > std::ssize(tally.unverified_keys) ? " ..." : ""));
   }
-  if (pair.tables[kSource].has_heirs) note("  the tables that inherit from it are not included");
   const Replicated& replicated = pair.replicated;
   for (const Side side : kSides) {
     const auto& published = replicated.published[side];
     if (pair.published_rows(side)) note("  only the published rows were compared");
+    if (pair.tables[side].includes_heirs()) {
+      note(std::string("  with the rows of the tables that inherit from it in ") + label_of(side));
+    }
     if (tally.total() == 0) continue;
-    if (published && !(published->inserts && published->updates && published->deletes)) {
+    if (const auto& name = replicated.awaiting_refresh[side]) {
+      note("  subscription " + *name + " will copy it, or a part of it, only once it is refreshed");
+    }
+    if (published && !published->sends_every_change()) {
       note("  the publication leaves out some kinds of change, which may explain this");
     }
     if (replicated.feeds.empty() && replicated.outside_subscription[side]) {

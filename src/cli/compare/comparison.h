@@ -15,9 +15,6 @@ void begin_reading(const Databases& databases, const std::vector<TablePair>& pai
 void resume_reading(const Databases& databases);
 void end_reading(const Databases& databases);
 
-// Lets the names in --where mean what they mean in the user's own sessions.
-void use_search_path_for_where(const Databases& databases, const CompareOptions& options);
-
 // Hands over the differences in batches, in key order; `consume` may query the databases.
 // Returns, for the summary, how many rows each side has and how it read them.
 std::string compare(const Databases& databases, const TablePair& pair,

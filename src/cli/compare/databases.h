@@ -26,10 +26,12 @@ auto on_both_sides(Work work) -> Both<decltype(work(kSource))> {
 
 class Databases {
  public:
-  explicit Databases(const Both<std::string>& conninfo);
+  Databases(const Both<std::string>& conninfo, int wait_seconds);
 
   Connection& operator[](Side side) const { return *connections_[side]; }
   bool are_open() const { return (*this)[kSource].is_open() && (*this)[kTarget].is_open(); }
+  // Whether both connections lead to one database of one running server.
+  bool are_one() const;
 
   // The results of the queries sent to both sides. An error on either is thrown at once.
   Both<Result> receive() const;

@@ -11,12 +11,20 @@ void Tally::add(const Differences& differences) {
   for (const Difference& difference : differences) ++kinds[difference.kind];
 }
 
+void Tally::add_unverified(const Differences& candidates) {
+  constexpr int kMostShown = 10;
+  for (const Difference& candidate : candidates) {
+    if (++unverified <= kMostShown) unverified_keys.push_back(display(candidate.key));
+  }
+}
+
 std::string Tally::text() const {
-  if (total() == 0) return "equal";
+  if (total() + unverified == 0) return "equal";
   std::vector<std::string> parts;
   for (const Kind kind : {kMissing, kExtra, kChanged}) {
     parts.push_back(std::to_string(kinds[kind]) + ' ' + kKindNames[kind]);
   }
+  if (unverified > 0) parts.push_back(std::to_string(unverified) + " not verified");
   return join(parts);
 }
 

@@ -27,12 +27,14 @@ using Differences = std::vector<Difference>;
 
 struct Tally {
   std::array<int64_t, 3> kinds{};
-  int64_t lag = 0;   // differed only until replication caught up
-  int64_t busy = 0;  // rewritten by replication at every look
+  int64_t lag = 0;                           // differed only until replication caught up
+  int64_t unverified = 0;                    // neither seen to agree nor shown to differ
+  std::vector<std::string> unverified_keys;  // the first few, for display
 
   void add(const Differences& differences);
+  void add_unverified(const Differences& candidates);
   int64_t total() const { return kinds[kMissing] + kinds[kExtra] + kinds[kChanged]; }
-  // "equal", or "1 missing, 0 extra, 2 changed".
+  // "equal", or "1 missing, 0 extra, 2 changed", and then perhaps ", 1 not verified".
   std::string text() const;
 };
 

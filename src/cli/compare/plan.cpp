@@ -57,15 +57,18 @@ class Planner {
 
   Plan plan() {
     Plan plan;
-    std::set<std::string> seen;
-    for (const std::string& name : options_.all ? all_tables() : options_.tables) {
-      set_activity("reading the definition of " + name);
+    std::set<Both<std::string>> seen;
+    Names names = options_.all ? all_tables() : options_.tables;
+    for (size_t i = 0; i < names.size(); ++i) {
+      set_activity("reading the definition of " + names[i]);
       try {
-        TablePair pair = pair_up(name);
-        if (seen.insert(pair.name()).second) plan.pairs.push_back(std::move(pair));
+        TablePair pair = pair_up(names[i]);
+        if (!seen.insert({pair.tables[kSource].oid, pair.tables[kTarget].oid}).second) continue;
+        if (!options_.all) add_heirs(pair.tables[kSource], names);
+        plan.pairs.push_back(std::move(pair));
       } catch (const DatabaseError& error) {
         if (!databases_.are_open()) throw;
-        plan.errors.emplace_back(error.what());
+        if (!contains(plan.errors, error.what())) plan.errors.emplace_back(error.what());
       }
     }
     for (const std::string& typed : excluded_) {
@@ -103,15 +106,38 @@ class Planner {
           "SELECT oid FROM pg_class WHERE relname = (parse_ident($1))[2]::name "
           "AND relnamespace = to_regnamespace(quote_ident((parse_ident($1))[1]))",
           {name});
-      if (oid.rows() > 0 && publications->of(oid.text(0, 0))) return false;
+      if (oid.rows() > 0 && publications->of({oid.text(0, 0)})) return false;
     }
     return replicating;
   }
 
+  void add_heirs(const Table& table, Names& names) const {
+    if (!table.without_heirs) return;
+    const bool published = !is_left_out(table.name);
+    for (const std::string& heir : table.heirs) {
+      if (!contains(names, heir) && !(published && is_left_out(heir))) names.push_back(heir);
+    }
+  }
+
+  // Where both sides have the same heirs, each is compared as a table of its own: it may have more
+  // columns, repeat its parent's keys, and is where its missing rows belong.
+  Both<Table> describe(const std::string& name) const {
+    Both<Table> tables =
+        on_both_sides([&](Side side) { return describe_table(databases_[side], name); });
+    const auto& [source, target] = tables;
+    if (source.oid == target.oid && databases_.are_one()) {
+      throw DatabaseError("SOURCE and TARGET are the same database, so " + source.name +
+                          " would be compared with itself");
+    }
+    if (!source.heirs.empty() && source.heirs == target.heirs) {
+      for (Table& table : tables) table.leave_out_heirs();
+    }
+    return tables;
+  }
+
   TablePair pair_up(const std::string& name) {
     TablePair pair;
-    const Both<Table> whole =
-        on_both_sides([&](Side side) { return describe_table(databases_[side], name); });
+    const Both<Table> whole = describe(name);
     pair.replicated = replication_.of(whole);
     pair.where = options_.where;
 
@@ -139,6 +165,11 @@ class Planner {
     for (const std::string& column : columns) {
       check_alike(whole, column);
       for (const Side side : kSides) pair.tables[side].columns.push_back(*whole[side].find(column));
+    }
+    // Keys are matched by their text.
+    for (size_t i = 0; i < pair.key_size; ++i) {
+      if (pair.tables[kSource].columns[i].layout != pair.tables[kTarget].columns[i].layout)
+        refuse(whole, columns[i], "is in the key, and its fields are in another order in TARGET");
     }
     return pair;
   }
@@ -213,10 +244,13 @@ class Planner {
       refuse(tables, name,
              std::string("exists only in ") + label_of(source ? kSource : kTarget) + hint);
     }
-    if (source->encoding != target->encoding) {
-      refuse(tables, name,
-             "has type " + source->type + " in SOURCE but " + target->type + " in TARGET" + hint);
-    }
+    if (source->encoding == target->encoding) return;
+    refuse(tables, name,
+           fill(source->type == target->type
+                    ? "has type {source}, which SOURCE and TARGET define differently"
+                    : "has type {source} in SOURCE but {target} in TARGET",
+                {{"source", source->type}, {"target", target->type}}) +
+               hint);
   }
 
   [[noreturn]] static void refuse(const Both<Table>& tables, const std::string& column,
@@ -238,6 +272,15 @@ class Planner {
 
 std::optional<std::string> TablePair::published_rows(Side side) const {
   return replicated.published[side] ? replicated.published[side]->row_filter : std::nullopt;
+}
+
+void set_search_path(Connection& connection, const TablePair& pair) {
+  // Only under the pinned path do such values come with their schemas.
+  if (!pair.where && std::ranges::any_of(pair.tables[kSource].columns, &Column::holds_names)) {
+    connection.pin_search_path();
+  } else {
+    connection.use_user_search_path();
+  }
 }
 
 Plan make_plan(const Databases& databases, const CompareOptions& options) {

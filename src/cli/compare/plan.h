@@ -28,6 +28,10 @@ struct Plan {
   std::vector<std::string> errors;  // one for each table that cannot be compared
 };
 
+// For the statements that read the table. --where needs the user's search path, and so may the
+// functions in the table's indexes and checks.
+void set_search_path(Connection& connection, const TablePair& pair);
+
 Plan make_plan(const Databases& databases, const CompareOptions& options);
 
 }  // namespace hellpk::cli

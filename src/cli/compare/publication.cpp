@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kLeavesQuery = R"(
   WITH entry AS (
     SELECT coalesce(part.relid::oid, named) AS leaf, named, rowfilter, attnames,
-           pubinsert, pubupdate, pubdelete,
+           pubinsert, pubupdate, pubdelete, pubtruncate,
            rank() OVER (PARTITION BY coalesce(part.relid::oid, named)
                         ORDER BY coalesce(part.level, 0) DESC)
     FROM pg_publication_tables JOIN pg_publication USING (pubname)
@@ -20,19 +20,19 @@ constexpr const char* kLeavesQuery = R"(
       ON (nspname, relname) = (schemaname, tablename)
     LEFT JOIN pg_partition_tree(named) part ON part.isleaf
     WHERE pubname = ANY ($1::name[]))
-  SELECT leaf, filter, inserts, updates, deletes, attname
+  SELECT leaf, filter, inserts, updates, deletes, truncates, attname
   FROM (SELECT leaf, CASE WHEN every(rowfilter IS NOT NULL) FILTER (WHERE rank = 1) THEN
                  string_agg(DISTINCT '(' || rowfilter || ')', ' OR ') FILTER (WHERE rank = 1) END,
-               bool_or(pubinsert), bool_or(pubupdate), bool_or(pubdelete)
-        FROM entry GROUP BY leaf) rule (leaf, filter, inserts, updates, deletes)
+               bool_or(pubinsert), bool_or(pubupdate), bool_or(pubdelete), bool_or(pubtruncate)
+        FROM entry GROUP BY leaf) rule (leaf, filter, inserts, updates, deletes, truncates)
   LEFT JOIN (SELECT leaf, attname FROM entry JOIN pg_attribute ON attrelid = named
              WHERE rank = 1 AND attnum > 0 AND NOT attisdropped
                AND (attname <> ALL (attnames) OR attgenerated <> ''
                     AND current_setting('server_version_num')::int < 180000)) withheld USING (leaf))";
 
 constexpr const char* kOwnLeavesQuery = R"(
-  SELECT relid::oid FROM pg_partition_tree($1::oid) WHERE isleaf
-  UNION SELECT oid FROM pg_class WHERE oid = $1::oid AND relkind = 'r')";
+  SELECT relid::oid FROM unnest($1::oid[]) AS root, pg_partition_tree(root) WHERE isleaf
+  UNION SELECT oid FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind IN ('r', 'f'))";
 
 }  // namespace
 
@@ -45,15 +45,17 @@ Publications::Publications(Connection& publisher, const std::string& names)
     leaf.inserts = rules.boolean(row, 2);
     leaf.updates = rules.boolean(row, 3);
     leaf.deletes = rules.boolean(row, 4);
-    if (!rules.is_null(row, 5)) leaf.withheld_columns.insert(rules.text(row, 5));
+    leaf.truncates = rules.boolean(row, 5);
+    if (!rules.is_null(row, 6)) leaf.withheld_columns.insert(rules.text(row, 6));
   }
 }
 
-std::optional<Published> Publications::of(const std::string& table_oid) const {
+std::optional<Published> Publications::of(const std::vector<std::string>& table_oids) const {
   Published whole;
   std::map<std::optional<std::string>, std::vector<std::string>> leaves_by_filter;
   bool every_leaf = true;
-  for (const std::string& oid : publisher_.query(kOwnLeavesQuery, {table_oid}).column(0)) {
+  for (const std::string& oid :
+       publisher_.query(kOwnLeavesQuery, {array_text(table_oids)}).column(0)) {
     const auto found = leaves_.find(oid);
     if (found == leaves_.end()) {
       every_leaf = false;
@@ -65,6 +67,7 @@ std::optional<Published> Publications::of(const std::string& table_oid) const {
     whole.inserts &= leaf.inserts;
     whole.updates &= leaf.updates;
     whole.deletes &= leaf.deletes;
+    whole.truncates &= leaf.truncates;
   }
   if (leaves_by_filter.empty()) return std::nullopt;
 

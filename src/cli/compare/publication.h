@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "cli/compare/catalog.h"
 
@@ -16,6 +17,9 @@ struct Published {
   bool inserts = true;
   bool updates = true;
   bool deletes = true;
+  bool truncates = true;
+
+  bool sends_every_change() const { return inserts && updates && deletes && truncates; }
 };
 
 class Publications {
@@ -23,8 +27,8 @@ class Publications {
   // `names` is the text of an array.
   Publications(Connection& publisher, const std::string& names);
 
-  // Nothing if they carry no part of the table.
-  std::optional<Published> of(const std::string& table_oid) const;
+  // Nothing if they carry no part of these tables.
+  std::optional<Published> of(const std::vector<std::string>& table_oids) const;
 
  private:
   Connection& publisher_;

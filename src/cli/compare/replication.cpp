@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "cli/compare/standby.h"
 #include "cli/compare/text.h"
 #include "cli/console.h"
 
@@ -16,21 +17,40 @@ using Clock = std::chrono::steady_clock;
 // Any role may read these catalogs and views.
 constexpr const char* kSubscriptionsQuery = R"(
   SELECT pg_is_in_recovery(), s.oid, quote_ident(subname), subslotname, subpublications
-  FROM pg_database d LEFT JOIN pg_subscription s ON subdbid = d.oid AND subslotname IS NOT NULL
+  FROM pg_database d LEFT JOIN pg_subscription s ON subdbid = d.oid
   WHERE datname = current_database())";
 
 constexpr const char* kServedPublicationsQuery = R"(
   SELECT pubname FROM pg_publication, pg_replication_slots
   WHERE slot_name = $1 AND database = current_database() AND pubname = ANY ($2::name[]))";
 
-constexpr const char* kIdentityQuery = R"(
-  SELECT system_identifier || '/' || oid FROM pg_control_system(), pg_database
-  WHERE datname = current_database())";
+constexpr const char* kSubscribedNamesQuery = R"(
+  SELECT format('%L.%L', nspname, relname)
+  FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+  JOIN pg_namespace n ON n.oid = relnamespace WHERE srsubid = $1)";
+
+// The tables in publications $1 that are not among the names $2. A partition that is also published
+// through an ancestor needs no entry of its own.
+constexpr const char* kUnsubscribedQuery = R"(
+  WITH listed AS (
+    SELECT DISTINCT c.oid, format('%L.%L', nspname, relname) AS name
+    FROM pg_publication_tables JOIN pg_namespace n ON nspname = schemaname
+    JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
+    WHERE pubname = ANY ($1::name[]))
+  SELECT oid FROM listed l WHERE name <> ALL ($2::text[]) AND NOT EXISTS (
+    SELECT FROM pg_partition_ancestors(l.oid)
+    WHERE relid::oid <> l.oid AND relid::oid IN (SELECT oid FROM listed)))";
+
+// The BEFORE ROW triggers that a subscription fires, apart from the extension's own.
+constexpr const char* kArrivalTriggersQuery = R"(
+  SELECT FROM pg_trigger
+  WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('A', 'R') AND tgtype & 3 = 3
+    AND NOT tgisinternal AND tgfoid NOT IN {own_functions})";
 
 constexpr const char* kTableSubscriptionsQuery = R"(
   SELECT DISTINCT s.oid, quote_ident(subname)
   FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
-  WHERE subslotname IS NOT NULL AND srrelid IN {family})";
+  WHERE subslotname IS NOT NULL AND srrelid = ANY ($1::oid[]))";
 
 // The insert position covers asynchronous commits too. The end of the log reaches the disk, and
 // so the follower, only with the next commit: taking a transaction ID provides one.
@@ -43,7 +63,7 @@ constexpr const char* kPositionQuery = R"(
 constexpr const char* kSubscriberStateQuery = R"(
   SELECT subenabled,
          EXISTS (SELECT FROM pg_subscription_rel
-                 WHERE srsubid = $2 AND srsubstate <> 'r' AND srrelid IN {family}),
+                 WHERE srsubid = $2 AND srsubstate <> 'r' AND srrelid = ANY ($1::oid[])),
          (SELECT max(received_lsn) >= $3 FROM pg_stat_subscription WHERE subid = $2 AND relid IS NULL)
   FROM pg_subscription WHERE oid = $2)";
 
@@ -54,7 +74,7 @@ constexpr const char* kWritersQuery = R"(
          wait_event = 'SyncRep' OR state IS NULL AND pid IS NOT NULL
                                    AND current_setting('synchronous_standby_names') <> ''
   FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
-  WHERE mode = 'RowExclusiveLock' AND granted AND relation IN {family}
+  WHERE mode = 'RowExclusiveLock' AND granted AND relation = ANY ($1::oid[])
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
     AND ($2::text[] IS NULL OR virtualtransaction = ANY ($2))
     AND state IS DISTINCT FROM 'idle in transaction' AND wait_event_type IS DISTINCT FROM 'Lock')";
@@ -72,13 +92,15 @@ std::optional<std::string> obstacle(const Databases& databases, const Feed& feed
                                     const Table& follower_table, const std::string& position) {
   Connection& follower = databases[other(feed.leader)];
   if (!feed.subscription) {
-    const Result replayed = follower.query("SELECT pg_last_wal_replay_lsn() >= $1", {position});
+    const Result replayed =
+        follower.query("SELECT pg_last_wal_replay_lsn() >= $1, pg_is_in_recovery()", {position});
+    if (!replayed.boolean(0, 1)) follower.fail("the standby was promoted during the comparison");
     return replayed.boolean(0, 0) ? std::nullopt : std::optional("the standby is still behind");
   }
   const Subscription& subscription = *feed.subscription;
   const std::string subject = "subscription " + subscription.name;
-  const Result state = follower.query(about_family(kSubscriberStateQuery),
-                                      {follower_table.oid, subscription.oid, position});
+  const Result state = follower.query(
+      kSubscriberStateQuery, {array_text(follower_table.family()), subscription.oid, position});
   if (state.rows() == 0 || !state.boolean(0, 0)) {
     follower.fail(subject + " is disabled, so differences in " + follower_table.name +
                   " may be changes that it has yet to apply\nHINT: Enable it. hellpk diff "
@@ -104,7 +126,10 @@ Replication::Replication(const Databases& databases) : databases_(databases) {
     subscribes_[side] = !subscriptions[side].is_null(0, 1);
     if (subscribes_[side]) find_subscriptions(side, subscriptions[side]);
   }
-  if (in_recovery_[kSource] || in_recovery_[kTarget]) find_standbys();
+  for (const Side side : kSides) {
+    if (in_recovery_[side] && may_follow_other_side(databases, side))
+      feeds_.push_back({other(side), std::nullopt});
+  }
 }
 
 void Replication::find_subscriptions(Side follower, const Result& subscriptions) {
@@ -118,19 +143,21 @@ void Replication::find_subscriptions(Side follower, const Result& subscriptions)
             .query(kServedPublicationsQuery, {subscription.slot, subscriptions.text(row, 4)})
             .column(0);
     names.insert(names.end(), served.begin(), served.end());
+    find_unsubscribed(follower, subscription, subscriptions.text(row, 4));
     // A subscriber's own standby cannot tell how far the subscription has come.
     if (!served.empty() && !in_recovery_[follower]) feeds_.push_back({leader, subscription});
   }
   if (!names.empty()) publications_[leader].emplace(databases_[leader], array_text(names));
 }
 
-void Replication::find_standbys() {
-  for (const Side side : kSides) databases_[side].send(kIdentityQuery);
-  const Both<Result> identity = databases_.receive();
-  if (identity[kSource].view(0, 0) != identity[kTarget].view(0, 0)) return;
-  for (const Side side : kSides) {
-    if (in_recovery_[side]) feeds_.push_back({other(side), std::nullopt});
-  }
+// It goes by the publications' names alone: a subscription that has never connected has no slot.
+void Replication::find_unsubscribed(Side follower, const Subscription& subscription,
+                                    const std::string& publications) {
+  const Side leader = other(follower);
+  const Result subscribed = databases_[follower].query(kSubscribedNamesQuery, {subscription.oid});
+  const Result missing = databases_[leader].query(kUnsubscribedQuery,
+                                                  {publications, array_text(subscribed.column(0))});
+  for (const std::string& oid : missing.column(0)) unsubscribed_[leader][oid] = subscription.name;
 }
 
 const Publications* Replication::publications_of(Side leader) const {
@@ -147,10 +174,18 @@ Replicated Replication::of(const Both<Table>& tables) const {
     if (!subscribes_[follower]) continue;
     const Side leader = other(follower);
     if (publications_[leader]) {
-      replicated.published[leader] = publications_[leader]->of(tables[leader].oid);
+      replicated.published[leader] = publications_[leader]->of(tables[leader].members);
     }
-    const Result writers =
-        databases_[follower].query(about_family(kTableSubscriptionsQuery), {tables[follower].oid});
+    for (const std::string& oid : tables[leader].family()) {
+      const auto found = unsubscribed_[leader].find(oid);
+      if (found != unsubscribed_[leader].end())
+        replicated.awaiting_refresh[follower] = found->second;
+    }
+    const std::string family = array_text(tables[follower].family());
+    const Result triggers = databases_[follower].query(
+        fill(kArrivalTriggersQuery, {{"own_functions", kOwnFunctions}}), {family});
+    replicated.rewritten_on_arrival |= triggers.rows() > 0;
+    const Result writers = databases_[follower].query(kTableSubscriptionsQuery, {family});
     for (int row = 0; row < writers.rows(); ++row) {
       const auto feed = std::ranges::find_if(feeds_, [&](const Feed& feed) {
         return feed.leader == leader && feed.subscription &&
@@ -167,7 +202,7 @@ Replicated Replication::of(const Both<Table>& tables) const {
 }
 
 void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
-                       int wait_seconds) {
+                       int wait_seconds, const std::function<void()>& meanwhile) {
   const auto deadline = Clock::now() + std::chrono::seconds(wait_seconds);
   const std::string position = databases[feed.leader].query(kPositionQuery).text(0, 0);
   while (const auto reason = obstacle(databases, feed, follower_table, position)) {
@@ -179,7 +214,7 @@ void wait_for_follower(const Databases& databases, const Feed& feed, const Table
                 {"time", counted(wait_seconds, "second")},
                 {"table", follower_table.name}}));
     }
-    pause();
+    meanwhile ? meanwhile() : pause();
   }
 }
 
@@ -187,7 +222,7 @@ void wait_for_commits(Connection& leader, const Table& table, int wait_seconds) 
   const Clock::time_point start = Clock::now();
   std::optional<std::string> awaited;
   for (;; pause()) {
-    const Result writers = leader.query(about_family(kWritersQuery), {table.oid, awaited});
+    const Result writers = leader.query(kWritersQuery, {array_text(table.family()), awaited});
     const std::vector<std::string> synchronous = writers.column(1);
     const auto waited = Clock::now() - start;
     if (writers.rows() == 0) return;

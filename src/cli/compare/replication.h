@@ -1,6 +1,8 @@
 // The replication that runs between the two databases, and waiting for it.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +31,10 @@ struct Replicated {
   Both<std::optional<Published>> published;
   // A subscription that writes to the table, and whose position the other side cannot tell.
   Both<std::optional<std::string>> outside_subscription;
+  // A subscription that will copy the table, or a part of it, when it is next refreshed.
+  Both<std::optional<std::string>> awaiting_refresh;
+  // A trigger may alter the rows as a subscription writes them.
+  bool rewritten_on_arrival = false;
 };
 
 class Replication {
@@ -40,20 +46,24 @@ class Replication {
   const Publications* publications_of(Side leader) const;
 
  private:
-  void find_standbys();
   void find_subscriptions(Side follower, const Result& subscriptions);
+  void find_unsubscribed(Side follower, const Subscription& subscription,
+                         const std::string& publications);
 
   const Databases& databases_;
   Both<bool> in_recovery_{};
   Both<bool> subscribes_{};
   std::vector<Feed> feeds_;
   Both<std::optional<Publications>> publications_;
+  // For each leader, the OIDs of its tables that await a refresh, with the subscription's name.
+  Both<std::map<std::string, std::string>> unsubscribed_;
 };
 
 // Returns once the follower shows every transaction that the leader showed at the call. Neither
 // connection may be in a transaction. Throws with the reason after `wait_seconds`.
+// `meanwhile`, if given, is called between polls, in place of a pause.
 void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
-                       int wait_seconds);
+                       int wait_seconds, const std::function<void()>& meanwhile = {});
 
 // A transaction is replicated once its commit is on disk, which is before the leader itself shows
 // it. Returns once the leader shows what the follower had received at the call.

@@ -7,19 +7,6 @@
 namespace hellpk::cli {
 namespace {
 
-constexpr const char* kIndexOperatorsQuery = R"(
-  SELECT (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
-          FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS part (number, class)
-          JOIN pg_opclass c ON c.oid = class
-          JOIN pg_am am ON am.oid = opcmethod AND amname = 'btree'
-          JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
-                          = (opcfamily, opcintype, opcintype, 3)
-          JOIN pg_operator o ON o.oid = amopopr
-          JOIN pg_attribute ON attrelid = $1::oid AND attnum = number
-          WHERE indrelid = $1::oid AND attname = wanted
-          ORDER BY indisprimary DESC LIMIT 1)
-  FROM unnest($2::name[]) WITH ORDINALITY AS key (wanted, position) ORDER BY position)";
-
 // The table keeps its own name, which --where may use.
 constexpr const char* kLookupQuery = R"(
   SELECT k.position, t.selected, t.version, {digest}{values}
@@ -32,21 +19,25 @@ constexpr int kFirstValue = 4;
 
 constexpr size_t kMostFunctionArguments = 100;
 
-std::vector<std::string> numbered(const std::string& prefix, size_t count,
-                                  const std::string& suffix = "") {
+std::vector<std::string> numbered(const std::string& prefix, size_t count) {
   std::vector<std::string> names(count, prefix);
-  for (size_t i = 0; i < count; ++i) names[i].append(std::to_string(i + 1)).append(suffix);
+  for (size_t i = 0; i < count; ++i) names[i] += std::to_string(i + 1);
   return names;
+}
+
+// Expressions whose texts read back as the same values. The output of xml drops a leading newline.
+std::vector<std::string> for_output(const Table& table, std::vector<std::string> row) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (table.columns[i].encoding == "xml") row[i] += "::text";
+    if (table.columns[i].encoding == "xml[]") row[i] += "::text[]";
+  }
+  return row;
 }
 
 }  // namespace
 
 RowSql::RowSql(Connection& connection, const Table& table, size_t key_size)
-    : table_(table), schema_(connection.extension_schema()) {
-  std::vector<std::string> key(key_size);
-  for (size_t i = 0; i < key_size; ++i) key[i] = table.columns[i].name;
-  index_operators_ = connection.query(kIndexOperatorsQuery, {table.oid, array_text(key)}).column(0);
-}
+    : table_(table), schema_(connection.extension_schema()), key_size_(key_size) {}
 
 RowSql::Expressions RowSql::columns(const std::string& alias) const {
   Expressions names;
@@ -71,38 +62,52 @@ std::string RowSql::digest(const Expressions& row) const {
 }
 
 // The operators let an index find the row. The bytes tell 1.0 from 1.00, as the comparison does.
-std::string RowSql::same_key(const Expressions& row, const Expressions& wanted) const {
-  std::vector<std::string> conditions;
-  for (size_t i = 0; i < index_operators_.size(); ++i) {
-    const Column& column = table_.columns[i];
-    // Operators on enums do not take a domain.
-    const std::string cast = column.encoding == "e" ? "::" + column.base_type : "";
-    const bool indexed = !index_operators_[i].empty();
-    if (indexed)
-      conditions.push_back(join({row[i] + cast, index_operators_[i], wanted[i] + cast}, " "));
-    if (!indexed || (column.encoding != "int8" && column.encoding != "uuid")) {
-      conditions.push_back(bytes({row[i]}) + " = " + bytes({wanted[i]}));
-    }
+std::string RowSql::same_value(const Column& column, const std::string& value,
+                               const std::string& wanted) const {
+  std::string same_bytes = bytes({value}) + " = " + bytes({wanted});
+  if (column.equality.empty()) return same_bytes;
+  // Operators on enums do not take a domain.
+  const std::string cast = column.encoding == "enum" ? "::" + column.base_type : "";
+  const std::string equal = join({value + cast, column.equality, wanted + cast}, " ");
+  const bool is_exact = column.encoding == "int8" || column.encoding == "uuid";
+  return is_exact ? equal : equal + " AND " + same_bytes;
+}
+
+// The text may come from the other side, whose integers may be wider and enums have more labels.
+std::string RowSql::has_text(const Column& column, const std::string& value,
+                             const std::string& text) const {
+  if (column.encoding == "enum") {
+    return same_value(
+        column, value,
+        fill("(SELECT label FROM pg_catalog.unnest(pg_catalog.enum_range(NULL::{type})) "
+             "AS label WHERE pg_catalog.concat(label) = {text})",
+             {{"type", column.base_type}, {"text", text}}));
   }
+  if (column.holds_enum) return "pg_catalog.concat(" + value + ") COLLATE \"C\" = " + text;
+  return same_value(column, value,
+                    text + "::" + (column.encoding == "int8" ? "int8" : column.base_type));
+}
+
+std::string RowSql::same_key(const Expressions& row, const Expressions& wanted) const {
+  std::vector<std::string> conditions(key_size_);
+  for (size_t i = 0; i < key_size_; ++i)
+    conditions[i] = same_value(table_.columns[i], row[i], wanted[i]);
   return join(conditions, " AND ");
 }
 
 std::string RowSql::join_keys(const Expressions& row, const Differences& differences) const {
-  const size_t key_size = index_operators_.size();
-  std::vector<std::string> arrays;
-  Expressions wanted = numbered("k.k", key_size, "::");
-  for (size_t i = 0; i < key_size; ++i) {
+  const std::vector<std::string> keys = numbered("k", key_size_);
+  std::vector<std::string> lists;
+  std::vector<std::string> conditions;
+  for (size_t i = 0; i < key_size_; ++i) {
     std::vector<std::string> elements(differences.size());
     for (size_t n = 0; n < elements.size(); ++n) elements[n] = differences[n].key[i];
-    arrays.push_back(quote_literal(array_text(elements)) + "::text[]");
-    // The other side's integers may be wider.
-    const Column& column = table_.columns[i];
-    wanted[i] += column.encoding == "int8" ? "int8" : column.base_type;
+    lists.push_back("pg_catalog.unnest(" + quote_literal(array_text(elements)) + "::text[])");
+    conditions.push_back(has_text(table_.columns[i], row[i], "k." + keys[i]));
   }
-  return fill("JOIN unnest({arrays}) WITH ORDINALITY AS k ({keys}, position) ON {same_key}",
-              {{"arrays", join(arrays)},
-               {"keys", join(numbered("k", key_size))},
-               {"same_key", same_key(row, wanted)}});
+  return fill(
+      "JOIN ROWS FROM ({lists}) WITH ORDINALITY AS k ({keys}, position) ON {conditions}",
+      {{"lists", join(lists)}, {"keys", join(keys)}, {"conditions", join(conditions, " AND ")}});
 }
 
 std::optional<Kind> kind_of_difference(const Both<Row>& rows) {
@@ -149,14 +154,15 @@ class RowReader::Stream {
 
   std::string query(const TablePair& pair, Side side, const RowSql& sql) const {
     const auto row = numbered("t.c", table_.columns.size());
-    return fill(kLookupQuery, {{"digest", sql.digest(row)},
-                               {"values", value_count_ > 0 ? ", " + join(row) : ""},
-                               {"where", pair.where.value_or("true")},
-                               {"columns", join(sql.columns(""))},
-                               {"table", table_.own_rows()},
-                               {"published", pair.published_rows(side).value_or("true")},
-                               {"aliases", join(numbered("c", table_.columns.size()))},
-                               {"join_keys", sql.join_keys(row, differences_)}});
+    return fill(kLookupQuery,
+                {{"digest", sql.digest(row)},
+                 {"values", value_count_ > 0 ? ", " + join(for_output(table_, row)) : ""},
+                 {"where", pair.where.value_or("true")},
+                 {"columns", join(sql.columns(""))},
+                 {"table", table_.rows()},
+                 {"published", pair.published_rows(side).value_or("true")},
+                 {"aliases", join(numbered("c", table_.columns.size()))},
+                 {"join_keys", sql.join_keys(row, differences_)}});
   }
 
   Connection& connection_;
@@ -168,6 +174,7 @@ class RowReader::Stream {
 
 RowReader::RowReader(const Databases& databases, const TablePair& pair)
     : databases_(databases), pair_(pair), sql_(on_both_sides([&](Side side) {
+        set_search_path(databases[side], pair);
         return RowSql(databases[side], pair.tables[side], pair.key_size);
       })) {}
 

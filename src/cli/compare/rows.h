@@ -30,9 +30,14 @@ class RowSql {
   std::string join_keys(const Expressions& row, const Differences& differences) const;
 
  private:
+  std::string same_value(const Column& column, const std::string& value,
+                         const std::string& wanted) const;
+  std::string has_text(const Column& column, const std::string& value,
+                       const std::string& text) const;
+
   const Table& table_;
   std::string schema_;
-  std::vector<std::string> index_operators_;  // for each key column; empty if no B-tree has it
+  size_t key_size_;
 };
 
 struct Row {

@@ -20,14 +20,14 @@ struct Undecided {
 
 class Diff {
  public:
-  explicit Diff(const DiffOptions& options) : options_(options), databases_(options.conninfo) {}
+  explicit Diff(const DiffOptions& options)
+      : options_(options), databases_(options.conninfo, options.wait_seconds) {}
 
   ExitStatus run() {
     const Plan plan = make_plan(databases_, options_);
     for (const std::string& error : plan.errors) note("hellpk: " + error);
     failed_ = static_cast<int64_t>(plan.errors.size());
 
-    use_search_path_for_where(databases_, options_);
     begin_reading(databases_, plan.pairs);
     for (const TablePair& pair : plan.pairs) {
       if (!attempt(pair, [&] { compare_snapshots(pair); })) resume_reading(databases_);
@@ -67,7 +67,9 @@ class Diff {
     Tally tally;
     std::vector<Spool::Batch> batches;
     std::string reading = compare(databases_, pair, options_, [&](const Differences& differences) {
-      live ? batches.push_back(spool_.write(differences)) : show(pair, differences, tally);
+      if (live) return batches.push_back(spool_.write(differences));
+      tally.add(differences);
+      show(pair, differences);
     });
     if (batches.empty()) return conclude(pair, tally, reading);
     undecided_.push_back({pair, std::move(reading), std::move(batches)});
@@ -77,14 +79,12 @@ class Diff {
     Tally tally;
     for (const Spool::Batch batch : table.batches) {
       show(table.pair,
-           recheck(databases_, table.pair, spool_.read(batch), options_.wait_seconds, tally),
-           tally);
+           recheck(databases_, table.pair, spool_.read(batch), options_.wait_seconds, tally).drift);
     }
     conclude(table.pair, tally, table.reading);
   }
 
-  void show(const TablePair& pair, const Differences& differences, Tally& tally) const {
-    tally.add(differences);
+  void show(const TablePair& pair, const Differences& differences) const {
     Report report(pair, options_.json);
     if (options_.values) {
       RowReader(databases_, pair)
@@ -98,7 +98,7 @@ class Diff {
 
   void conclude(const TablePair& pair, const Tally& tally, const std::string& reading) {
     summarize(pair, tally, reading);
-    ++(tally.total() > 0 ? different_ : equal_);
+    ++(tally.unverified > 0 ? failed_ : tally.total() > 0 ? different_ : equal_);
   }
 
   const DiffOptions& options_;

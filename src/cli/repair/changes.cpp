@@ -48,7 +48,7 @@ std::string TableChanges::first_unlike(const std::string& moment) const {
       {digest} END)",
               {{"key", join(key)},
                {"list", list_},
-               {"table", table().own_rows()},
+               {"table", table().rows()},
                {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
                {"moment", moment},
                {"digest", sql_.digest(sql_.columns("t"))}});
@@ -79,7 +79,7 @@ std::string TableChanges::statement(Kind kind) const {
       "INSERT INTO {name} ({names}) OVERRIDING SYSTEM VALUE\n      SELECT {values} FROM {list} s",
       "DELETE FROM {table} t USING {list} s", "UPDATE {table} t SET {assignments} FROM {list} s"};
   return fill(kPatterns[kind], {{"name", table().name},
-                                {"table", table().own_rows()},
+                                {"table", table().rows()},
                                 {"list", list_},
                                 {"names", join(names)},
                                 {"values", join(values)},
@@ -99,7 +99,7 @@ std::string TableChanges::park(size_t column, const std::string& value,
   return fill(R"(UPDATE {table} t SET {column} = {value}
       FROM (SELECT *, row_number() OVER () AS hellpk_n FROM {list}) s
       WHERE {listed} AND {old} <> {new})",
-              {{"table", table().own_rows()},
+              {{"table", table().rows()},
                {"column", table().columns[column].quoted},
                {"value", value},
                {"list", list_},

@@ -15,12 +15,13 @@ class Destination {
   virtual ~Destination() = default;
 
   virtual void run(const std::string& statements) = 0;
-  // Keeps other writers out of the tables, given as for a FROM clause.
+  // Takes the locks that the program needs ahead of it, where that can be done more gently.
   virtual void lock(const std::vector<std::string>& tables) = 0;
   virtual void commit() = 0;
 };
 
-std::unique_ptr<Destination> print_script(const std::string& client_encoding);
+std::unique_ptr<Destination> print_script(const RepairOptions& options,
+                                          const std::string& client_encoding);
 std::unique_ptr<Destination> apply_to_target(const RepairOptions& options);
 
 }  // namespace hellpk::cli

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/compare/text.h"
 #include "cli/console.h"
 
 namespace hellpk::cli {
+
+std::string lock_statement(const std::vector<std::string>& tables, const char* mode) {
+  return "LOCK " + join(tables) + " IN " + mode + " MODE";
+}
 
 bool try_lock(Connection& connection, const std::string& statement,
               std::chrono::milliseconds patience) {

@@ -9,7 +9,7 @@ namespace hellpk::cli {
 namespace {
 
 constexpr const char* kReferencedQuery = R"(
-  SELECT DISTINCT confrelid FROM pg_constraint WHERE contype = 'f' AND conrelid IN {family})";
+  SELECT DISTINCT confrelid FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY ($1::oid[]))";
 
 // The columns of each unique index that is checked row by row. Those in an expression are known
 // only as dependencies.
@@ -21,7 +21,7 @@ constexpr const char* kUniqueColumnsQuery = R"(
          EXISTS (SELECT FROM pg_constraint
                  WHERE contype = 'f' AND confrelid = indrelid AND attnum = ANY (confkey))
   FROM pg_index JOIN pg_attribute ON attrelid = indrelid JOIN pg_type t ON t.oid = atttypid
-  WHERE indrelid IN {family} AND indisunique AND indimmediate
+  WHERE indrelid = ANY ($1::oid[]) AND indisunique AND indimmediate
     AND (attnum = ANY ((indkey::int2[])[:indnkeyatts - 1])
          OR indexprs IS NOT NULL AND EXISTS (
               SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = indexrelid
@@ -32,25 +32,24 @@ constexpr const char* kUniqueColumnsQuery = R"(
 constexpr const char* kTriggersQuery = R"(
   SELECT tgrelid::regclass, quote_ident(tgname), pg_has_role(relowner, 'USAGE')
   FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid
-  WHERE (tgrelid = $1::oid OR tgrelid IN (SELECT relid FROM pg_partition_tree($1::oid)))
+  WHERE tgrelid = ANY ($1::oid[])
     AND tgenabled = 'O' AND NOT tgisinternal AND tgconstraint = 0
-    AND tgfoid NOT IN (SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-                       WHERE classid = 'pg_proc'::regclass AND deptype = 'e' AND extname = 'hellpk')
+    AND tgfoid NOT IN {own_functions}
   ORDER BY tgrelid, tgname)";
 
 // An expression for a value that no row has or is about to have; empty if there is none.
 std::string unused_value(const TableChanges& changes, const Column& column, char category) {
   const std::string greatest = fill(
-      "(SELECT max(u.{column}) FROM (SELECT o.{column} FROM {table} o UNION ALL "
+      "(SELECT pg_catalog.max(u.{column}) FROM (SELECT o.{column} FROM {table} o UNION ALL "
       "SELECT l.{column} FROM {list} l) u)",
-      {{"column", column.quoted}, {"table", changes.table().own_rows()}, {"list", changes.list()}});
+      {{"column", column.quoted}, {"table", changes.table().rows()}, {"list", changes.list()}});
   if (category == 'N') return greatest + " + s.hellpk_n::" + column.base_type;
   if (column.encoding == "date" || column.encoding.starts_with("timestamp")) {
-    return category == 'D' ? greatest + " + s.hellpk_n * interval '1 day'" : "";
+    return category == 'D' ? greatest + " + s.hellpk_n::float8 * interval '1 day'" : "";
   }
   // A prefix keeps the look of the value, for checks. The cast cuts it to length.
   if (category == 'S')
-    return "(s.hellpk_n || 'hellpk' || t." + column.quoted + "::text)::" + column.type;
+    return "(s.hellpk_n::text || 'hellpk' || t." + column.quoted + "::text)::" + column.type;
   if (column.encoding == "uuid") return "gen_random_uuid()";
   if (column.encoding == "hellpk") return "gen_random_uuid()::" + column.base_type;
   if (column.encoding == "bytea") return "uuid_send(gen_random_uuid())";
@@ -75,7 +74,8 @@ std::vector<TableChanges*> in_foreign_key_order(Connection& target,
   const std::function<void(const std::string&)> visit = [&](const std::string& oid) {
     const auto entry = unvisited.extract(oid);
     if (!entry) return;
-    std::ranges::for_each(target.query(about_family(kReferencedQuery), {oid}).column(0), visit);
+    const std::string family = array_text(entry.mapped()->table().family());
+    std::ranges::for_each(target.query(kReferencedQuery, {family}).column(0), visit);
     ordered.push_back(entry.mapped());
   };
   for (const TableChanges* changes : tables) visit(changes->table().oid);
@@ -84,7 +84,7 @@ std::vector<TableChanges*> in_foreign_key_order(Connection& target,
 
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {
   const Table& table = changes.table();
-  const Result parts = target.query(about_family(kUniqueColumnsQuery), {table.oid});
+  const Result parts = target.query(kUniqueColumnsQuery, {array_text(table.family())});
   std::map<std::string, UniqueIndex> indexes;
   for (int row = 0; row < parts.rows(); ++row) {
     const Column* column = table.find(parts.text(row, 1));
@@ -126,12 +126,13 @@ std::vector<Exception> exceptions_for(Connection& target, const TableChanges& ch
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
     const std::string alter =
-        "ALTER TABLE " + table.own_rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ";
+        "ALTER TABLE " + table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ";
     exceptions.push_back({alter + "BY DEFAULT", alter + "ALWAYS"});
   }
 
   const bool subscribed = !changes.pair().replicated.feeds.empty();
-  const Result triggers = target.query(kTriggersQuery, {table.oid});
+  const Result triggers = target.query(fill(kTriggersQuery, {{"own_functions", kOwnFunctions}}),
+                                       {array_text(table.members)});
   for (int row = 0; row < triggers.rows(); ++row) {
     const bool owned = triggers.boolean(row, 2);
     if (!disable_triggers && !(subscribed && owned)) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/compare/text.h"
+#include "cli/repair/locks.h"
 #include "cli/repair/obstacles.h"
 
 namespace hellpk::cli {
@@ -16,11 +17,19 @@ DECLARE
   culprit text;
   row_count bigint;
 BEGIN
-  IF current_setting('session_replication_role') = 'replica' THEN
+{refusal}  IF current_setting('session_replication_role') = 'replica' THEN
     RAISE 'session_replication_role is "replica", so foreign keys would go unchecked';
   ELSIF NOT current_setting('track_counts')::boolean THEN
     RAISE 'track_counts is off, so changes by cascades and triggers would go unnoticed';
   END IF;
+{complete}  {lock};
+  -- The values have been read. Triggers and checks get the settings of an ordinary session.
+  SET LOCAL TimeZone TO DEFAULT;
+  SET LOCAL DateStyle TO DEFAULT;
+  SET LOCAL IntervalStyle TO DEFAULT;
+  SET LOCAL extra_float_digits TO DEFAULT;
+  SET LOCAL bytea_output TO DEFAULT;
+  SET LOCAL lc_monetary TO DEFAULT;
   CREATE TEMP TABLE hellpk_ledger (relation oid, touched bigint, gained bigint) ON COMMIT DROP;
 
   -- The rows are still as they were compared.
@@ -31,8 +40,9 @@ BEGIN
   -- They now match SOURCE.
 {after}
   -- No other row has changed.
+  SET LOCAL search_path = pg_catalog, pg_temp;
   {count_up};
-  SELECT string_agg(root::text, ', ') INTO culprit FROM (
+{heirs}  SELECT string_agg(root::text, ', ') INTO culprit FROM (
     SELECT coalesce(pg_partition_root(relation), relation) AS root FROM pg_temp.hellpk_ledger
     GROUP BY root HAVING sum(touched) <> 0 OR sum(gained) <> 0) unbalanced;
   IF culprit IS NOT NULL THEN
@@ -40,6 +50,20 @@ BEGIN
       'Repair the tables that refer to these in the same run, or pass --disable-triggers.';
   END IF;
 END
+)";
+
+constexpr const char* kRefusal =
+    R"(  RAISE 'this script is only for reading: replication may have changed these rows since'
+    USING HINT = 'Run hellpk repair --apply, which checks them under a lock.';
+)";
+
+constexpr const char* kComplete = R"(  IF (SELECT count(*) FROM {list}) <> {count} THEN
+    RAISE 'some of the changes to % could not be listed', {table};
+  END IF;
+)";
+
+constexpr const char* kCountHeirsWithParent =
+    R"(  UPDATE pg_temp.hellpk_ledger SET relation = {parent} WHERE relation = ANY ({heirs}::regclass[]);
 )";
 
 // Materialized views are left out: they hold the fingerprint trees, which follow every write.
@@ -140,11 +164,23 @@ std::string changes_block(Connection& target, const std::vector<TableChanges*>& 
 }  // namespace
 
 std::string repair_program(Connection& target, const std::vector<TableChanges*>& tables,
-                           bool disable_triggers) {
+                           bool disable_triggers, bool only_for_reading) {
   const std::vector<TableChanges*> ordered = in_foreign_key_order(target, tables);
   std::string make;
   std::string undo;
+  std::string complete;
+  std::string heirs;
+  std::vector<std::string> names;
+  for (const TableChanges* changes : tables) names.push_back(changes->table().rows());
   for (const TableChanges* changes : ordered) {
+    const Table& table = changes->table();
+    complete += fill(kComplete, {{"list", changes->list()},
+                                 {"count", std::to_string(changes->tally().total())},
+                                 {"table", quote_literal(table.name)}});
+    if (table.includes_heirs()) {
+      heirs += fill(kCountHeirsWithParent, {{"parent", relation(*changes)},
+                                            {"heirs", quote_literal(array_text(table.heirs))}});
+    }
     for (const Exception& exception : exceptions_for(target, *changes, disable_triggers)) {
       make.append("  ").append(exception.make).append(";\n");
       undo.append("  ").append(exception.undo).append(";\n");
@@ -152,7 +188,11 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
   }
   return as_statement(fill(
       kProgram,
-      {{"before", checks(ordered, "before", "row % of % has changed since it was compared",
+      {{"refusal", only_for_reading ? kRefusal : ""},
+       {"complete", complete},
+       {"lock", lock_statement(names, kExcludeWriters)},
+       {"heirs", heirs},
+       {"before", checks(ordered, "before", "row % of % has changed since it was compared",
                          "Run hellpk repair again.")},
        {"changes", make + changes_block(target, ordered)},
        {"undo", undo},
@@ -162,9 +202,6 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
        {"count_up", fill(kCount, {{"sign", ""}})}}));
 }
 
-std::string refusal(const std::string& message, const std::string& hint) {
-  return as_statement(fill(" BEGIN\n  RAISE {message}\n    USING HINT = {hint};\nEND ",
-                           {{"message", quote_literal(message)}, {"hint", quote_literal(hint)}}));
-}
+std::string refusal_to_run() { return as_statement(std::string(" BEGIN\n") + kRefusal + "END "); }
 
 }  // namespace hellpk::cli

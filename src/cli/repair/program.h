@@ -8,11 +8,13 @@
 
 namespace hellpk::cli {
 
-// A DO statement, for a transaction that has filled the lists and locked the tables.
+// A DO statement, for a transaction that has filled the lists. It relies on no other statement
+// having succeeded, since psql can be told to go on after an error. If it is `only_for_reading`,
+// it begins by raising one.
 std::string repair_program(Connection& target, const std::vector<TableChanges*>& tables,
-                           bool disable_triggers);
+                           bool disable_triggers, bool only_for_reading);
 
-// A DO statement that only raises an error.
-std::string refusal(const std::string& message, const std::string& hint);
+// A DO statement that raises just that error, for the top of a script.
+std::string refusal_to_run();
 
 }  // namespace hellpk::cli

@@ -18,6 +18,7 @@
 #include "cli/repair/destination.h"
 #include "cli/repair/locks.h"
 #include "cli/repair/program.h"
+#include "cli/repair/refusals.h"
 
 namespace hellpk::cli {
 namespace {
@@ -31,17 +32,20 @@ struct TableWork {
   std::string reading;
   Tally tally;
   std::vector<Spool::Batch> batches;
+  std::vector<Spool::Batch> unverified;
 
   bool live() const { return !pair.replicated.feeds.empty(); }
+  std::vector<Spool::Batch> candidates() const {
+    std::vector<Spool::Batch> all = batches;
+    all.insert(all.end(), unverified.begin(), unverified.end());
+    return all;
+  }
 };
-
-[[noreturn]] void refuse(const TablePair& pair, const std::string& reason) {
-  throw std::runtime_error("cannot repair " + pair.name() + ": " + reason);
-}
 
 class Repair {
  public:
-  explicit Repair(const RepairOptions& options) : options_(options), databases_(options.conninfo) {}
+  explicit Repair(const RepairOptions& options)
+      : options_(options), databases_(options.conninfo, options.wait_seconds) {}
 
   ExitStatus run() {
     plan_ = make_plan(databases_, options_);
@@ -49,16 +53,19 @@ class Repair {
     if (options_.apply && databases_[kTarget].query("SELECT pg_is_in_recovery()").boolean(0, 0)) {
       databases_[kTarget].fail("a standby cannot be written to\nHINT: Repair its primary.");
     }
+    remove_overlaps(plan_.pairs);
     for (const TablePair& pair : plan_.pairs) check_repairable(pair);
     find_differences();
 
     int64_t differences = 0;
     int64_t wanted = 0;
+    int64_t unverified = 0;
     for (const TableWork& work : work_) {
       summarize(work.pair, work.tally, work.reading);
-      check_published(work);
+      check_changes(work.pair, wanted_changes(work));
+      unverified += work.tally.unverified;
       differences += work.tally.total();
-      wanted += wanted_changes(work);
+      wanted += wanted_changes(work).total();
     }
     if (options_.max_changes && wanted > *options_.max_changes) {
       throw std::runtime_error(counted(wanted, "row") + " would change, and --max-changes allows " +
@@ -69,57 +76,30 @@ class Repair {
     if (differences > wanted) {
       note(counted(differences - wanted, "extra row") + " left in TARGET; --delete removes them");
     }
-    if (wanted > made) {
-      note(counted(wanted - made, "row") +
+    if (wanted + unverified > made) {
+      note(counted(wanted + unverified - made, "row") +
            " left alone, as replication may have a change in flight. Run it again, with "
            "--lock-source if they never stand still");
     }
-    return differences > (options_.apply ? made : 0) ? ExitStatus::kDifferent : ExitStatus::kDone;
+    return differences + unverified > (options_.apply ? made : 0) ? ExitStatus::kDifferent
+                                                                  : ExitStatus::kDone;
   }
 
  private:
-  static void check_repairable(const TablePair& pair) {
-    if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
-    for (const Feed& feed : pair.replicated.feeds) {
-      if (feed.leader == kTarget) {
-        refuse(pair,
-               "SOURCE replicates it from TARGET, so the changes would flow back\n"
-               "HINT: Give the publisher or primary first.");
-      }
-    }
-    if (const auto& name = pair.replicated.outside_subscription[kTarget]) {
-      refuse(pair, "subscription " + *name +
-                       " in TARGET writes to it, and SOURCE is not its publisher, "
-                       "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
-    }
-  }
-
-  void check_published(const TableWork& work) const {
-    const auto& published = work.pair.replicated.published[kSource];
-    if (!published) return;
-    const auto& kinds = work.tally.kinds;
-    for (const auto& [withheld, changes] :
-         {std::pair{kinds[kMissing] > 0 && !published->inserts, "inserts"},
-          std::pair{kinds[kChanged] > 0 && !published->updates, "updates"},
-          std::pair{kinds[kExtra] > 0 && options_.delete_extra && !published->deletes,
-                    "deletes"}}) {
-      if (withheld) refuse(work.pair, std::string("its publication withholds ") + changes);
-    }
-  }
-
   bool is_wanted(Kind kind) const { return kind != kExtra || options_.delete_extra; }
 
-  int64_t wanted_changes(const TableWork& work) const {
-    return work.tally.total() - (is_wanted(kExtra) ? 0 : work.tally.kinds[kExtra]);
+  Tally wanted_changes(const TableWork& work) const {
+    Tally wanted = work.tally;
+    if (!is_wanted(kExtra)) wanted.kinds[kExtra] = 0;
+    return wanted;
   }
 
   bool any_live() const { return std::ranges::any_of(work_, &TableWork::live); }
 
   void find_differences() {
-    use_search_path_for_where(databases_, options_);
     begin_reading(databases_, plan_.pairs);
     for (const TablePair& pair : plan_.pairs) {
-      TableWork& work = work_.emplace_back(TableWork{pair, {}, {}, {}});
+      TableWork& work = work_.emplace_back(TableWork{pair, {}, {}, {}, {}});
       work.reading = compare(databases_, pair, options_, [&](const Differences& differences) {
         if (!work.live()) work.tally.add(differences);
         work.batches.push_back(spool_.write(differences));
@@ -139,12 +119,14 @@ class Repair {
   void drop_lag() {
     for (TableWork& work : work_) {
       if (!work.live()) continue;
-      work.tally.kinds = {};
-      for (Spool::Batch& batch : work.batches) {
-        const Differences drift =
+      work.tally = {.lag = work.tally.lag, .unverified_keys = {}};
+      const std::vector<Spool::Batch> candidates = work.candidates();
+      work.batches = work.unverified = {};
+      for (const Spool::Batch batch : candidates) {
+        const Rechecked rows =
             recheck(databases_, work.pair, spool_.read(batch), options_.wait_seconds, work.tally);
-        work.tally.add(drift);
-        batch = spool_.write(drift);
+        if (!rows.drift.empty()) work.batches.push_back(spool_.write(rows.drift));
+        if (!rows.unverified.empty()) work.unverified.push_back(spool_.write(rows.unverified));
       }
     }
   }
@@ -153,22 +135,24 @@ class Repair {
     std::vector<std::string> queries;
     int64_t rows = 0;
     for (const TableWork& work : work_) {
-      if (!work.live() || work.tally.total() == 0) continue;
-      if ((rows += work.tally.total()) > kMostLockedRows) {
+      const int64_t candidates = work.tally.total() + work.tally.unverified;
+      if (!work.live() || candidates == 0) continue;
+      if ((rows += candidates) > kMostLockedRows) {
         throw std::runtime_error("--lock-source locks at most " + counted(kMostLockedRows, "row") +
                                  "\nHINT: Mend the others without it first.");
       }
       Differences all;
-      for (const Spool::Batch batch : work.batches)
+      for (const Spool::Batch batch : work.candidates())
         std::ranges::move(spool_.read(batch), std::back_inserter(all));
       const Table& table = work.pair.tables[kSource];
       const RowSql sql(databases_[kSource], table, work.pair.key_size);
       queries.push_back(
           fill("(SELECT count(*) FROM (SELECT FROM {table} t {keys} FOR SHARE OF t) s)",
-               {{"table", table.own_rows()}, {"keys", sql.join_keys(sql.columns("t"), all)}}));
+               {{"table", table.rows()}, {"keys", sql.join_keys(sql.columns("t"), all)}}));
     }
     if (queries.empty()) return;
     Connection& holder = source_locks_.emplace(label_of(kSource), options_.conninfo[kSource]);
+    holder.use_user_search_path();
     holder.execute("BEGIN ISOLATION LEVEL READ COMMITTED");
     if (!try_lock_in_turns(holder, "SELECT " + join(queries),
                            std::chrono::seconds(options_.wait_seconds))) {
@@ -178,25 +162,21 @@ class Repair {
 
   // Returns their number.
   int64_t make_changes() {
-    const auto destination = options_.apply ? apply_to_target(options_)
-                                            : print_script(databases_[kTarget].client_encoding());
+    const auto destination = options_.apply
+                                 ? apply_to_target(options_)
+                                 : print_script(options_, databases_[kTarget].client_encoding());
     std::vector<std::string> names;
     for (const TableWork& work : work_) {
-      if (wanted_changes(work) > 0) names.push_back(work.pair.tables[kTarget].own_rows());
+      if (wanted_changes(work).total() > 0) names.push_back(work.pair.tables[kTarget].rows());
     }
-    if (any_live()) {
-      if (!options_.apply) {
-        destination->run(refusal(
-            "this script is only for reading: replication may have changed these rows since",
-            "Run hellpk repair --apply, which checks them under a lock."));
-      }
-      destination->lock(names);
-    }
+    const bool only_for_reading = any_live() && !options_.apply;
+    if (only_for_reading) destination->run(refusal_to_run());
+    if (any_live()) destination->lock(names);
 
     std::list<TableChanges> lists;
     std::vector<TableChanges*> tables;
     for (const TableWork& work : work_) {
-      if (wanted_changes(work) == 0) continue;
+      if (wanted_changes(work).total() == 0) continue;
       const RowReader reader(databases_, work.pair);
       TableChanges& changes = lists.emplace_back(work.pair, reader.sql(kTarget), lists.size() + 1);
       destination->run(changes.create_list());
@@ -210,9 +190,9 @@ class Repair {
     if (tables.empty()) return 0;
 
     // The catalog qualifies only the names that the search path does not find.
-    databases_[kTarget].execute(kPinnedSettings);
+    databases_[kTarget].pin_search_path();
     const std::string program =
-        repair_program(databases_[kTarget], tables, options_.disable_triggers);
+        repair_program(databases_[kTarget], tables, options_.disable_triggers, only_for_reading);
     if (!any_live()) destination->lock(names);
     set_activity("changing and verifying the rows");
     destination->run(program);

@@ -1,0 +1,73 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+
+#include "cli/passwords.h"
+
+namespace hellpk::cli {
+namespace {
+
+// The option that `text` begins with, without any value attached to it.
+std::string option_name(const std::string& text) {
+  if (!text.starts_with("--")) return text.substr(0, 2);
+  return text.substr(0, text.find_first_not_of("-abcdefghijklmnopqrstuvwxyz0123456789"));
+}
+
+std::string describe_bad_value(const std::string& message) {
+  const size_t option = message.find("--");
+  if (option == std::string::npos) return "an option has an invalid value";
+  const std::string name = option_name(message.substr(option));
+  const std::string marker = " not in range ";
+  const size_t range = message.rfind(marker);
+  if (range == std::string::npos) return "invalid value for " + name;
+  return name + " takes a number from " + message.substr(range + marker.size());
+}
+
+// A connection string that lost its quotes spills into the tables.
+bool looks_like_conninfo(const std::string& table) {
+  bool in_quotes = false;
+  return std::ranges::any_of(table, [&](char c) {
+    in_quotes ^= c == '"';
+    return !in_quotes && (c == '=' || c == ':' || c == ';' || c == '@');
+  });
+}
+
+}  // namespace
+
+std::string describe_parse_error(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  const auto first = std::ranges::find_if(unknown, [](const auto& text) { return text != "--"; });
+  if (first != unknown.end()) {
+    if (first->starts_with('-')) return "unknown option " + option_name(*first);
+    return app.remaining_size() > 0 ? "the first argument must be a command" : "too many arguments";
+  }
+  // These name only options.
+  if (dynamic_cast<const CLI::RequiredError*>(&error) ||
+      dynamic_cast<const CLI::RequiresError*>(&error) ||
+      dynamic_cast<const CLI::ExcludesError*>(&error) ||
+      dynamic_cast<const CLI::ArgumentMismatch*>(&error)) {
+    return error.what();
+  }
+  return describe_bad_value(error.what());
+}
+
+void check_values(const CLI::App& subcommand) {
+  for (const CLI::Option* option : subcommand.get_options()) {
+    const std::string name = option->get_name();
+    const bool is_database = option->get_positional() && name != "TABLE";
+    for (const std::string& value : option->results()) {
+      if (value.find_first_not_of(" \t\r\n") == std::string::npos) {
+        throw std::runtime_error(name + " is empty\nHINT: A shell variable may be unset.");
+      }
+      // A condition may well compare a column called password.
+      if (is_database || name == "--where") continue;
+      if (may_hold_password(value) || (name == "TABLE" && looks_like_conninfo(value))) {
+        throw std::runtime_error(name +
+                                 " looks like part of a connection string\n"
+                                 "HINT: Put each connection string in quotes.");
+      }
+    }
+  }
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,12 @@
+// Tells a physical standby of the other side from one whose history has parted from it.
+#pragma once
+
+#include "cli/compare/databases.h"
+
+namespace hellpk::cli {
+
+// `standby` must be in recovery. In doubt the answer is yes, which costs at worst a wait and an
+// error; a wrong no would let a repair undo a primary's newest changes.
+bool may_follow_other_side(const Databases& databases, Side standby);
+
+}  // namespace hellpk::cli

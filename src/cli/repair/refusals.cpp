@@ -1,0 +1,100 @@
+#include "cli/repair/refusals.h"
+
+#include <algorithm>
+#include <map>
+
+#include "cli/compare/text.h"
+
+namespace hellpk::cli {
+namespace {
+
+bool covers(const TablePair& whole, const TablePair& part) {
+  return &whole != &part && std::ranges::all_of(kSides, [&](Side side) {
+    const Table& table = whole.tables[side];
+    return std::ranges::count(table.members, part.tables[side].oid) > 0 &&
+           std::ranges::all_of(part.tables[side].columns,
+                               [&](const Column& column) { return table.find(column.name); });
+  });
+}
+
+void check_published(const TablePair& pair, const Tally& wanted) {
+  if (const auto& name = pair.replicated.awaiting_refresh[kTarget]) {
+    refuse(pair,
+           fill("it is published, but subscription {name} has yet to copy it or a part of it, "
+                "and that copy would fail on the rows put there\n"
+                "HINT: Run ALTER SUBSCRIPTION {name} REFRESH PUBLICATION in TARGET first.",
+                {{"name", *name}}));
+  }
+  const auto& published = pair.replicated.published[kSource];
+  if (!published) return;
+  for (const auto& [kind, sent, changes] : {std::tuple{kMissing, published->inserts, "inserts"},
+                                            std::tuple{kChanged, published->updates, "updates"},
+                                            std::tuple{kExtra, published->deletes, "deletes"},
+                                            std::tuple{kExtra, published->truncates, "TRUNCATE"}}) {
+    if (wanted.kinds[kind] > 0 && !sent) {
+      refuse(pair, std::string("its publication withholds ") + changes);
+    }
+  }
+}
+
+}  // namespace
+
+void refuse(const TablePair& pair, const std::string& reason) {
+  throw std::runtime_error("cannot repair " + pair.name() + ": " + reason);
+}
+
+void remove_overlaps(std::vector<TablePair>& pairs) {
+  std::vector<TablePair> kept;
+  std::ranges::copy_if(pairs, std::back_inserter(kept), [&](const TablePair& part) {
+    return std::ranges::none_of(pairs, [&](const TablePair& whole) { return covers(whole, part); });
+  });
+  pairs = std::move(kept);
+
+  for (const Side side : kSides) {
+    std::map<std::string, std::string> owners;
+    for (const TablePair& pair : pairs) {
+      for (const std::string& member : pair.tables[side].members) {
+        const auto [owner, is_first] = owners.emplace(member, pair.name());
+        if (is_first) continue;
+        refuse(pair, fill("in {side} it shares rows with {other}\nHINT: Name only one of them.",
+                          {{"side", label_of(side)}, {"other", owner->second}}));
+      }
+    }
+  }
+}
+
+void check_repairable(const TablePair& pair) {
+  if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
+  for (const Feed& feed : pair.replicated.feeds) {
+    if (feed.leader == kTarget) {
+      refuse(pair,
+             "SOURCE replicates it from TARGET, so the changes would flow back\n"
+             "HINT: Give the publisher or primary first.");
+    }
+  }
+  if (const auto& name = pair.replicated.outside_subscription[kTarget]) {
+    refuse(pair, "subscription " + *name +
+                     " in TARGET writes to it, and SOURCE is not its publisher, "
+                     "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
+  }
+}
+
+void check_changes(const TablePair& pair, const Tally& wanted) {
+  if (wanted.total() == 0) return;
+  check_published(pair, wanted);
+  const auto& [source, target] = pair.tables;
+  if (wanted.kinds[kMissing] > 0 && target.includes_heirs()) {
+    refuse(pair,
+           "other tables inherit from it in TARGET than in SOURCE, so there is no telling where a "
+           "missing row belongs\nHINT: Repair the inheriting tables by name, or insert the rows "
+           "that hellpk diff lists.");
+  }
+  if (wanted.total() == wanted.kinds[kExtra]) return;
+  for (size_t i = 0; i < source.columns.size(); ++i) {
+    if (source.columns[i].layout == target.columns[i].layout) continue;
+    refuse(pair, "the fields of column " + source.columns[i].quoted +
+                     " are in another order in TARGET\nHINT: Leave it out with --exclude-columns.");
+  }
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,23 @@
+// The repairs that cannot be made safely.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/compare/difference.h"
+#include "cli/compare/plan.h"
+
+namespace hellpk::cli {
+
+[[noreturn]] void refuse(const TablePair& pair, const std::string& reason);
+
+// Drops each table that is a part of another one, and throws if any two still share rows.
+void remove_overlaps(std::vector<TablePair>& pairs);
+
+// Throws unless the table may be written to.
+void check_repairable(const TablePair& pair);
+
+// Throws unless the kinds of difference that `wanted` counts may be mended.
+void check_changes(const TablePair& pair, const Tally& wanted);
+
+}  // namespace hellpk::cli
