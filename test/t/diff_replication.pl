@@ -26,7 +26,7 @@ on_both(q{
     CREATE TABLE archive (id int PRIMARY KEY);
     CREATE TABLE private (id int PRIMARY KEY);
     CREATE TABLE kept (id int PRIMARY KEY);
-    CREATE TABLE counter (id int PRIMARY KEY, n int);
+    CREATE TABLE counter (id int PRIMARY KEY, n numeric);
     CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.updated_at = now(); RETURN NEW; END';
     CREATE TRIGGER stamp BEFORE INSERT OR UPDATE ON account FOR EACH ROW EXECUTE FUNCTION stamp();
     CREATE ROLE reader LOGIN IN ROLE pg_read_all_data});
@@ -167,23 +167,19 @@ is(outcome(diff('branch')), "1\nchanged public.branch 2\nmissing public.branch 3
 is(outcome(repair('branch', '--apply', '--lock-source')), "0\n", 'and mended with --lock-source');
 
 # A row that replication rewrites all the time, and always wrongly.
-on_target(q{
-    CREATE FUNCTION negate() RETURNS trigger LANGUAGE plpgsql AS
-      'BEGIN UPDATE public.counter SET n = -n WHERE n > 0 AND pg_trigger_depth() = 1; RETURN NULL; END';
-    CREATE TRIGGER spoil AFTER UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION negate();
-    ALTER TABLE counter ENABLE REPLICA TRIGGER spoil});
-wait_until('target', 'n < 0 FROM counter');
+on_target('ALTER TABLE counter ALTER n TYPE numeric(20, 1)');
 # If the row happens to stand still for a round, it is known to differ.
 ($status, $out, $err) = diff('counter');
 like("$status $out$err", qr/^2 public.counter: .*1 not verified.*drift: 1$|^1 changed public.counter 1$/ms,
     'a busy row that never agrees is not equal');
 on_target(q{
-    CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = NEW.n + 50; RETURN NEW; END';
-    CREATE OR REPLACE TRIGGER spoil BEFORE UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION shift();
+    ALTER TABLE counter ALTER n TYPE numeric USING 0;
+    CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = NEW.n - 30; RETURN NEW; END';
+    CREATE TRIGGER spoil BEFORE UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION shift();
     ALTER TABLE counter ENABLE REPLICA TRIGGER spoil});
-wait_until('target', 'n > 0 FROM counter');
+wait_until('target', 'n <> 0 FROM counter');
 like(join('', (repair('counter'))[ 0, 2 ]), qr/^1.*(1 not verified|1 changed)/,
-    'nor is one that a trigger gives values which the publisher has at other times');
+    'nor is one that a trigger gives values which the publisher had a moment ago');
 on_target('DROP TRIGGER spoil ON counter');
 
 $load->{process}->kill_kill;

@@ -41,10 +41,10 @@ constexpr const char* kUnsubscribedQuery = R"(
     SELECT FROM pg_partition_ancestors(l.oid)
     WHERE relid::oid <> l.oid AND relid::oid IN (SELECT oid FROM listed)))";
 
-// The BEFORE ROW triggers that a subscription fires, apart from the extension's own.
+// The row triggers that a subscription fires, apart from the extension's own.
 constexpr const char* kArrivalTriggersQuery = R"(
   SELECT FROM pg_trigger
-  WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('A', 'R') AND tgtype & 3 = 3
+  WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('A', 'R') AND tgtype & 1 = 1
     AND NOT tgisinternal AND tgfoid NOT IN {own_functions})";
 
 constexpr const char* kTableSubscriptionsQuery = R"(
