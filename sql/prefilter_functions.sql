@@ -18,6 +18,9 @@ CREATE OPERATOR CLASS numeric_ops FOR TYPE numeric USING prefilter AS OPERATOR 1
 SELECT amvalidate(c.oid) FROM pg_opclass c WHERE opcnamespace = 'functions'::regnamespace;
 CREATE INDEX ON t USING prefilter (price functions.numeric_ops);
 
+CREATE TABLE empty_parent (name text) PARTITION BY LIST (name);
+CREATE INDEX ON empty_parent USING prefilter (lower(name));
+
 CREATE INDEX t_id ON t USING prefilter (id);
 CREATE INDEX t_name ON t USING prefilter (name) WITH (filter = 'Cuckoo', deferred);
 CREATE INDEX t_btree ON t (id);
@@ -89,15 +92,23 @@ ALTER TABLE p ENABLE ROW LEVEL SECURITY;
 CREATE POLICY low ON p USING (id < 10);
 SET ROLE regress_prefilter_user;
 SELECT prefilter_may_contain('p_id', 500);
-SELECT * FROM p WHERE id IN (5, 500);
+-- A gate's counters would tell as much.
+EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
+RESET ROLE;
+EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
+CREATE VIEW barred WITH (security_barrier) AS SELECT * FROM p WHERE id < 10;
+EXPLAIN (COSTS OFF) SELECT * FROM barred WHERE id = 500;
+SET ROLE regress_prefilter_user;
 
--- A predicate runs as the table's owner, and never during a load.
+-- A predicate runs as the table's owner, and never in VACUUM.
 CREATE FUNCTION noisy(int4) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
   AS $$ BEGIN RAISE NOTICE 'running as %', current_user; RETURN true; END $$;
 CREATE TABLE owned AS SELECT 1 AS id;
 CREATE INDEX owned_id ON owned USING prefilter (id) WITH (deferred) WHERE noisy(id);
 RESET ROLE;
 VACUUM owned;
+SELECT state FROM prefilter_info('owned_id');
+SELECT prefilter_load('owned_id');
 SELECT prefilter_check('owned_id');
 
 RESET search_path;

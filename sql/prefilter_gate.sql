@@ -226,7 +226,7 @@ SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SET parallel_leader_participation = off;
-SELECT rows, same, gates FROM try('SELECT * FROM wanted LEFT JOIN p ON id = k');
+SELECT * FROM try('SELECT * FROM wanted LEFT JOIN p ON id = k');
 
 RESET ALL;
 SET client_min_messages = warning;

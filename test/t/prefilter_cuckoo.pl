@@ -51,7 +51,7 @@ sql(q{UPDATE t SET hot = 1; SELECT prefilter_load('t_filter');
 is(passing(1, 10), 5, 'rows that were loaded from HOT chains are forgotten too');
 
 # Rows with many versions pin their keys, which a rebuild clears once there are enough to matter.
-create_table($node, 1000, 'filter = cuckoo');
+create_table($node, 10000, 'filter = cuckoo');
 sql('UPDATE t SET cold = cold + 1 WHERE id <= 50;' x 10 . 'DELETE FROM t WHERE id <= 50; VACUUM t');
 cmp_ok(passing(1, 50), '<=', 1, 'pinned keys do not pile up');
 

@@ -113,6 +113,36 @@ for my $kind (@KINDS) {
         "f\nf\n2", "$kind: a generation grows while it loads");
     none_hidden($node, "$kind: and VACUUM completes it");
 
+    # A queue: the filter holds the pending rows, through a fold and when most of them are done.
+    is( sql(qq{
+            CREATE TYPE progress AS ENUM ('pending', 'done');
+            CREATE TABLE queue (id int, state progress, note text);
+            CREATE INDEX pending ON queue $filter WHERE state = 'pending';
+            CREATE INDEX liked ON queue $filter WHERE note LIKE 'p%';
+            INSERT INTO queue SELECT n, s::progress, s FROM generate_series(1, 24000) n,
+              LATERAL (SELECT CASE n % 4 WHEN 0 THEN 'pending' ELSE 'done' END) states (s);
+            VACUUM queue;
+            SELECT layers, round(keys, -2) FROM unnest('{pending,liked}'::regclass[]) i, prefilter_info(i);
+            UPDATE queue SET state = 'done', note = 'done' WHERE id > 400;
+            VACUUM queue;
+            SELECT prefilter_load('liked');
+            SELECT keys, prefilter_check(i) FROM unnest('{pending,liked}'::regclass[]) i, prefilter_info(i);
+            DROP TYPE progress CASCADE;
+            DROP TABLE queue}),
+        "1|6000\n2|6000\nt\n100|100\n100|100", "$kind: a partial filter stays partial");
+
+    # Rows that share keys: an idle table is left alone, and keys that lose their rows are shed.
+    for my $copies (4, 12) {
+        create_table($node, 0, "filter = $kind");
+        sql("INSERT INTO t SELECT n / $copies + 1 FROM generate_series(0, 23999) n; REINDEX INDEX t_filter");
+        $size = size();
+        sql('VACUUM t');
+        is(size(), $size, "$kind: $copies rows a key cause no rebuild");
+        sql('DELETE FROM t WHERE id % 2 = 0; VACUUM t; DELETE FROM t WHERE id % 4 = 1; VACUUM t');
+        cmp_ok(sql("SELECT count(*) FROM generate_series(2, 2000, 2) n WHERE prefilter_may_contain('t_filter', n)"),
+            '<=', 10, "$kind: and are forgotten when deleted");
+    }
+
     # Keys stored inline, compressed, out of line, and both; a column added with a default.
     is( sql(qq{
             CREATE TABLE wide (id text, n int);

@@ -299,8 +299,8 @@ TEST(Cuckoo, RandomChurnOfRepeatedKeysLosesNone) {
 TEST(Batch, SortsByGroupAndKeepsEveryEntry) {
   for (const uint32_t groups : {1, 2, 64, 65, 5000, 4000000}) {
     const Shape shape{groups, 0, 1, 0};
-    std::vector<Entry> entries;
-    for (int row = 0; row < 20000; ++row) entries.push_back({hash_integer(row % 9000), Row(row)});
+    std::vector<Entry> entries(20000);
+    for (int row = 0; row < 20000; ++row) entries[row] = {hash_integer(row % 9000), Row(row)};
     sort_by_group(shape, entries);
     EXPECT_TRUE(
         std::ranges::is_sorted(entries, {}, [&](Entry e) { return shape.group_of(e.hash); }));

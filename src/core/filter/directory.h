@@ -51,8 +51,8 @@ struct Directory {
   // The heap blocks that the loader has read, and must read; the second is zero until counted.
   uint32_t loaded_blocks;
   uint32_t blocks_to_load;
-  // Pinned entries that `live` had when new, which another rebuild would not remove.
-  uint64_t pinned_when_loaded;
+  // About how many rows VACUUM has removed since `live` was new, less the entries it erased.
+  int64_t unerased_rows;
   Generation live;  // complete: readers use it, and writers maintain it
   Generation next;  // being loaded: only writers know of it
 

@@ -1,11 +1,14 @@
 #include "pg/prefilter/access_method.h"
 
+#include "pg/common/module.h"
 #include "pg/prefilter/key_hash.h"
 #include "pg/prefilter/settings.h"
 #include "pg/prefilter/writer.h"
 
 extern "C" {
 #include <access/htup_details.h>
+#include <access/xact.h>
+#include <catalog/objectaccess.h>
 #include <catalog/pg_amop.h>
 #include <commands/vacuum.h>
 #include <utils/catcache.h>
@@ -51,6 +54,27 @@ bool validate(Oid operator_class) {
   ReleaseCatCacheList(members);
   return valid;
 }
+
+object_access_hook_type next_access_hook;
+
+// A partitioned index is never built, so its faults would otherwise show only with a new partition.
+void check_partitioned_index(ObjectAccessType access, Oid catalog, Oid object, int column,
+                             void* argument) {
+  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, column, argument);
+  if (access != OAT_POST_CREATE || catalog != RelationRelationId || column != 0) return;
+  Relation index = RelationIdGetRelation(object);
+  if (index == nullptr) return;
+  if (index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX) {
+    CommandCounterIncrement();  // which the server is about to do, and which fills in `index`
+    if (is_prefilter(index)) require_supported_key(index);
+  }
+  RelationClose(index);
+}
+
+const OnLoad on_load{[] {
+  next_access_hook = object_access_hook;
+  object_access_hook = check_partitioned_index;
+}};
 
 }  // namespace
 

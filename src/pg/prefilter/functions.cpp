@@ -75,16 +75,16 @@ void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock
   }
 }
 
-// Null if the filter says "maybe" to everything for the calling statement.
-Reader* open_reader(Relation index) {
-  read_directory(File::of(index));
-  return Reader::open(index, horizon_of(GetActiveSnapshot()));
-}
-
 bool is_too_new(Relation index) {
   return index->rd_index->indcheckxmin &&
          !TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
                                 TransactionXmin);
+}
+
+// Null if the filter says "maybe" to everything for the calling statement.
+Reader* open_reader(Relation index) {
+  read_directory(File::of(index));
+  return is_too_new(index) ? nullptr : Reader::open(index, horizon_of(GetActiveSnapshot()));
 }
 
 const char* why_unusable(Relation index, const Directory& directory) {
@@ -180,21 +180,17 @@ void require_no_damage(Relation index) {
           errdetail("They pass every key, so no row is hidden."), errhint("Please REINDEX it."));
 }
 
-// The predicate is the owner's code, and must not run with the caller's rights.
-int64 check_as_owner(Relation heap, Relation index) {
-  require_no_damage(index);
-  Reader* reader = is_too_new(index) ? nullptr : open_reader(index);
-  if (reader == nullptr) return 0;
+// An index's predicate is the owner's code, and must not run with the caller's rights.
+void as_owner(Relation heap, Callback<void()> action) {
   Oid caller;
   int security;
   GetUserIdAndSecContext(&caller, &security);
   SetUserIdAndSecContext(heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
   const int settings_level = NewGUCNestLevel();
   restrict_search_path();
-  const int64 checked = check_rows(heap, index, *reader);
+  action();
   AtEOXact_GUC(false, settings_level);
   SetUserIdAndSecContext(caller, security);
-  return checked;
 }
 
 bool load(Relation heap, Relation index, int64_t& budget, BufferAccessStrategy strategy) {
@@ -206,7 +202,7 @@ bool load(Relation heap, Relation index, int64_t& budget, BufferAccessStrategy s
   const File file = File::of(index, strategy);
   const Directory directory = read_directory(file);
   if (!directory.next.exists()) {
-    start_load_if_due(file, heap, survey(file, directory.kind(), directory.live), {});
+    start_load_if_due(file, heap, survey(file, directory.kind(), directory.live), 0);
   }
   return advance_load(file, heap, budget);
 }
@@ -228,7 +224,7 @@ HELLPK_FUNCTION(prefilter_may_contain) {
   for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
                 [&](Relation, Relation index) {
                   const uint64_t hash = hash_argument(index, type, PG_GETARG_DATUM(1));
-                  Reader* reader = is_too_new(index) ? nullptr : open_reader(index);
+                  Reader* reader = open_reader(index);
                   found = found || reader == nullptr || reader->may_contain(hash);
                 });
   PG_RETURN_BOOL(found);
@@ -237,7 +233,12 @@ HELLPK_FUNCTION(prefilter_may_contain) {
 HELLPK_FUNCTION(prefilter_check) {
   int64 checked = 0;
   for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
-                [&](Relation heap, Relation index) { checked += check_as_owner(heap, index); });
+                [&](Relation heap, Relation index) {
+                  require_no_damage(index);
+                  Reader* reader = open_reader(index);
+                  if (reader == nullptr) return;
+                  as_owner(heap, [&] { checked += check_rows(heap, index, *reader); });
+                });
   PG_RETURN_INT64(checked);
 }
 
@@ -254,7 +255,8 @@ HELLPK_FUNCTION(prefilter_load) {
   for_each_leaf(PG_GETARG_OID(0), require_ownership, ShareUpdateExclusiveLock,
                 [&](Relation heap, Relation index) {
                   require_ownership(RelationGetRelid(heap));
-                  complete = complete && load(heap, index, budget, strategy);
+                  if (complete)
+                    as_owner(heap, [&] { complete = load(heap, index, budget, strategy); });
                 });
   // A transaction without an ID does not flush its WAL.
   if (XactLastRecEnd != InvalidXLogRecPtr) XLogFlush(XactLastRecEnd);

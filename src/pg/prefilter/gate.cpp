@@ -122,9 +122,7 @@ class Gate {
   PlanState* running_;
   bool unconfirmed_;  // the running scan was passed by its filter, and has found no row yet
 
-  int64 probes_;
-  int64 skipped_;
-  int64 false_positives_;
+  // The other counters are in the node's instrumentation, which the server sums over workers.
   int64 unfiltered_;
 };
 
@@ -254,8 +252,8 @@ bool Gate::admits(Member& member) {
   }
   // A scan that takes the whole array is spared nothing unless every element is refused.
   const int skipped = member.array_qual < 0 && passed > 0 ? 0 : probes - passed;
-  probes_ += probes;
-  skipped_ += skipped;
+  InstrCountTuples2(self(), probes);
+  InstrCountFiltered1(self(), skipped);
   backoff_->record(probes, skipped);
   return passed > 0;
 }
@@ -289,7 +287,7 @@ TupleTableSlot* Gate::next_row() {
       unconfirmed_ = false;
       return slot;
     }
-    false_positives_ += unconfirmed_;
+    InstrCountFiltered2(self(), unconfirmed_ ? 1 : 0);
     running_ = nullptr;
   }
   return nullptr;
@@ -329,10 +327,11 @@ void Gate::explain(ExplainState* explain) const {
   if (planned > member_count_) {
     ExplainPropertyInteger("Subplans Removed", nullptr, planned - member_count_, explain);
   }
-  if (!explain->analyze) return;
-  ExplainPropertyInteger("Probes", nullptr, probes_, explain);
-  ExplainPropertyInteger("Lookups Skipped", nullptr, skipped_, explain);
-  ExplainPropertyInteger("False Positives", nullptr, false_positives_, explain);
+  const Instrumentation* counts = node.ss.ps.instrument;
+  if (!explain->analyze || counts == nullptr) return;
+  ExplainPropertyFloat("Probes", nullptr, counts->ntuples2, 0, explain);
+  ExplainPropertyFloat("Lookups Skipped", nullptr, counts->nfiltered1, 0, explain);
+  ExplainPropertyFloat("False Positives", nullptr, counts->nfiltered2, 0, explain);
   if (unfiltered_ > 0 || explain->format != EXPLAIN_FORMAT_TEXT) {
     ExplainPropertyInteger("Lookups Not Probed", nullptr, unfiltered_, explain);
   }

@@ -89,6 +89,27 @@ int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
   return -1;
 }
 
+// Errs towards yes: a subquery being planned does not know which entry of its parent it is.
+bool is_inside_security_barrier(const PlannerInfo* root) {
+  for (const PlannerInfo* outer = root->parent_root; outer != nullptr; outer = outer->parent_root) {
+    ListCell* cell;
+    foreach (cell, outer->parse->rtable) {
+      if (lfirst_node(RangeTblEntry, cell)->security_barrier) return true;
+    }
+  }
+  return false;
+}
+
+// A filter knows of every row, and EXPLAIN ANALYZE would show its answers about hidden ones.
+bool may_have_hidden_rows(const PlannerInfo* root, Index table) {
+  while (root->simple_rte_array[table]->securityQuals == NIL) {
+    const AppendRelInfo* link = root->append_rel_array ? root->append_rel_array[table] : nullptr;
+    if (link == nullptr) return is_inside_security_barrier(root);
+    table = link->parent_relid;
+  }
+  return true;
+}
+
 bool has_same_key(const Match& left, const Match& right) {
   return left.is_array == right.is_array && left.key_type == right.key_type &&
          equal(left.key, right.key);
@@ -106,7 +127,8 @@ std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like
   ListCell* index_cell;
   foreach (index_cell, table->indexlist) {
     IndexOptInfo* index = lfirst_node(IndexOptInfo, index_cell);
-    if (!is_prefilter(index) || index->hypothetical || (index->indpred != NIL && !index->predOK)) {
+    if (!is_prefilter(index) || index->hypothetical || (index->indpred != NIL && !index->predOK) ||
+        may_have_hidden_rows(root, table->relid)) {
       continue;
     }
     for (List* conditions : {join_conditions, table->baserestrictinfo}) {

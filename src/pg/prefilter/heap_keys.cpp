@@ -14,6 +14,7 @@ extern "C" {
 #include <catalog/pg_index.h>
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
 #include <utils/lsyscache.h>
@@ -27,6 +28,7 @@ namespace {
 
 // A leakproof function raises no error that depends on its arguments.
 bool is_unsafe_function(Oid function, void*) {
+  if (function == F_ENUM_EQ || function == F_ENUM_NE) return false;  // they only compare OIDs
   return function >= FirstNormalObjectId || !get_func_leakproof(function);
 }
 
@@ -51,18 +53,6 @@ bool may_fail_or_run_user_code(Node* node, void* context) {
     default:
       return true;
   }
-}
-
-// Reads the predicate as stored: even folding its constants could run a user's function.
-ExprState* compile_predicate_if_safe(Relation index) {
-  bool is_null;
-  const Datum stored =
-      SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &is_null);
-  if (is_null) return nullptr;
-  auto* predicate = static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
-  if (may_fail_or_run_user_code(predicate, nullptr)) return nullptr;
-  fix_opfuncids(predicate);
-  return ExecInitQual(list_make1(predicate), nullptr);
 }
 
 // Returns null if chunks are missing. No snapshot protects them, so the row may have died and they
@@ -123,20 +113,32 @@ bool counts_as_live(HTSV_Result state, HeapTupleHeader header) {
 
 }  // namespace
 
+// Reads the predicate as stored: even folding its constants could run a user's function.
+bool has_harmless_predicate(Relation index) {
+  bool is_null;
+  const Datum stored =
+      SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &is_null);
+  return is_null || !may_fail_or_run_user_code(
+                        static_cast<Node*>(stringToNode(TextDatumGetCString(stored))), nullptr);
+}
+
 HeapKeys::HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy)
     : heap_(heap),
       strategy_(strategy),
       column_(index->rd_index->indkey.values[0]),
       type_(key_type_of(index)),
       horizon_(oldest_horizon(heap)),
-      predicate_(compile_predicate_if_safe(index)),
-      context_(CreateStandaloneExprContext()) {
+      estate_(CreateExecutorState()),
+      context_(GetPerTupleExprContext(estate_)) {
+  List* predicate = RelationGetIndexPredicate(index);
+  predicate_ = ExecPrepareQual(predicate, estate_);
+  pull_varattnos(reinterpret_cast<Node*>(predicate), 1, &predicate_columns_);
   context_->ecxt_scantuple = MakeSingleTupleTableSlot(RelationGetDescr(heap), &TTSOpsHeapTuple);
 }
 
 void HeapKeys::close() {
   ExecDropSingleTupleTableSlot(context_->ecxt_scantuple);
-  FreeExprContext(context_, true);
+  FreeExecutorState(estate_);
 }
 
 // One lock covers the whole block: between two, a HOT update could move a row to a slot already
@@ -166,8 +168,20 @@ size_t HeapKeys::copy_block(BlockNumber block, OffsetNumber* offsets) {
 }
 
 bool HeapKeys::is_outside_predicate(HeapTuple tuple) {
-  if (predicate_ == nullptr || HeapTupleHasExternal(tuple)) return false;
-  ExecStoreHeapTuple(tuple, context_->ecxt_scantuple, false);
+  if (predicate_ == nullptr) return false;
+  TupleTableSlot* row = ExecStoreHeapTuple(tuple, context_->ecxt_scantuple, false);
+  // A value stored out of line may vanish while the predicate reads it.
+  for (int member = -1; HeapTupleHasExternal(tuple) &&
+                        (member = bms_next_member(predicate_columns_, member)) >= 0;) {
+    const int column = member + FirstLowInvalidHeapAttributeNumber;
+    if (column < 1) return false;
+    bool is_null;
+    const Datum value = slot_getattr(row, column, &is_null);
+    if (!is_null && TupleDescAttr(row->tts_tupleDescriptor, column - 1)->attlen == -1 &&
+        VARATT_IS_EXTERNAL(DatumGetPointer(value))) {
+      return false;
+    }
+  }
   return !ExecQualAndReset(predicate_, context_);
 }
 

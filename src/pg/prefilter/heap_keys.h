@@ -1,5 +1,5 @@
-// Reads the keys of a heap, a block at a time, while others write to it. It needs no snapshot and
-// runs no code but the server's, so VACUUM can use it.
+// Reads the keys of a heap, a block at a time, while others write to it. It needs no snapshot, so
+// VACUUM can use it.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,9 @@ extern "C" {
 
 namespace hellpk::pg::prefilter {
 
+// Whether the index's predicate, if any, can neither fail nor run a user's code.
+bool has_harmless_predicate(Relation index);
+
 class HeapKeys {
  public:
   static constexpr size_t kMaxPerBlock = MaxHeapTuplesPerPage;
@@ -23,8 +26,8 @@ class HeapKeys {
   HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy);
   void close();
 
-  // Writes an entry for every row version that is not dead, and returns how many. Of a partial
-  // index's rows it may return more than the predicate allows.
+  // Writes an entry for every row version that is not dead, and returns how many. A row counts as
+  // within the predicate if that needs one of its TOASTed values.
   size_t read(BlockNumber block, filter::Entry* entries);
 
   // Rows deleted before this transaction are passed over.
@@ -42,8 +45,10 @@ class HeapKeys {
   KeyType type_;
   uint64_t horizon_;
   double live_rows_ = 0;
-  ExprState* predicate_ = nullptr;
+  EState* estate_;
   ExprContext* context_;
+  ExprState* predicate_;
+  Bitmapset* predicate_columns_ = nullptr;
   PGAlignedBlock copy_;
 };
 

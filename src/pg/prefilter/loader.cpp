@@ -1,7 +1,9 @@
 #include "pg/prefilter/loader.h"
 
 #include <algorithm>
+#include <optional>
 
+#include "pg/prefilter/block_sample.h"
 #include "pg/prefilter/compat.h"
 #include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/writer.h"
@@ -24,26 +26,50 @@ constexpr BlockNumber kSampledBlocks = 256;
 // Keeps a steadily growing table from being read again by every VACUUM.
 constexpr double kRebuildHeadroom = 1.5;
 
-// From the heap itself, since a table that was just loaded has no statistics.
-double estimate_rows(const File& file, Relation heap) {
-  const uint64_t blocks = RelationGetNumberOfBlocks(heap);
-  const uint64_t samples = std::min<uint64_t>(blocks, kSampledBlocks);
+struct RowEstimate {
+  double all;
+  double indexed;
+};
+
+// From the heap itself: a table that was just loaded has no statistics, and none cover a predicate.
+RowEstimate estimate_rows(const File& file, Relation heap) {
+  const BlockSample sample(heap, kSampledBlocks);
   HeapKeys keys(heap, file.index, file.strategy);
   Entry entries[HeapKeys::kMaxPerBlock];
-  uint64_t rows = 0;
-  for (uint64_t sample = 0; sample < samples; ++sample) {
+  size_t indexed = 0;
+  for (BlockNumber number = 0; number < sample.size(); ++number) {
     pause_point();
-    rows += keys.read((2 * sample + 1) * blocks / (2 * samples), entries);
+    indexed += keys.read(sample[number], entries);
   }
   keys.close();
-  return static_cast<double>(rows * blocks) / std::max<double>(samples, 1);
+  return {keys.live_rows() * sample.weight(), static_cast<double>(indexed) * sample.weight()};
 }
 
-bool needs_rebuild(const Directory& directory, const Survey& live, double rows) {
-  const bool stale = live.keys > 1.5 * rows + 100;
-  const bool clogged = live.pinned > directory.pinned_when_loaded + live.keys / 200 + 8;
-  return directory.live.layer_count > 1 || stale || clogged ||
-         live.saturated_pages + live.damaged_pages > 0;
+// If enough of the filter's keys may belong to removed rows to repay reading the heap, returns
+// about how many it should have. Each case needs a share of the rows to have died since the last
+// load, so a rebuild that does not help is not soon repeated.
+std::optional<double> keys_if_stale(const File& file, Relation heap, const Directory& directory,
+                                    const Survey& live, double erased) {
+  const auto keys = static_cast<double>(live.keys);
+  const auto unerased = static_cast<double>(directory.unerased_rows);
+  if (directory.kind().forgets()) {
+    // Only pinned entries outlive their rows.
+    const bool clogged = static_cast<double>(live.pinned) > 8 + erased / 200 &&
+                         unerased > keys / 32 && unerased > estimate_rows(file, heap).all / 32;
+    return clogged ? std::optional(keys + erased) : std::nullopt;
+  }
+  if (unerased < keys / 4) return std::nullopt;
+  const RowEstimate rows = estimate_rows(file, heap);
+  if (keys > 1.5 * rows.indexed + 100) return rows.indexed;
+  // Where rows share keys, the counts cannot show how many keys have lost their last row.
+  const bool turned_over = keys < 0.9 * rows.indexed && unerased > rows.all / 2;
+  return turned_over ? std::optional(keys) : std::nullopt;
+}
+
+// Repeated keys can crowd a cuckoo filter into a second layer early. A fold would only do the same.
+bool is_outgrown(const filter::Generation& generation, double keys) {
+  return generation.layer_count > 1 &&
+         keys > 0.96 * static_cast<double>(generation.layers[0].shape.total_capacity());
 }
 
 // Returns whether it was the last.
@@ -75,17 +101,17 @@ bool load_step(const File& file, Relation heap, int64_t& budget, std::span<Entry
 
 }  // namespace
 
-void start_load_if_due(const File& file, Relation heap, const Survey& live, TableNews news) {
+void start_load_if_due(const File& file, Relation heap, const Survey& live, double erased) {
   const Directory directory = read_directory(file);
   if (directory.next.exists()) return;
-  if (directory.live.exists() && !needs_rebuild(directory, live, news.rows)) return;
-
+  // Entries wait for VACUUM, so a table under steady churn needs room for its dead rows too.
+  const double peak = static_cast<double>(live.keys) + erased;
   if (!directory.live.exists() || live.saturated_pages + live.damaged_pages > 0) {
-    publish_generation(file, estimate_rows(file, heap) * directory.kind().headroom);
-  } else {
-    // Entries wait for VACUUM, so a table under steady churn needs room for its dead rows too.
-    const double keys = std::min<double>(live.keys, news.rows) + news.entries_removed;
-    publish_generation(file, keys * kRebuildHeadroom);
+    publish_generation(file, estimate_rows(file, heap).indexed * directory.kind().headroom);
+  } else if (const auto keys = keys_if_stale(file, heap, directory, live, erased)) {
+    publish_generation(file, *keys * kRebuildHeadroom);
+  } else if (is_outgrown(directory.live, peak)) {
+    publish_generation(file, peak * kRebuildHeadroom);
   }
 }
 

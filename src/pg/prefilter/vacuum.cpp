@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "pg/prefilter/access_method.h"
+#include "pg/prefilter/block_sample.h"
 #include "pg/prefilter/compat.h"
+#include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/loader.h"
 #include "pg/prefilter/writer.h"
 
@@ -56,6 +58,21 @@ double erase_dead(const File& file, const filter::Kind& kind, const filter::Gene
   return removed;
 }
 
+// VACUUM does not say how many rows it is removing, but will answer for any address. No block is
+// read.
+double estimate_dead(Relation index, DeadRows dead_rows) {
+  Relation heap = table_open(index->rd_index->indrelid, NoLock);
+  const BlockSample sample(heap, 1024);
+  table_close(heap, NoLock);
+  int64_t dead = 0;
+  for (BlockNumber number = 0; number < sample.size(); ++number) {
+    for (OffsetNumber offset = FirstOffsetNumber; offset <= MaxHeapTuplesPerPage; ++offset) {
+      dead += DeadRows::test(row_at(sample[number], offset), &dead_rows);
+    }
+  }
+  return static_cast<double>(dead) * sample.weight();
+}
+
 // A load can fail, on a full disk for one, and VACUUM records its freezing only after the indexes.
 bool must_freeze(Relation heap) {
   const auto xid_age = static_cast<int32>(ReadNextTransactionId() - heap->rd_rel->relfrozenxid);
@@ -76,16 +93,23 @@ IndexBulkDeleteResult* bulk_delete(IndexVacuumInfo* info, IndexBulkDeleteResult*
   Directory directory;
   if (!try_read_directory(file, directory)) return stats;
 
-  // A concurrent build is about to add the rows that its snapshot sees. It will wait out older
-  // snapshots on this server, but not on a standby.
-  if (!info->index->rd_index->indisvalid && directory.live.exists()) {
+  const filter::Kind& kind = directory.kind();
+  DeadRows dead_rows{is_dead, state};
+  double erased = 0;
+  if (kind.forgets()) {
+    erased = erase_dead(file, kind, directory.live, dead_rows);
+    erase_dead(file, kind, directory.next, dead_rows);
+    stats->tuples_removed += erased;
+  }
+  if (info->index->rd_index->indisvalid) {
+    const auto unerased = static_cast<int64_t>(estimate_dead(info->index, dead_rows) - erased);
+    update_directory(file, [&](Directory& stored) { stored.unerased_rows += unerased; });
+  } else if (directory.live.exists()) {
+    // This is a concurrent build, which takes each address that it is asked about as indexed, and
+    // is about to add the other rows that its snapshot sees. It will wait out older snapshots on
+    // this server, but not on a standby.
     const uint64_t now = U64FromFullTransactionId(ReadNextFullTransactionId());
     update_directory(file, [&](Directory& stored) { stored.live.horizon = now; });
-  }
-  const filter::Kind& kind = directory.kind();
-  if (kind.forgets()) {
-    stats->tuples_removed += erase_dead(file, kind, directory.live, {is_dead, state});
-    erase_dead(file, kind, directory.next, {is_dead, state});
   }
   return stats;
 }
@@ -102,10 +126,9 @@ IndexBulkDeleteResult* vacuum_cleanup(IndexVacuumInfo* info, IndexBulkDeleteResu
   const Survey live = survey(file, directory.kind(), directory.live);
 
   Relation heap = table_open(info->index->rd_index->indrelid, NoLock);
-  if (info->index->rd_index->indisvalid && !must_freeze(heap)) {
-    TableNews news{.entries_removed = stats->tuples_removed};
-    if (info->num_heap_tuples >= 0) news.rows = info->num_heap_tuples;
-    start_load_if_due(file, heap, live, news);
+  if (info->index->rd_index->indisvalid && !must_freeze(heap) &&
+      has_harmless_predicate(info->index)) {
+    start_load_if_due(file, heap, live, stats->tuples_removed);
     int64_t budget = INT64_MAX;
     advance_load(file, heap, budget);
   }

@@ -4,7 +4,6 @@
 
 #include "core/filter/batch.h"
 #include "pg/prefilter/compat.h"
-#include "pg/prefilter/reader.h"
 
 extern "C" {
 #include <storage/lmgr.h>
@@ -167,14 +166,11 @@ void publish_generation(const File& file, double keys) {
 }
 
 void switch_generations(const File& file) {
-  const Directory directory = read_directory(file);
-  const uint64_t pinned =
-      directory.kind().forgets() ? survey(file, directory.kind(), directory.next).pinned : 0;
   update_directory(file, [&](Directory& stored) {
     stored.live = stored.next;
     stored.next = {};
     stored.loaded_blocks = stored.blocks_to_load = 0;
-    stored.pinned_when_loaded = pinned;
+    stored.unerased_rows = 0;
   });
 }
 
