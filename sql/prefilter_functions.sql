@@ -110,6 +110,18 @@ VACUUM owned;
 SELECT state FROM prefilter_info('owned_id');
 SELECT prefilter_load('owned_id');
 SELECT prefilter_check('owned_id');
+-- Nor at a commit that empties the table.
+CREATE TEMP TABLE fleeting (id int4) ON COMMIT DELETE ROWS;
+CREATE INDEX ON fleeting USING prefilter (id) WHERE noisy(0) OR id > 0;
+BEGIN;
+SELECT FROM fleeting LIMIT 0;
+COMMIT;
+DROP TABLE fleeting;
+-- It cannot load the index from under its caller.
+CREATE FUNCTION loads(int4) RETURNS boolean IMMUTABLE LANGUAGE plpgsql
+  AS $$ BEGIN RETURN public.prefilter_load('functions.reentered'); END $$;
+CREATE INDEX reentered ON owned USING prefilter (id) WITH (deferred) WHERE loads(id);
+SELECT prefilter_load('reentered');
 
 RESET search_path;
 SET client_min_messages = warning;

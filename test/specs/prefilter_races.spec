@@ -39,6 +39,8 @@ step create {
   CREATE INDEX raced_c ON raced USING prefilter (c) WITH (filter = cuckoo);
 }
 step create_partial { CREATE INDEX raced_b ON raced USING prefilter (b) WHERE b IS NOT NULL; }
+step defer_partial { CREATE INDEX raced_b ON raced USING prefilter (b) WITH (deferred) WHERE b <> 0; }
+step rebuild { REINDEX INDEX raced_b; }
 step reindex { REINDEX TABLE CONCURRENTLY raced; }
 step check { SELECT prefilter_check('raced_b') AS b, prefilter_check('raced_c') AS c; }
 
@@ -68,6 +70,7 @@ permutation snapshot delete load grow vacuum see_old finish vacuum see_old check
 # It also keeps a key that a HOT update replaced before the index existed.
 permutation drop snapshot change_key create see_old see_new finish see_old see_new
 permutation drop snapshot change_key create_partial see_old finish see_new
+permutation drop snapshot change_key defer_partial rebuild see_old finish see_new
 # A running query whose generation is replaced, and whose pages are then reused.
 permutation load snapshot open_cursor fetch grow vacuum refill grow grow vacuum fetch finish
 # The loader meets a heap-only tuple, whose slot is later recycled for a row that dies.

@@ -65,4 +65,12 @@ is_deeply(\@states, [ ($states[0]) x 20 ], 'size and rate stay flat while the ro
 cmp_ok(passing(190001, 200000), '<=', 100, 'and the last cleared keys are refused');
 none_hidden($node, 'and the live ones pass');
 
+SKIP: {
+    skip 'old_snapshot_threshold is gone', 1 if $node->pg_version >= 17;
+    $node->append_conf('postgresql.conf', 'old_snapshot_threshold = 0');
+    $node->restart;
+    like(sql('EXPLAIN ANALYZE SELECT * FROM t WHERE id = 0'), qr/Lookups Not Probed: 1/,
+        'where VACUUM may erase keys that a snapshot sees, the scan is left to say so');
+}
+
 done_testing();

@@ -5,7 +5,6 @@
 #include "pg/prefilter/access_method.h"
 #include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/memory.h"
-#include "pg/prefilter/reader.h"
 #include "pg/prefilter/settings.h"
 #include "pg/prefilter/writer.h"
 
@@ -38,8 +37,8 @@ constexpr double kSketchLimit = 1e9;
 // batches.
 class Builder {
  public:
-  Builder(Relation heap, const File& file, IndexInfo* info)
-      : heap_(heap), file_(file), info_(info), blocks_(RelationGetNumberOfBlocks(heap)) {
+  Builder(Relation heap, const File& file)
+      : heap_(heap), file_(file), blocks_(RelationGetNumberOfBlocks(heap)) {
     capacity_ = std::min(static_cast<size_t>(maintenance_work_mem) * 1024 / sizeof(Entry),
                          (size_t{blocks_} + 1) * HeapKeys::kMaxPerBlock);
     entries_ = static_cast<Entry*>(
@@ -89,10 +88,9 @@ class Builder {
     count_ = 0;
   }
 
-  // Returns the number of live rows in the table.
-  double scan() { return info_->ii_Predicate == NIL ? scan_blocks() : scan_with_predicate(); }
-
-  double scan_blocks() {
+  // Returns the number of live rows in the table. The server's own scan would leave out the older
+  // versions in a HOT chain, and REINDEX would not keep their snapshots away from the index.
+  double scan() {
     BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
     HeapKeys keys(heap_, file_.index, strategy);
     pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, blocks_);
@@ -108,24 +106,8 @@ class Builder {
     return keys.live_rows();
   }
 
-  // The server's scan is slower, but knows how to run any predicate.
-  double scan_with_predicate() {
-    const auto add = [](Relation index, ItemPointer address, Datum* values, bool* is_null, bool,
-                        void* state) {
-      if (is_null[0]) return;
-      auto* self = static_cast<Builder*>(state);
-      if (self->count_ == self->capacity_) self->drain();
-      self->entries_[self->count_++] = {hash_key(key_type_of(index), values[0]), row_at(*address)};
-    };
-    const double rows =
-        table_index_build_scan(heap_, file_.index, info_, true, true, add, this, nullptr);
-    horizon_ = oldest_horizon(heap_);
-    return rows;
-  }
-
   Relation heap_;
   const File& file_;
-  IndexInfo* info_;
   BlockNumber blocks_;
   Entry* entries_;
   size_t capacity_;
@@ -165,7 +147,7 @@ IndexBuildResult* build(Relation heap, Relation index, IndexInfo* info) {
   // A negative count leaves the table's statistics as they are.
   auto* result = static_cast<IndexBuildResult*>(palloc(sizeof(IndexBuildResult)));
   *result = {.heap_tuples = -1, .index_tuples = 0};
-  if (!should_defer(heap, index, info)) Builder(heap, file, info).run(directory.kind(), *result);
+  if (!should_defer(heap, index, info)) Builder(heap, file).run(directory.kind(), *result);
 
   if (RelationNeedsWAL(index)) {
     log_newpage_range(index, MAIN_FORKNUM, 0, RelationGetNumberOfBlocks(index), true);

@@ -10,6 +10,7 @@ extern "C" {
 #include <executor/executor.h>
 #include <nodes/nodeFuncs.h>
 #include <utils/guc.h>
+#include <utils/snapmgr.h>
 #if PG_VERSION_NUM >= 180000
 #include <commands/explain_format.h>
 #endif
@@ -29,6 +30,14 @@ inline void pause_point() {
 inline void restrict_search_path() {
 #if PG_VERSION_NUM >= 170000
   RestrictSearchPath();
+#endif
+}
+
+inline bool snapshots_expire() {
+#if PG_VERSION_NUM >= 170000
+  return false;
+#else
+  return OldSnapshotThresholdActive();
 #endif
 }
 

@@ -11,7 +11,6 @@ extern "C" {
 #include <access/genam.h>
 #include <access/table.h>
 #include <access/tableam.h>
-#include <access/xact.h>
 #include <access/xlog.h>
 #include <catalog/index.h>
 #include <catalog/pg_inherits.h>
@@ -75,24 +74,17 @@ void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock
   }
 }
 
-bool is_too_new(Relation index) {
-  return index->rd_index->indcheckxmin &&
-         !TransactionIdPrecedes(HeapTupleHeaderGetXmin(index->rd_indextuple->t_data),
-                                TransactionXmin);
-}
-
 // Null if the filter says "maybe" to everything for the calling statement.
 Reader* open_reader(Relation index) {
   read_directory(File::of(index));
-  return is_too_new(index) ? nullptr : Reader::open(index, horizon_of(GetActiveSnapshot()));
+  return Reader::open(index, horizon_of(GetActiveSnapshot()));
 }
 
 const char* why_unusable(Relation index, const Directory& directory) {
   if (!index->rd_index->indisvalid) return "the index is invalid";
   if (!directory.live.exists()) return "the index is still loading";
-  if (!enabled) return "hellpk.enable_prefilter is off";
-  if (IsolationIsSerializable()) return "the transaction is serializable";
-  if (is_too_new(index) || horizon_of(GetActiveSnapshot()) < directory.live.horizon) {
+  if (const char* reason = why_bypassed()) return reason;
+  if (horizon_of(GetActiveSnapshot()) < directory.live.horizon) {
     return "the index is newer than a snapshot in use";
   }
   return nullptr;
@@ -245,6 +237,11 @@ HELLPK_FUNCTION(prefilter_check) {
 HELLPK_FUNCTION(prefilter_load) {
   if (PG_ARGISNULL(0)) PG_RETURN_NULL();
   PreventCommandDuringRecovery("prefilter_load()");
+  // An index's predicate could otherwise finish the very load that is running it.
+  if (InSecurityRestrictedOperation()) {
+    ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("cannot execute prefilter_load() within security-restricted operation"));
+  }
   int64_t budget = PG_ARGISNULL(1) ? INT64_MAX : PG_GETARG_INT64(1);
   if (budget < 1) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -12,7 +12,6 @@
 
 extern "C" {
 #include <access/genam.h>
-#include <access/xact.h>
 #include <nodes/makefuncs.h>
 #include <pgstat.h>
 }
@@ -138,8 +137,8 @@ void Gate::begin(int flags) {
   self()->resultopsset = true;
   self()->resultopsfixed = false;
 
-  // A refusal takes no predicate lock, and a recheck of an updated row looks past the snapshot.
-  may_probe_ = enabled && !IsolationIsSerializable() && estate()->es_epq_active == nullptr &&
+  // A recheck of an updated row looks past the snapshot.
+  may_probe_ = why_bypassed() == nullptr && estate()->es_epq_active == nullptr &&
                estate()->es_snapshot != nullptr &&
                estate()->es_snapshot->snapshot_type == SNAPSHOT_MVCC;
 

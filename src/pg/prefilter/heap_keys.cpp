@@ -130,7 +130,8 @@ HeapKeys::HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy)
       horizon_(oldest_horizon(heap)),
       estate_(CreateExecutorState()),
       context_(GetPerTupleExprContext(estate_)) {
-  List* predicate = RelationGetIndexPredicate(index);
+  // Preparing a predicate may run a user's code, which ON COMMIT DELETE ROWS must not.
+  List* predicate = RelationGetNumberOfBlocks(heap) == 0 ? NIL : RelationGetIndexPredicate(index);
   predicate_ = ExecPrepareQual(predicate, estate_);
   pull_varattnos(reinterpret_cast<Node*>(predicate), 1, &predicate_columns_);
   context_->ecxt_scantuple = MakeSingleTupleTableSlot(RelationGetDescr(heap), &TTSOpsHeapTuple);

@@ -12,7 +12,6 @@
 extern "C" {
 #include <access/genam.h>
 #include <access/htup_details.h>
-#include <access/xact.h>
 #include <catalog/pg_statistic.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
@@ -115,7 +114,7 @@ double pass_rate(const Match& match) {
   filter::Directory directory;
   const bool ready = try_read_directory({index, false}, directory) && directory.live.exists();
   index_close(index, NoLock);
-  return ready && !IsolationIsSerializable() ? directory.rate : 1;
+  return ready && why_bypassed() == nullptr ? directory.rate : 1;
 }
 
 // The rows that one key has in the whole table, if the parent has been analysed.

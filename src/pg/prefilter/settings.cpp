@@ -1,9 +1,11 @@
 #include "pg/prefilter/settings.h"
 
 #include "pg/common/module.h"
+#include "pg/prefilter/compat.h"
 
 extern "C" {
 #include <access/reloptions.h>
+#include <access/xact.h>
 #include <utils/guc.h>
 #include <utils/plancache.h>
 #include <utils/rel.h>
@@ -60,6 +62,15 @@ relopt_parse_elt field(const char* name, relopt_type type, int offset) {
 }
 
 }  // namespace
+
+const char* why_bypassed() {
+  if (!enabled) return "hellpk.enable_prefilter is off";
+  // A refusal takes no predicate lock.
+  if (IsolationIsSerializable()) return "the transaction is serializable";
+  // VACUUM may then remove rows that a snapshot sees, and only a scan notices.
+  if (snapshots_expire()) return "old_snapshot_threshold is set";
+  return nullptr;
+}
 
 bytea* parse_options(Datum options, bool validate) {
   const relopt_parse_elt fields[] = {

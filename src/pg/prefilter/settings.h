@@ -13,6 +13,9 @@ namespace hellpk::pg::prefilter {
 extern bool enabled;
 extern int cache_kilobytes;
 
+// Why this transaction's lookups must not trust any prefilter's refusal, or null.
+const char* why_bypassed();
+
 // Only a build reads these. Afterwards the metapage is what counts.
 struct Options {
   int32 varlena_header;
