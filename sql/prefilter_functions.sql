@@ -89,14 +89,14 @@ SELECT prefilter_check('p_id');
 SELECT prefilter_load('p_id');
 RESET ROLE;
 ALTER TABLE p ENABLE ROW LEVEL SECURITY;
-CREATE POLICY low ON p USING (id < 10);
+CREATE POLICY odd ON p USING (id % 2 = 1);
 SET ROLE regress_prefilter_user;
 SELECT prefilter_may_contain('p_id', 500);
 -- A gate's counters would tell as much.
 EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
 RESET ROLE;
 EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
-CREATE VIEW barred WITH (security_barrier) AS SELECT * FROM p WHERE id < 10;
+CREATE VIEW barred WITH (security_barrier) AS SELECT * FROM p WHERE id % 2 = 1;
 EXPLAIN (COSTS OFF) SELECT * FROM barred WHERE id = 500;
 SET ROLE regress_prefilter_user;
 
@@ -114,7 +114,7 @@ SELECT prefilter_check('owned_id');
 CREATE TEMP TABLE fleeting (id int4) ON COMMIT DELETE ROWS;
 CREATE INDEX ON fleeting USING prefilter (id) WHERE noisy(0) OR id > 0;
 BEGIN;
-SELECT FROM fleeting LIMIT 0;
+LOCK fleeting;
 COMMIT;
 DROP TABLE fleeting;
 -- It cannot load the index from under its caller.

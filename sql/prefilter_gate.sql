@@ -81,6 +81,10 @@ END $$;
 SELECT *, pages_read(:'many') < 1000 AS copied FROM try(:'many');
 SET hellpk.prefilter_cache_size = 0;
 SELECT *, pages_read(:'many') < 1000 AS copied FROM try(:'many');
+-- A filter that does not fit is copied in part.
+SELECT pages_read(:'many') AS uncopied, pg_relation_size('t_filter') / 2048 AS half \gset
+SET hellpk.prefilter_cache_size = :half;
+SELECT *, round(pages_read(:'many')::numeric / :uncopied, 1) AS share_read FROM try(:'many');
 RESET hellpk.prefilter_cache_size;
 RESET enable_hashjoin;
 RESET enable_mergejoin;
@@ -164,6 +168,11 @@ EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 6;
 CREATE TABLE spread AS SELECT 400 * n + n % 4 AS k FROM generate_series(1, 90) n;
 ANALYZE spread;
 SELECT * FROM try('SELECT * FROM spread JOIN p ON id = k');
+-- It expects one row of each lookup, not one from each partition.
+DO $$ DECLARE plan jsonb; BEGIN
+  EXPLAIN (FORMAT JSON) SELECT * FROM spread JOIN p ON id = k INTO plan;
+  RAISE NOTICE '%', jsonb_path_query_first(plan, '$.** ? (@."Node Type" == "Custom Scan")."Plan Rows"');
+END $$;
 SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 SELECT left(q, 70) AS q, try.* FROM unnest(ARRAY[

@@ -62,12 +62,12 @@ def compare_query(db: Database, name: str, query: str, target: float = 0, rounds
 
 
 def compare_single(db: Database, name: str, keys: int, mode: str, target: float = 0) -> None:
-    """Times one lookup per statement, in bursts of about 0.3 s."""
+    """Times one lookup per statement, in bursts of a second."""
     plans = "force_generic_plan" if mode == "prepared" else "auto"
     db.run(f"ALTER DATABASE {db.name} SET plan_cache_mode = {plans}")
     # A connection's first lookup reads the catalogs of every partition.
     script = SINGLE.format(keys // 16 - 1)
-    gated, btree = on_and_off(db, partial(db.pgbench, script, "-M", mode, "-T", "1"))
+    gated, btree = on_and_off(db, partial(db.pgbench, script, "-M", mode, "-T", "1"), rounds=5)
     compare(name, gated, "B-tree", btree, target)
 
 

@@ -39,7 +39,7 @@ step create {
   CREATE INDEX raced_c ON raced USING prefilter (c) WITH (filter = cuckoo);
 }
 step create_partial { CREATE INDEX raced_b ON raced USING prefilter (b) WHERE b IS NOT NULL; }
-step defer_partial { CREATE INDEX raced_b ON raced USING prefilter (b) WITH (deferred) WHERE b <> 0; }
+step defer_partial { CREATE INDEX raced_b ON raced USING prefilter (b) WITH (deferred) WHERE b IS NOT NULL; }
 step rebuild { REINDEX INDEX raced_b; }
 step reindex { REINDEX TABLE CONCURRENTLY raced; }
 step check { SELECT prefilter_check('raced_b') AS b, prefilter_check('raced_c') AS c; }

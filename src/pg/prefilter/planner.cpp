@@ -168,6 +168,7 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
   const double needed = std::min(1.0, rows_per_key(root, append, *first).value_or(1) / count);
   Members members;
   Cost saving = 0;
+  double phantom_rows = 0;
   foreach (cell, append->subpaths) {
     auto* scan = static_cast<Path*>(lfirst(cell));
     const auto match = find_match(root, scan, &*first);
@@ -175,12 +176,16 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
     if (!match || (match->is_array && match->array_qual < 0)) continue;
     const Cost refused = scan->total_cost * (1 - needed) * (1 - pass_rate(*match));
     saving += std::max(0.0, refused - cpu_operator_cost);
+    if (!match->is_array && scan->rows <= 1) phantom_rows += scan->rows * (1 - needed);
   }
 
   auto* inner = static_cast<AppendPath*>(memcpy(palloc(sizeof *append), append, sizeof *append));
   Path* gate = make_gate(&inner->path, *first, members);
   gate->total_cost -= saving;
   gate->startup_cost = std::min(gate->startup_cost, gate->total_cost);
+  // The planner rounds each scan up to one row. A nested loop would be charged for all of those,
+  // and would seem to have no room to memoize them.
+  if (gate->param_info != nullptr) gate->rows = clamp_row_est(gate->rows - phantom_rows);
   // The row identity columns of an UPDATE's parent table mean something only on an Append.
   if (bms_is_member(static_cast<int>(append->path.parent->relid), root->all_result_relids)) {
     gate->pathtarget = static_cast<Path*>(linitial(append->subpaths))->pathtarget;
@@ -195,6 +200,7 @@ bool gate_append(PlannerInfo* root, AppendPath* append) {
   // The plan will not show an Append that has one child.
   append->subpaths = list_make1(gate);
   append->first_partial_path = 1;
+  append->path.rows = gate->rows;
   append->path.startup_cost = gate->startup_cost;
   append->path.total_cost = gate->total_cost;
   return true;

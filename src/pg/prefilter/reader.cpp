@@ -1,5 +1,7 @@
 #include "pg/prefilter/reader.h"
 
+#include <algorithm>
+
 #include "pg/prefilter/compat.h"
 #include "pg/prefilter/memory.h"
 #include "pg/prefilter/settings.h"
@@ -18,7 +20,7 @@ namespace {
 constexpr int64_t kProbesPerCopiedPage = 24;
 
 // By all of this connection's readers.
-size_t bytes_copied = 0;
+size_t pages_copied = 0;
 
 uint64_t widen(TransactionId recent) {
   const FullTransactionId next = ReadNextFullTransactionId();
@@ -38,56 +40,51 @@ Reader* Reader::open(Relation index, uint64_t snapshot_horizon) {
       !directory.live.exists() || snapshot_horizon < directory.live.horizon) {
     return nullptr;
   }
-  auto* reader = static_cast<Reader*>(palloc(sizeof(Reader)));
+  const uint32_t count = directory.live.layer_count;
+  auto* reader = static_cast<Reader*>(palloc0(sizeof(Reader) + count * sizeof(Layer)));
   reader->index_ = index;
   reader->kind_ = &directory.kind();
-  reader->copy_ = nullptr;
-  reader->live_ = directory.live;
-  reader->probes_until_copy_ =
-      static_cast<int64_t>(directory.live.probe_pages()) * kProbesPerCopiedPage;
+  reader->layers_ = {reinterpret_cast<Layer*>(reader + 1), count};
+  for (uint32_t number = 0; number < count; ++number) {
+    Layer& layer = reader->layers_[count - 1 - number];
+    layer.stored = LayerRef::of(directory.live, number);
+    layer.probes_until_copy = layer.shape().groups * kProbesPerCopiedPage;
+  }
   return reader;
 }
 
-bool Reader::shared_may_contain(uint64_t hash) {
-  const bool copy_due = probes_until_copy_ > 0;
-  bool found = false;
-  for (uint32_t number = live_.layer_count; !found && number-- > 0; --probes_until_copy_) {
-    const LayerRef layer = LayerRef::of(live_, number);
-    const filter::Shape& shape = layer.layer.shape;
-    found = true;
-    with_probe_page({index_, false}, layer, shape.group_of(hash), [&](const filter::Page& page) {
-      found = kind_->may_contain(shape, page, hash);
-    });
-  }
-  if (copy_due && probes_until_copy_ <= 0) make_copy();
+bool Reader::shared_may_contain(Layer& layer, uint64_t hash) {
+  bool found = true;
+  const filter::Shape& shape = layer.shape();
+  with_probe_page({index_, false}, layer.stored, shape.group_of(hash),
+                  [&](const filter::Page& page) { found = kind_->may_contain(shape, page, hash); });
+  if (--layer.probes_until_copy == 0) make_copy(layer);
   return found;
 }
 
-void Reader::make_copy() {
-  copy_bytes_ = live_.probe_pages() * sizeof(filter::Body);
-  if (bytes_copied + copy_bytes_ > static_cast<size_t>(cache_kilobytes) * 1024) return;
+void Reader::make_copy(Layer& layer) {
+  const size_t limit = static_cast<size_t>(cache_kilobytes) * 1024 / sizeof(filter::Body);
+  if (pages_copied >= limit) return;
+  const size_t pages = std::min<size_t>(layer.shape().groups, limit - pages_copied);
   MemoryContext context = GetMemoryChunkContext(this);
-  void* memory = allocate_for_random_access(context, copy_bytes_ + PG_CACHE_LINE_SIZE);
-  auto* const copy = reinterpret_cast<filter::Body*>(CACHELINEALIGN(memory));
-
-  filter::Body* body = copy;
-  for (uint32_t number = 0; number < live_.layer_count; ++number) {
-    const LayerRef layer = LayerRef::of(live_, number);
-    for (uint32_t group = 0; group < layer.layer.shape.groups; ++group) {
-      CHECK_FOR_INTERRUPTS();
-      bool sound = false;
-      with_probe_page({index_, false}, layer, group, [&](const filter::Page& page) {
-        sound = page.intact();
-        *body++ = page.body;
-      });
-      if (!sound) return pfree(memory);
-    }
+  auto* const copy = reinterpret_cast<filter::Body*>(CACHELINEALIGN(
+      allocate_for_random_access(context, pages * sizeof(filter::Body) + PG_CACHE_LINE_SIZE)));
+  if (copied_pages_ == 0) {
+    release_.func = [](void* self) { pages_copied -= static_cast<Reader*>(self)->copied_pages_; };
+    release_.arg = this;
+    MemoryContextRegisterResetCallback(context, &release_);
   }
-  copy_ = copy;
-  bytes_copied += copy_bytes_;
-  release_.func = [](void* reader) { bytes_copied -= static_cast<Reader*>(reader)->copy_bytes_; };
-  release_.arg = this;
-  MemoryContextRegisterResetCallback(context, &release_);
+  copied_pages_ += pages;
+  pages_copied += pages;
+
+  // The copy is trusted as it is, so it ends before the first page in doubt.
+  layer.copy = copy;
+  for (uint32_t group = 0; group < pages && layer.copied_groups == group; ++group) {
+    CHECK_FOR_INTERRUPTS();
+    with_probe_page({index_, false}, layer.stored, group, [&](const filter::Page& page) {
+      if (page.intact()) copy[layer.copied_groups++] = page.body;
+    });
+  }
 }
 
 Survey survey(const File& file, const filter::Kind& kind, const filter::Generation& generation) {

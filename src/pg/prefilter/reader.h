@@ -26,42 +26,51 @@ class Reader {
   static Reader* open(Relation index, uint64_t snapshot_horizon);
 
   bool may_contain(uint64_t hash) {
-    if (copy_ == nullptr) return shared_may_contain(hash);
-    if (live_.layer_count > 1) prefetch(hash);
-    const filter::Body* bodies = copy_;
-    for (const filter::Layer& layer : layers()) {
-      if (kind_->body_may_contain(layer.shape, bodies[layer.shape.group_of(hash)], hash)) {
+    if (layers_.size() > 1) prefetch(hash);
+    for (Layer& layer : layers_) {
+      const filter::Body* body = layer.copy_for(hash);
+      if (body != nullptr ? kind_->body_may_contain(layer.shape(), *body, hash)
+                          : shared_may_contain(layer, hash)) {
         return true;
       }
-      bodies += layer.shape.groups;
     }
     return false;
   }
 
   // Starts the memory reads of a probe, so that those of several can overlap.
   void prefetch(uint64_t hash) const {
-    const filter::Body* bodies = copy_;
-    if (bodies == nullptr) return;
-    for (const filter::Layer& layer : layers()) {
-      const filter::Body& body = bodies[layer.shape.group_of(hash)];
-      __builtin_prefetch(&body[layer.shape.place_of(hash, filter::kBodyBytes)]);
-      bodies += layer.shape.groups;
+    for (const Layer& layer : layers_) {
+      if (const filter::Body* body = layer.copy_for(hash)) {
+        __builtin_prefetch(&(*body)[layer.shape().place_of(hash, filter::kBodyBytes)]);
+      }
     }
   }
 
  private:
-  std::span<const filter::Layer> layers() const { return {live_.layers.data(), live_.layer_count}; }
-  bool shared_may_contain(uint64_t hash);
-  void make_copy();
+  // Once a layer has been probed often enough to repay it, as many of its pages as there is room
+  // for are copied to private memory. Small layers get there first, and save the most for their
+  // size.
+  struct Layer {
+    LayerRef stored;
+    uint32_t copied_groups;
+    const filter::Body* copy;
+    int64_t probes_until_copy;
+
+    const filter::Shape& shape() const { return stored.layer.shape; }
+    const filter::Body* copy_for(uint64_t hash) const {
+      const uint32_t group = shape().group_of(hash);
+      return group < copied_groups ? copy + group : nullptr;
+    }
+  };
+
+  bool shared_may_contain(Layer& layer, uint64_t hash);
+  void make_copy(Layer& layer);
 
   Relation index_;
-  const filter::Kind* kind_;
-  // The probe pages in private memory, once the reader has been asked often enough to repay them.
-  const filter::Body* copy_;
-  filter::Generation live_;
-  int64_t probes_until_copy_;
-  size_t copy_bytes_;
+  size_t copied_pages_;
   MemoryContextCallback release_;
+  const filter::Kind* kind_;
+  std::span<Layer> layers_;  // newest first
 };
 
 // What a pass over a generation's probe pages finds.
