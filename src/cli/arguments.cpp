@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include <CLI/CLI.hpp>
+#include <regex>
 
 #include "cli/passwords.h"
 
@@ -17,10 +18,13 @@ std::string describe_bad_value(const std::string& message) {
   const size_t option = message.find("--");
   if (option == std::string::npos) return "an option has an invalid value";
   const std::string name = option_name(message.substr(option));
-  const std::string marker = " not in range ";
-  const size_t range = message.rfind(marker);
-  if (range == std::string::npos) return "invalid value for " + name;
-  return name + " takes a number from " + message.substr(range + marker.size());
+  // CLI11 ends with "1 to 9" or, in later versions, "[1 - 9]".
+  const std::regex range(R"(not in range \[?(\d+) (?:to|-) (\d+)\]?$)");
+  constexpr size_t kTail = 64;
+  const std::string tail = message.substr(message.size() - std::min(message.size(), kTail));
+  std::smatch bounds;
+  if (!std::regex_search(tail, bounds, range)) return "invalid value for " + name;
+  return name + " takes a number from " + bounds.str(1) + " to " + bounds.str(2);
 }
 
 // A connection string that lost its quotes spills into the tables.

@@ -8,10 +8,18 @@
 namespace hellpk::cli {
 namespace {
 
+// Later versions of CLI11 would reflow the examples.
+void keep_footer_layout(auto& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); }) {
+    formatter.enable_footer_formatting(false);
+  }
+}
+
 ExitStatus run(int argc, char** argv) {
   CLI::App app{"Compare, mend and recluster PostgreSQL tables.", "hellpk"};
   app.set_version_flag("--version", "hellpk " HELLPK_VERSION);
   app.require_subcommand(1);
+  keep_footer_layout(*app.get_formatter());
 
   std::map<const CLI::App*, Action> actions;
   for (const Command* command : Command::all()) {

@@ -9,6 +9,8 @@ use Test::More;
 
 my $node = two_databases(allows_streaming => 1);
 
+like((run_program('hellpk', $_, '--help'))[1], qr/^Examples:\n  hellpk $_ /m, "$_ --help has examples") for qw(diff repair);
+
 on_both(q{
     CREATE TABLE item (id int PRIMARY KEY, name text, "Price" numeric);
     INSERT INTO item SELECT i, 'item ' || i, i FROM generate_series(1, 1000) i});
