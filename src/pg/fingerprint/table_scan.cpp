@@ -1,11 +1,10 @@
 #include "pg/fingerprint/table_scan.h"
 
 #include "pg/common/allocate.h"
-#include "pg/common/privileges.h"
+#include "pg/fingerprint/read_access.h"
 #include "pg/fingerprint/row_encoder.h"
 
 extern "C" {
-#include <access/relation.h>
 #include <access/stratnum.h>
 #include <executor/spi.h>
 #include <parser/parser.h>
@@ -134,13 +133,6 @@ class RangeCondition {
 };
 
 }  // namespace
-
-void lock_for_reading(Oid table) {
-  require_read_of_all_rows(table);
-  relation_close(relation_open(table, AccessShareLock), NoLock);
-  // Row security may have been enabled while we waited.
-  require_read_of_all_rows(table);
-}
 
 const char* sql_name_of(Oid table) {
   return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),

@@ -31,9 +31,6 @@ struct ScannedRow {
 // that is reset after each row.
 void scan_table(const TableScan& scan, Callback<void(const ScannedRow&)> visit);
 
-// Checks that the caller may read all the table's rows, then locks it against changes of shape.
-void lock_for_reading(Oid table);
-
 // The table's name with its schema, quoted for SQL.
 const char* sql_name_of(Oid table);
 

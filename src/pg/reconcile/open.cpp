@@ -1,6 +1,7 @@
 // reconcile_open and negentropy_open.
 #include "core/reconcile/native.h"
 #include "core/reconcile/negentropy.h"
+#include "pg/fingerprint/read_access.h"
 #include "pg/reconcile/handle.h"
 #include "pg/reconcile/sha256.h"
 
@@ -97,12 +98,22 @@ void add_negentropy_row(SortedStore& store, Buffer& key, HeapTuple row, TupleDes
   store.add(negentropy_item(timestamp, {VARDATA_ANY(id), size}, key));
 }
 
+// As for any statement, the snapshot follows the planning, which takes the locks: a table that was
+// rewritten while we waited would be empty to an earlier one.
+Portal open_cursor(const char* query) {
+  SPIPlanPtr plan = SPI_prepare_cursor(query, 0, nullptr, CURSOR_OPT_NO_SCROLL);
+  if (CachedPlan* planned = SPI_plan_get_cached_plan(plan)) ReleaseCachedPlan(planned, nullptr);
+  PushActiveSnapshot(GetTransactionSnapshot());
+  Portal cursor = SPI_cursor_open(nullptr, plan, nullptr, nullptr, true);
+  PopActiveSnapshot();
+  return cursor;
+}
+
 SortedStore& read_negentropy_query(ServerWorkspace& workspace, const char* query) {
   auto& store = workspace.make<SortedStore>(workspace, kNegentropyIdSize);
   auto& key = workspace.make<Buffer>(workspace.memory());
   SPI_connect();
-  Portal cursor = SPI_cursor_open_with_args(nullptr, query, 0, nullptr, nullptr, nullptr, true,
-                                            CURSOR_OPT_NO_SCROLL);
+  Portal cursor = open_cursor(query);
   check_negentropy_columns(cursor->tupDesc);
   do {
     SPI_cursor_fetch(cursor, true, kRowsPerFetch);
@@ -135,20 +146,22 @@ HELLPK_FUNCTION(hellpk_reconcile_open) {
                  .filter = PG_ARGISNULL(3) ? nullptr : text_to_cstring(PG_GETARG_TEXT_PP(3))};
   const bool may_use_tree = PG_ARGISNULL(5) || !PG_GETARG_BOOL(5);
   NativeOptions options = options_from(fcinfo);
-  lock_for_reading(scan.table);
 
-  Handle& handle = Handle::open();
-  handle.use([&] {
-    ServerWorkspace& workspace = handle.workspace();
-    // After the lock: a table rewritten while we waited would be empty to an earlier snapshot.
-    scan.snapshot = RegisterSnapshot(GetTransactionSnapshot());
-    handle.table = &workspace.make<TableRows>(workspace, scan, options);
-    options.schema = handle.table->schema();
-    ItemStore& store = handle.table->open(may_use_tree);
-    handle.rows = store.end().before.count;
-    handle.conversation = &workspace.make<NativeConversation>(workspace, store, options);
+  int32 id = 0;
+  read_table(scan.table, [&] {
+    Handle& handle = Handle::open();
+    id = handle.id();
+    handle.use([&] {
+      ServerWorkspace& workspace = handle.workspace();
+      scan.snapshot = RegisterSnapshot(GetActiveSnapshot());
+      handle.table = &workspace.make<TableRows>(workspace, scan, options);
+      options.schema = handle.table->schema();
+      ItemStore& store = handle.table->open(may_use_tree);
+      handle.rows = store.end().before.count;
+      handle.conversation = &workspace.make<NativeConversation>(workspace, store, options);
+    });
   });
-  PG_RETURN_INT32(handle.id());
+  PG_RETURN_INT32(id);
 }
 
 HELLPK_FUNCTION(hellpk_negentropy_open) {

@@ -2,6 +2,7 @@
 #include "pg/tree/queries.h"
 
 #include "pg/common/allocate.h"
+#include "pg/fingerprint/read_access.h"
 #include "pg/fingerprint/table_scan.h"
 #include "pg/tree/tree.h"
 
@@ -24,10 +25,17 @@ namespace hellpk::pg::tree {
 namespace {
 
 Tree& open_existing(Oid table) {
-  lock_for_reading(table);
   Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
   if (tree == nullptr) report_no_tree(table);
   return *tree;
+}
+
+void read_tree(Oid table, Callback<void(Tree&)> body) {
+  read_table(table, [&] {
+    Tree& tree = open_existing(table);
+    body(tree);
+    tree.close();
+  });
 }
 
 size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
@@ -138,43 +146,46 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) PG_RETURN_NULL();
   const Oid table = PG_GETARG_OID(0);
   const Oid result_type = get_fn_expr_argtype(fcinfo->flinfo, 2);
-  Tree& tree = open_existing(table);
-  const KeyRange range = key_range_argument(table, fcinfo, 3);
-
   NullableDatum result;
-  as_table_owner(tree.table, [&] {
-    tree.use_monoids();
-    const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
-    result = tree.state == State::ready ? aggregate_from_tree(tree, index, range)
-                                        : aggregate_over_range(table, tree.monoids.all[index].text,
-                                                               range, RowOrder::by_key);
+  read_tree(table, [&](Tree& tree) {
+    const KeyRange range = key_range_argument(table, fcinfo, 3);
+    as_table_owner(tree.table, [&] {
+      tree.use_monoids();
+      const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
+      result =
+          tree.state == State::ready
+              ? aggregate_from_tree(tree, index, range)
+              : aggregate_over_range(table, tree.monoids.all[index].text, range, RowOrder::by_key);
+    });
+    if (!result.isnull) {
+      result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
+    }
   });
-  if (!result.isnull) {
-    result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
-  }
-  tree.close();
   fcinfo->isnull = result.isnull;
   return result.value;
 }
 
 HELLPK_FUNCTION(hellpk_tree_check) {
-  Tree& tree = open_existing(PG_GETARG_OID(0));
-  as_table_owner(tree.table, [&] {
-    tree.use_monoids();
-    if (tree.state == State::ready) Checker(tree).check(tree.root, tree.header->height);
+  bool is_checked = false;
+  read_tree(PG_GETARG_OID(0), [&](Tree& tree) {
+    as_table_owner(tree.table, [&] {
+      tree.use_monoids();
+      is_checked = tree.state == State::ready;
+      if (is_checked) Checker(tree).check(tree.root, tree.header->height);
+    });
+    if (!is_checked) {
+      ereport(NOTICE, errmsg("the tree was not checked, because it is not in use"),
+              errdetail_internal("%s", tree.reason));
+    }
   });
-  const bool is_checked = tree.state == State::ready;
-  if (!is_checked) {
-    ereport(NOTICE, errmsg("the tree was not checked, because it is not in use"),
-            errdetail_internal("%s", tree.reason));
-  }
-  tree.close();
   PG_RETURN_BOOL(is_checked);
 }
 
 HELLPK_FUNCTION(hellpk_tree_inspect) {
+  // It reads no row of the table, so any snapshot will do.
+  lock_for_reading(PG_GETARG_OID(0));
   Tree& tree = open_existing(PG_GETARG_OID(0));
-  as_table_owner(tree.table, [&] { tree.use_monoids(); });
+  if (tree.state != State::disabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
 
   enum { state, reason, pending_changes, size_bytes, height, refreshed_at, column_count };
   Datum values[column_count] = {CStringGetTextDatum(name_of(tree.state))};

@@ -8,7 +8,7 @@
 
 namespace hellpk::pg::tree {
 
-// Under the active snapshot, for a table that the caller has passed to lock_for_reading().
+// Under the active snapshot, for a table that the caller has passed to read_table().
 // Nothing if the table has no tree that can vouch for the answer.
 std::optional<fingerprint::Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range);
 
