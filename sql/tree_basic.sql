@@ -5,6 +5,8 @@ SET hellpk.tree_refresh_interval = 0;
 CREATE SCHEMA basic;
 SET search_path = basic, public;
 SELECT setseed(0.25);
+-- Opens the store to SQL.
+UPDATE pg_class SET relispopulated = true WHERE oid = '_hellpk_tree_store'::regclass;
 
 CREATE TABLE item (id bigint PRIMARY KEY, note text);
 CREATE VIEW tree AS
@@ -200,5 +202,6 @@ SELECT fingerprint_tree_drop('mixed');
 SELECT fingerprint_tree_drop('item');
 SELECT (SELECT count(*) FROM _hellpk_tree_store), (SELECT count(*) FROM fingerprint_trees);
 
+REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA;
 SET client_min_messages = warning;
 DROP SCHEMA basic CASCADE;

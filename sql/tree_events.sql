@@ -56,7 +56,7 @@ ALTER TABLE flat DROP CONSTRAINT flat_pkey; DELETE FROM flat WHERE id = 1; ALTER
 CREATE TABLE heir () INHERITS (flat); INSERT INTO heir VALUES (1)
 ALTER TABLE flat SET UNLOGGED
 CLUSTER flat USING flat_pkey
-REFRESH MATERIALIZED VIEW _hellpk_tree_store
+REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA
 SET LOCAL session_replication_role = replica; DELETE FROM flat WHERE id = 1
 ALTER TABLE flat RENAME TO renamed; ALTER TRIGGER hellpk_tree ON renamed RENAME TO other; DELETE FROM renamed WHERE id = 1
 CREATE INDEX ON flat (b); REINDEX TABLE flat; ANALYZE flat; GRANT SELECT ON flat TO PUBLIC$$, E'\n')) AS event;
@@ -127,9 +127,25 @@ SELECT fingerprint_tree_create(NULL);
 SELECT fingerprint_tree_refresh('keyless');
 SELECT fingerprint_tree_check('keyless');
 SELECT fingerprint_tree_drop('split_0');
+CREATE TABLE rekeyed (id int NOT NULL, name text) PARTITION BY RANGE (id);
+CREATE TABLE rekeyed_all PARTITION OF rekeyed (PRIMARY KEY (name), UNIQUE (id)) DEFAULT;
+DO $$
+BEGIN
+  ALTER TABLE rekeyed ADD PRIMARY KEY (id);
+  PERFORM fingerprint_tree_create('rekeyed');
+  RAISE 'a partition with another key was accepted';
+EXCEPTION WHEN object_not_in_prerequisite_state OR invalid_table_definition THEN
+END $$;
 BEGIN READ ONLY;
 SELECT fingerprint_tree_refresh('flat');
 ROLLBACK;
+
+-- Values stored out of line count towards the size at which a build leaves writers waiting.
+CREATE TABLE bulky (id int PRIMARY KEY, content text);
+ALTER TABLE bulky ALTER content SET STORAGE EXTERNAL;
+INSERT INTO bulky SELECT i, repeat('x', 1000000) FROM generate_series(1, 17) AS i;
+SELECT fingerprint_tree_create('bulky');
+DROP TABLE bulky;
 
 -- A trigger made by hand that misses changes is never trusted.
 CREATE TRIGGER partial AFTER INSERT OR UPDATE OR DELETE ON owner
@@ -151,7 +167,15 @@ SELECT fingerprint_tree_refresh('split');
 SELECT fingerprint_tree_drop('split');
 SELECT fingerprint_tree_check('flat');
 SELECT table_fingerprint('young');
-SELECT * FROM _hellpk_tree_store;
+RESET ROLE;
+
+-- No grant opens the store, or its statistics.
+GRANT pg_read_all_data TO regress_tree_writer;
+ANALYZE _hellpk_tree_store;
+REFRESH MATERIALIZED VIEW _hellpk_tree_store;
+SET ROLE regress_tree_writer;
+SELECT count(*) FROM _hellpk_tree_store;
+SELECT attname FROM pg_stats WHERE tablename = '_hellpk_tree_store' ORDER BY 1;
 RESET ROLE;
 SELECT report('flat');
 

@@ -94,6 +94,40 @@ SELECT * FROM agreement;
 SELECT fingerprint_tree_aggregate('entry', 'rows', NULL::int);
 SELECT fingerprint_tree_aggregate('entry', 'median', NULL::int);
 
+-- States do not depend on the session's settings, and are not read once their type or functions
+-- have changed, even within the transaction that stored them.
+CREATE TABLE blob (id int PRIMARY KEY, content bytea);
+INSERT INTO blob VALUES (1, 'a'), (2, 'b');
+CREATE TYPE box_of AS (value int);
+CREATE FUNCTION keep(box_of, box_of) RETURNS box_of IMMUTABLE STRICT LANGUAGE sql AS 'SELECT $1';
+CREATE FUNCTION pack(int) RETURNS box_of IMMUTABLE LANGUAGE sql AS 'SELECT ROW(1000000000)::monoid.box_of';
+CREATE AGGREGATE first_box(box_of) (STYPE = box_of, SFUNC = keep, COMBINEFUNC = keep);
+SET bytea_output = escape;
+BEGIN;
+CREATE FUNCTION weight(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 1; END';
+SELECT fingerprint_tree_create('blob', '{"text": "max(content::text)", "weight": "sum(weight(id))", "box": "first_box(pack(id))"}');
+CREATE OR REPLACE FUNCTION weight(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 10; END';
+COMMIT;
+SELECT fingerprint_tree_aggregate('blob', 'weight', NULL::bigint), fingerprint_tree_refresh('blob');
+RESET bytea_output;
+SELECT fingerprint_tree_aggregate('blob', 'text', NULL::text);
+ALTER TYPE box_of ALTER ATTRIBUTE value TYPE text;
+SELECT fingerprint_tree_aggregate('blob', 'box', NULL::box_of);
+
+-- The TRIGGER privilege is no way to run a function as the owner.
+RESET ROLE;
+CREATE ROLE regress_tree_guest;
+GRANT ALL ON SCHEMA monoid TO regress_tree_guest;
+GRANT ALL ON blob TO regress_tree_guest;
+SET ROLE regress_tree_guest;
+CREATE FUNCTION who() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE 'running as %', current_user; END $$;
+CREATE OR REPLACE TRIGGER hellpk_tree AFTER INSERT OR UPDATE OR DELETE ON blob
+  FOR EACH ROW EXECUTE FUNCTION _hellpk_tree_log('x', 'sum(monoid.who())');
+SELECT fingerprint_tree_aggregate('blob', 'x', NULL::bigint);
+SELECT state, reason FROM fingerprint_trees WHERE table_name = 'blob'::regclass;
+SET ROLE regress_tree_owner;
+SELECT fingerprint_tree_refresh('blob');
+
 -- Refusals.
 DROP VIEW agreement;
 SELECT fingerprint_tree_drop('entry');
@@ -126,4 +160,4 @@ SELECT fingerprint_tree_create('entry', '["count(*)"]');
 
 SET client_min_messages = warning;
 DROP SCHEMA monoid CASCADE;
-DROP ROLE regress_tree_owner;
+DROP ROLE regress_tree_owner, regress_tree_guest;

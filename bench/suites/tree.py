@@ -44,7 +44,8 @@ def change_rows(db: Database, rows: int, count: int) -> None:
 
 def measure_size(db: Database, rows: int) -> None:
     make_table(db, "t", rows)
-    db.run("SET hellpk.tree_refresh_interval = 0", "REFRESH MATERIALIZED VIEW _hellpk_tree_store")
+    db.run("SET hellpk.tree_refresh_interval = 0")
+    db.run("REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA")
     report(f"{rows:,} rows: build", seconds(partial(build_tree, db, "t")), "s")
     stored = "SELECT pg_total_relation_size('_hellpk_tree_store')"
     report(f"{rows:,} rows: size", db.value(stored) / rows, "bytes per row", at_most=2)

@@ -17,6 +17,8 @@ step a_create { SELECT fingerprint_tree_create('item'); }
 step a_begin { BEGIN; }
 step a_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1 AS snapshot; }
 step a_serializable { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT fingerprint_count(table_fingerprint('item')); }
+step a_serializable_snapshot { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT 1 AS snapshot; }
+step a_count { SELECT fingerprint_count(table_fingerprint('item')); }
 step a_write { UPDATE item SET value = value + 1 WHERE id = 1; }
 step a_refresh { SELECT fingerprint_tree_refresh('item'); }
 step a_read { SELECT * FROM verdict; }
@@ -57,3 +59,4 @@ permutation a_create a_begin a_read b_write_unlogged a_read a_commit
 
 # Reading the tree conflicts with writers as reading the rows would.
 permutation a_create a_serializable b_serializable a_write b_write_far a_commit b_commit
+permutation a_create a_serializable_snapshot b_serializable b_write_far b_commit a_count a_write a_commit

@@ -11,7 +11,8 @@ use Test::More;
 my $node = start_node(
     'upkeep',
     extension => 0,
-    conf      => "autovacuum = off\nhellpk.tree_refresh_interval = 200\nshared_buffers = 64MB");
+    conf      => "autovacuum = off\nhellpk.tree_refresh_interval = 200\nshared_buffers = 64MB\n"
+      . 'max_prepared_transactions = 1');
 
 sub sql { return $node->safe_psql($_[1] // 'postgres', $_[0]) }
 
@@ -46,14 +47,11 @@ sub succeeds {
 
 sql(<<'SQL');
 CREATE SCHEMA "Ext";
-ALTER DEFAULT PRIVILEGES IN SCHEMA "Ext" GRANT SELECT ON TABLES TO PUBLIC;
 CREATE EXTENSION hellpk SCHEMA "Ext";
 CREATE TABLE item (id int PRIMARY KEY, value int);
 INSERT INTO item SELECT i, i FROM generate_series(1, 5000) AS i;
 SELECT "Ext".fingerprint_tree_create('item', '{"total": "sum(value)"}');
 SQL
-is(sql(q{SELECT has_table_privilege('public', '"Ext"._hellpk_tree_store', 'SELECT')}),
-    'f', 'default privileges do not open the store');
 
 # Each of these transactions alone is far below the interval.
 my ($succeeded, $output) = finish_pgbench(
@@ -101,10 +99,30 @@ sql('INSERT INTO large SELECT -i FROM generate_series(0, 300) AS i');
 becomes('large', "state = 'failed' AND reason LIKE '%division by zero%'", 'the view names a failure');
 sql('DELETE FROM large WHERE id <= 0');
 ok( $node->poll_query_until(
-        'postgres', q{SELECT count(*) = 1 FROM "Ext"._hellpk_tree_store WHERE tbl = 'large'::regclass}),
+        'postgres',
+        q{BEGIN; UPDATE pg_class SET relispopulated = true WHERE relname = '_hellpk_tree_store';
+          SELECT count(*) = 1 FROM "Ext"._hellpk_tree_store WHERE tbl = 'large'::regclass; ROLLBACK},
+        "BEGIN\nUPDATE 1\nt\nROLLBACK"),
     'the log of a failed tree is discarded');
 is(sql(q{SELECT "Ext".fingerprint_tree_refresh('large')}), 'ready', 'a refresh retries');
 sql('DROP TABLE large; DROP FUNCTION gate');
+
+# Workers that cannot lock one partition do not pile up while another takes writes.
+sql(<<'SQL');
+CREATE TABLE split (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE split_locked PARTITION OF split FOR VALUES FROM (-10) TO (0);
+CREATE TABLE split_open PARTITION OF split DEFAULT;
+SELECT "Ext".fingerprint_tree_create('split');
+BEGIN; LOCK split_locked; PREPARE TRANSACTION 'blocker';
+SQL
+sql("INSERT INTO split_open SELECT 1000 * $_ + i FROM generate_series(1, 200) AS i")
+  for 1 .. 5;
+ok( $node->poll_query_until(
+        'postgres', "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'hellpk tree refresh'"),
+    'one worker waits for a lock');
+sql("COMMIT PREPARED 'blocker'");
+becomes('split', 'pending_changes = 0', 'and does the work of all');
+sql('DROP TABLE split');
 
 my $dump = $node->basedir . '/dump';
 succeeds('pg_dump', '-Fc', '-f', $dump, $node->connstr('postgres'));
@@ -136,6 +154,22 @@ SKIP: {
     sql('DROP EXTENSION pg_repack');
 }
 
+# From 16 on, array_agg has a state to store, which it writes in the client's encoding.
+SKIP: {
+    skip 'array_agg cannot be combined', 1 if sql('SHOW server_version_num') < 160000;
+    sql(q{CREATE DATABASE unicode ENCODING UTF8 LOCALE 'C' TEMPLATE template0});
+    is( sql(q{CREATE EXTENSION hellpk;
+              CREATE TABLE word (id int PRIMARY KEY, word text);
+              INSERT INTO word VALUES (1, chr(233));
+              SET client_encoding = UTF8;
+              SELECT fingerprint_tree_create('word', '{"words": "array_agg(word)"}');
+              SET client_encoding = LATIN1;
+              SELECT fingerprint_tree_aggregate('word', 'words', NULL::text[]) = ARRAY[chr(233)]}, 'unicode'),
+        "ready\nt",
+        'states are the same for every client');
+    sql('DROP DATABASE unicode WITH (FORCE)');
+}
+
 # From 18 on, a row has columns that it does not store.
 SKIP: {
     skip 'no virtual columns', 1 if sql('SHOW server_version_num') < 180000;
@@ -163,6 +197,8 @@ succeeds('pg_upgrade', '--no-sync', '-b', $bin, '-B', $bin, '-d', $node->data_di
     $upgraded->data_dir, '-s', $upgraded->host, '-p', $node->port, '-P', $upgraded->port);
 $upgraded->start;
 is(verdict($upgraded, 'postgres'), 'stale|t', 'an upgraded table is scanned');
+like(($upgraded->psql('postgres', 'TABLE "Ext"._hellpk_tree_store'))[2],
+    qr/has not been populated/, 'and the store stays closed');
 $upgraded->safe_psql('postgres', q{SELECT "Ext".fingerprint_tree_refresh('item')});
 is(verdict($upgraded, 'postgres'), 'ready|t', 'until a refresh');
 

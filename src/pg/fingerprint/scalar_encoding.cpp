@@ -112,27 +112,24 @@ void put_json_container(const JsonbContainer* container, ByteBuffer& out) {
   }
 }
 
-// Binary output functions convert text to the client's encoding, whatever that is.
-bytea* send_as_utf8(FmgrInfo* send, Datum value) {
+}  // namespace
+
+void with_utf8_client(Callback<void()> body) {
   const int wanted = GetDatabaseEncoding() == PG_SQL_ASCII ? PG_SQL_ASCII : PG_UTF8;
   const int client = pg_get_client_encoding();
-  if (client == wanted) return SendFunctionCall(send, value);
+  if (client == wanted) return body();
 
   if (SetClientEncoding(wanted) < 0 &&
       (PrepareClientEncoding(wanted) < 0 || SetClientEncoding(wanted) < 0)) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
             errmsg("cannot convert encoding %s to UTF8", GetDatabaseEncodingName()));
   }
-  bytea* volatile result = nullptr;
   PG_TRY();
-  { result = SendFunctionCall(send, value); }
+  { body(); }
   PG_FINALLY();
   { SetClientEncoding(client); }
   PG_END_TRY();
-  return result;
 }
-
-}  // namespace
 
 Bytes to_utf8(Bytes text) {
   if (!text_needs_conversion()) return text;
@@ -206,7 +203,8 @@ void encode_label(Oid enum_value, ByteBuffer& out) {
 }
 
 void encode_binary_output(FmgrInfo* send, Datum value, ByteBuffer& out) {
-  const Bytes sent = content_of(send_as_utf8(send, value));
+  Bytes sent;
+  with_utf8_client([&] { sent = content_of(SendFunctionCall(send, value)); });
   out.put_frame(sent.data(), sent.size());
 }
 
@@ -225,6 +223,7 @@ int pin_text_settings() {
       {"datestyle", "ISO, MDY"},
       {"intervalstyle", "postgres"},
       {"extra_float_digits", "1"},
+      {"bytea_output", "hex"},
       {"lc_monetary", "C"},
   };
   const int level = NewGUCNestLevel();

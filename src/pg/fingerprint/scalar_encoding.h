@@ -1,6 +1,7 @@
 // The encodings of single values that take more than a copy.
 #pragma once
 
+#include "pg/common/callback.h"
 #include "pg/fingerprint/byte_buffer.h"
 
 extern "C" {
@@ -16,6 +17,9 @@ inline bool text_needs_conversion() {
 }
 
 fingerprint::Bytes to_utf8(fingerprint::Bytes text);
+
+// Binary input and output functions convert text to the client's encoding, whatever that is.
+void with_utf8_client(Callback<void()> body);
 
 // Each of these appends one frame.
 void encode_text(fingerprint::Bytes text, ByteBuffer& out);

@@ -44,18 +44,18 @@ void run_command(const char* command) {
   CommandCounterIncrement();
 }
 
-const char* existing_trigger_name(Oid table) {
+const Trigger& existing_trigger(Oid table) {
   Relation relation = relation_open(table, NoLock);
   const Trigger* trigger = find_tree_trigger(relation);
   if (trigger == nullptr) report_no_tree(table);
   relation_close(relation, NoLock);
-  return quote_identifier(trigger->tgname);
+  return *trigger;
 }
 
 // ALWAYS, because logical replication applies changes under the replica role.
 void enable_trigger(Oid table) {
   run_command(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", sql_name_of(table),
-                       existing_trigger_name(table)));
+                       quote_identifier(existing_trigger(table).tgname)));
 }
 
 [[noreturn]] void refuse_table(Oid table, const char* reason) {
@@ -76,6 +76,14 @@ Survey survey_supported_table(Oid table) {
   return survey;
 }
 
+int64 size_of(Oid oid) {
+  if (!OidIsValid(oid)) return 0;
+  Relation relation = relation_open(oid, AccessShareLock);
+  const int64 bytes = int64{RelationGetNumberOfBlocks(relation)} * BLCKSZ;
+  relation_close(relation, AccessShareLock);
+  return bytes;
+}
+
 // Whether the lock that the trigger took would hold writers up for long during a build.
 bool build_would_block_writers(const Survey& survey) {
   int64 bytes = 0;
@@ -83,7 +91,7 @@ bool build_would_block_writers(const Survey& survey) {
     Relation relation = relation_open(list_nth_oid(survey.row_holders, i), NoLock);
     // Nobody else can see a table that is new in this transaction.
     if (relation->rd_createSubid == InvalidSubTransactionId) {
-      bytes += int64{RelationGetNumberOfBlocks(relation)} * BLCKSZ;
+      bytes += size_of(RelationGetRelid(relation)) + size_of(relation->rd_rel->reltoastrelid);
     }
     relation_close(relation, NoLock);
   }
@@ -170,10 +178,14 @@ HELLPK_FUNCTION(hellpk_tree_create) {
 
 HELLPK_FUNCTION(hellpk_tree_refresh) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_refresh()", AccessShareLock);
-  existing_trigger_name(table);
+  existing_trigger(table);
   const Survey survey = survey_supported_table(table);
   erase_abandoned_trees();
   if (!survey.logs_all_changes) {
+    // With the lock that enabling takes, so that the trigger is not replaced in between.
+    Relation relation = relation_open(table, ShareRowExclusiveLock);
+    require_owners_aggregates(relation, existing_trigger(table));
+    relation_close(relation, NoLock);
     enable_trigger(table);
     if (!survey_supported_table(table).logs_all_changes) {
       refuse_table(table, "Its trigger was not made by fingerprint_tree_create().");
@@ -186,7 +198,8 @@ HELLPK_FUNCTION(hellpk_tree_refresh) {
 
 HELLPK_FUNCTION(hellpk_tree_drop) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_drop()", AccessExclusiveLock);
-  run_command(psprintf("DROP TRIGGER %s ON %s", existing_trigger_name(table), sql_name_of(table)));
+  run_command(psprintf("DROP TRIGGER %s ON %s", quote_identifier(existing_trigger(table).tgname),
+                       sql_name_of(table)));
   erase(table, nullptr);
   erase_abandoned_trees();
   PG_RETURN_VOID();

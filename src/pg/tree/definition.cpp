@@ -1,7 +1,9 @@
 #include "pg/tree/definition.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "pg/fingerprint/catalog_scan.h"
 #include "pg/fingerprint/row_encoder.h"
 #include "pg/tree/compat.h"
 #include "pg/tree/store.h"
@@ -10,6 +12,7 @@ extern "C" {
 #include <access/htup_details.h>
 #include <access/table.h>
 #include <catalog/dependency.h>
+#include <catalog/partition.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_enum.h>
 #include <catalog/pg_inherits.h>
@@ -17,29 +20,14 @@ extern "C" {
 #include <commands/trigger.h>
 #include <miscadmin.h>
 #include <utils/builtins.h>
-#include <utils/fmgroids.h>
 #include <utils/inval.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
-#include <utils/snapmgr.h>
 #include <utils/syscache.h>
 }
 
 namespace hellpk::pg::tree {
 namespace {
-
-// Visits the catalog's rows that have `value` in the first column of `index`, as they are now.
-void scan_catalog(Oid catalog, Oid index, AttrNumber column, Oid value,
-                  Callback<void(HeapTuple)> visit) {
-  ScanKeyData key;
-  ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-  Relation relation = table_open(catalog, AccessShareLock);
-  InvalidateCatalogSnapshot();
-  SysScanDesc scan = systable_beginscan(relation, index, true, nullptr, 1, &key);
-  while (HeapTuple tuple = systable_getnext(scan)) visit(tuple);
-  systable_endscan(scan);
-  table_close(relation, AccessShareLock);
-}
 
 const FormData_pg_trigger& trigger_in(HeapTuple tuple) {
   return *reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
@@ -59,6 +47,17 @@ bool fires_for_every_change(HeapTuple tuple) {
   const FormData_pg_trigger& trigger = trigger_in(tuple);
   return trigger.tgenabled == TRIGGER_FIRES_ALWAYS && trigger.tgtype == after_each_row &&
          trigger.tgattr.dim1 == 0 && heap_attisnull(tuple, Anum_pg_trigger_tgqual, nullptr);
+}
+
+bool has_granted_trigger_privilege(Relation table) {
+  HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(table)));
+  bool is_null = false;
+  const Datum grants = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &is_null);
+  if (is_null) return false;
+  Acl* acl = DatumGetAclP(grants);
+  return std::any_of(ACL_DAT(acl), ACL_DAT(acl) + ACL_NUM(acl), [&](const AclItem& grant) {
+    return grant.ai_grantee != table->rd_rel->relowner && (grant.ai_privs & ACL_TRIGGER) != 0;
+  });
 }
 
 class Surveyor {
@@ -100,7 +99,12 @@ class Surveyor {
     }
     const Oid index = primary_key_index(member);
     if (!OidIsValid(index)) return refuse(psprintf("%s has no primary key.", subject));
-    if (member == table_) survey_.index = index;
+    if (member == table_) {
+      survey_.index = index;
+    } else if (!list_member_oid(get_partition_ancestors(index), survey_.index)) {
+      // The server lets a UNIQUE constraint stand in for the table's key.
+      return refuse(psprintf("%s has a primary key of its own.", subject));
+    }
 
     note(RelationGetRelid(member));
     note_triggers(member);
@@ -197,6 +201,18 @@ const Trigger* find_tree_trigger(Relation table) {
     if (trigger.tgfoid == function && !trigger.tgisclone) return &trigger;
   }
   return nullptr;
+}
+
+void require_owners_aggregates(Relation table, const Trigger& trigger) {
+  if (trigger.tgnargs == 0 || trigger.tgenabled == TRIGGER_FIRES_ALWAYS) return;
+  if (!has_granted_trigger_privilege(table)) return;
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("the aggregates of table \"%s\" may not be its owner's",
+                 RelationGetRelationName(table)),
+          errdetail("Trigger \"%s\" is not set to ENABLE ALWAYS, and other roles may create or "
+                    "replace triggers on the table.",
+                    trigger.tgname),
+          errhint("Check its arguments, then run ALTER TABLE ... ENABLE ALWAYS TRIGGER."));
 }
 
 bool has_tree_trigger(Oid table) {

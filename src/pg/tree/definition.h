@@ -15,6 +15,10 @@ inline constexpr const char* trigger_name = "hellpk_tree";
 // The trigger that defines a tree over this very table, not over a parent; null if there is none.
 const Trigger* find_tree_trigger(Relation table);
 
+// A trigger's aggregates run as the table's owner, yet writing them takes only the TRIGGER
+// privilege. ENABLE ALWAYS takes ownership, and replacing a trigger undoes it, so it is the proof.
+void require_owners_aggregates(Relation table, const Trigger& trigger);
+
 // Whether the latest snapshot sees such a trigger. Takes no lock on the table, which may be gone.
 bool has_tree_trigger(Oid table);
 

@@ -25,6 +25,7 @@ extern "C" {
 #include <utils/rel.h>
 #include <utils/ruleutils.h>
 #include <utils/syscache.h>
+#include <utils/typcache.h>
 }
 
 namespace hellpk::pg::tree {
@@ -56,8 +57,28 @@ bool note_function(Oid function, void* facts) {
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
   static_cast<ByteBuffer*>(facts)->put_varint(function);
   static_cast<ByteBuffer*>(facts)->put_varint(HeapTupleHeaderGetRawXmin(tuple->t_data));
+  // One transaction may build the tree and then replace the function again.
+  static_cast<ByteBuffer*>(facts)->put(&tuple->t_self, sizeof tuple->t_self);
   ReleaseSysCache(tuple);
   return false;
+}
+
+// A composite type that no column has may change its fields' types, stored states notwithstanding.
+void note_layout(Oid type, ByteBuffer& facts) {
+  check_stack_depth();
+  if (!OidIsValid(type)) return;
+  type = getBaseType(type);
+  facts.put_varint(type);
+  note_layout(get_element_type(type), facts);
+  note_layout(get_range_subtype(type), facts);
+  note_layout(get_multirange_range(type), facts);
+  if (get_typtype(type) != TYPTYPE_COMPOSITE) return;
+  TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+  for (int i = 0; i < fields->natts; ++i) {
+    const auto* field = TupleDescAttr(fields, i);
+    facts.put_frame(NameStr(field->attname), strlen(NameStr(field->attname)));
+    note_layout(field->atttypid, facts);
+  }
 }
 
 bool note_functions_in(Node* node, void* facts) {
@@ -88,6 +109,8 @@ class Compiler {
     const int count = get_aggregate_argtypes(call_, inputs);
     Oid state = resolve_aggregate_transtype(call_->aggfnoid, entry.aggtranstype, inputs, count);
     require_storable(entry, state);
+    note_layout(state, facts_);
+    for (int i = 0; i < count; ++i) note_layout(inputs[i], facts_);
     get_typlenbyval(state, &monoid.state.length, &monoid.state.by_value);
     monoid.neutral = initial_state(tuple, state);
 

@@ -147,7 +147,7 @@ void Accumulator::add_states(Bytes states) {
       NullableDatum input{0, true};
       if (presence == Presence::value && monoid.deserialize != nullptr) {
         monoid.deserialize->args[0] = {serialized_layout.take(in), false};
-        input = call(monoid.deserialize);
+        with_utf8_client([&] { input = call(monoid.deserialize); });
       } else if (presence == Presence::value) {
         input = {monoid.state.take(in), false};
       }
@@ -175,7 +175,8 @@ Bytes Accumulator::take_states() {
       State state = states_[index];
       if (state.presence == Presence::value && monoid.serialize != nullptr) {
         monoid.serialize->args[0] = {state.value, false};
-        const NullableDatum serialized = call(monoid.serialize);
+        NullableDatum serialized;
+        with_utf8_client([&] { serialized = call(monoid.serialize); });
         state = {serialized.isnull ? Presence::null : Presence::value, serialized.value};
       }
       const size_t start = stored_.size();

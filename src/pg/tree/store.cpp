@@ -50,6 +50,11 @@ ScanKeyData table_key(StrategyNumber strategy, RegProcedure comparison, Oid tabl
   return key;
 }
 
+TransactionId writer_of(TupleTableSlot* row) {
+  HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, nullptr);
+  return HeapTupleHeaderGetXmin(tuple->t_data);
+}
+
 }  // namespace
 
 Installation installation() {
@@ -94,10 +99,17 @@ void Store::read(int64 slot, Callback<bool(const StoredRow&)> visit) {
   ScanKeyData keys[2] = {table_key(BTEqualStrategyNumber, F_OIDEQ, table_)};
   ScanKeyInit(&keys[1], slot_column, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot));
   scan(keys, 2, [&](TupleTableSlot* row) {
-    HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, nullptr);
-    return visit({row->tts_tid,
-                  TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data)),
+    return visit({row->tts_tid, TransactionIdIsCurrentTransactionId(writer_of(row)),
                   content_of(row->tts_values[bytes_column - 1])});
+  });
+}
+
+void Store::for_each_log_writer(Callback<void(TransactionId)> visit) {
+  ScanKeyData keys[2] = {table_key(BTEqualStrategyNumber, F_OIDEQ, table_)};
+  ScanKeyInit(&keys[1], slot_column, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(header_slot));
+  scan(keys, 2, [&](TupleTableSlot* row) {
+    visit(writer_of(row));
+    return true;
   });
 }
 

@@ -47,6 +47,9 @@ class Store {
   // Visits the rows of a slot until `visit` returns false.
   void read(int64 slot, Callback<bool(const StoredRow&)> visit);
 
+  // Visits the transaction that wrote each row of the log.
+  void for_each_log_writer(Callback<void(TransactionId)> visit);
+
   void insert(int64 slot, Bytes bytes);
   void remove(ItemPointerData address);
   void remove_all();

@@ -5,6 +5,7 @@
 
 extern "C" {
 #include <access/relation.h>
+#include <access/subtrans.h>
 #include <access/xact.h>
 #include <miscadmin.h>
 #include <storage/predicate.h>
@@ -100,6 +101,15 @@ void lock_predicates(const Tree& tree) {
     PredicateLockRelation(relation, tree.snapshot);
     relation_close(relation, NoLock);
   }
+  // Those locks catch later writes. Earlier ones show in the log: as they reach its index, or here,
+  // because PostgreSQL 15 looks for no conflicts among a materialized view's rows.
+  Store log(RelationGetRelid(tree.table), SnapshotAny, AccessShareLock);
+  log.for_each_log_writer([&](TransactionId writer) {
+    if (!XidInMVCCSnapshot(writer, tree.snapshot)) return;
+    CheckForSerializableConflictOut(tree.table, SubTransGetTopmostTransaction(writer),
+                                    tree.snapshot);
+  });
+  log.close();
 }
 
 Branch* load_node(Tree& tree, const Entry& parent) {
@@ -200,11 +210,12 @@ void Tree::close() {
 }
 
 const Monoids& Tree::use_monoids() {
+  require_owners_aggregates(table, *trigger);
   monoids = in_context(memory, [&] {
     return Monoids::compile(table, {trigger->tgargs, static_cast<size_t>(trigger->tgnargs)});
   });
   if (state <= State::behind && header->aggregates_stamp != monoids.stamp) {
-    distrust(*this, State::stale, "A function that its aggregates use was replaced.");
+    distrust(*this, State::stale, "A function or type that its aggregates use has changed.");
   }
   return monoids;
 }

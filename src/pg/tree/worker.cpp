@@ -69,10 +69,11 @@ const ErrorData* attempt(Callback<void()> body) {
 }
 
 // The worker gives up its locks rather than wait for one, so it is never party to a deadlock.
-const ErrorData* attempt_until_unblocked(Callback<void()> body) {
+const ErrorData* attempt_until_unblocked(Callback<void()> body, Callback<bool()> may_retry) {
   for (;;) {
     const ErrorData* error = attempt(body);
     if (error == nullptr || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) return error;
+    if (!may_retry()) return nullptr;
     FreeErrorData(const_cast<ErrorData*>(error));
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, retry_milliseconds,
               PG_WAIT_EXTENSION);
@@ -102,24 +103,29 @@ void vacuum_store() {
 }
 
 void run(Oid table) {
-  // One worker at a time may queue behind a refresh; it will see what any other came for.
+  // One worker at a time may wait, for a refresh or for any other lock; it will see what the
+  // others came for. More would use up the server's worker slots.
   bool is_queued = false;
-  attempt([&] { is_queued = acquire(TreeLock::queue, table, true, false); });
-  if (!is_queued) return;
-
-  const ErrorData* error = attempt_until_unblocked([&] {
+  const auto join_queue = [&] {
+    if (!is_queued) attempt([&] { is_queued = acquire(TreeLock::queue, table, true, false); });
+    return is_queued;
+  };
+  const auto refresh_in_turn = [&] {
     LockRelationOid(table, AccessShareLock);
     acquire(TreeLock::refresh, table, false, true);
     if (std::exchange(is_queued, false)) release_from_session(TreeLock::queue, table);
     if (!OidIsValid(installation().store)) return;
     if (has_tree_trigger(table)) refresh(table, OnFailedTree::leave);
     erase_abandoned_trees();
-  });
+  };
+  if (!join_queue()) return;
+
+  const ErrorData* error = attempt_until_unblocked(refresh_in_turn, join_queue);
   if (error != nullptr && !may_pass(*error)) {
     const char* failure = psprintf("The last refresh failed: %s.%s%s", error->message,
                                    error->detail != nullptr ? " " : "",
                                    error->detail != nullptr ? error->detail : "");
-    attempt_until_unblocked([&] { erase(table, failure); });
+    attempt_until_unblocked([&] { erase(table, failure); }, [] { return true; });
   }
   attempt([] { vacuum_store(); });
 }
