@@ -1,4 +1,4 @@
-"""The Family workload: entities, their servers, and processes that arrive in random server order."""
+"""The Family workload: entities, their servers, and processes arriving in random server order."""
 
 from bench.harness import Database
 

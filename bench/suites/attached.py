@@ -40,7 +40,7 @@ def insert(db: Database) -> None:
     _compare_inserts(f"INSERT of {rows:,} rows", [schema.time_load() for schema in schemas])
 
     last = rows // 100 - 1
-    for batch, transactions in ((1, 20_000), (100, 500)):
+    for batch, transactions in ((1, 10_000), (100, 250)):
         source = (
             "server WHERE n = :n"
             if batch == 1
@@ -56,7 +56,7 @@ def insert(db: Database) -> None:
             f"--transactions={transactions}",
         )
         scripts = [f"\\set n random(0, {last})\n{schema.insert(source)}" for schema in schemas]
-        figures = medians(*(partial(db.pgbench, script, *options) for script in scripts))
+        figures = medians(*(partial(db.pgbench, script, *options) for script in scripts), rounds=11)
         _compare_inserts(f"pgbench, {batch} row(s) a transaction", figures)
 
 
@@ -95,7 +95,8 @@ def read(db: Database) -> None:
     db.run(*(schema.insert() for schema in schemas), "CLUSTER clustered USING clustered_server")
     db.run(
         "CREATE TABLE each_server AS SELECT * FROM server ORDER BY random()",
-        f"CREATE TABLE each_entity AS SELECT * FROM each_server WHERE n % {family.SERVERS_PER_ENTITY} = 0",
+        "CREATE TABLE each_entity AS SELECT * FROM each_server"
+        f" WHERE n % {family.SERVERS_PER_ENTITY} = 0",
         "VACUUM ANALYZE",
     )
 
@@ -106,7 +107,7 @@ def read(db: Database) -> None:
     compare_all("heap pages per server", [s.pages_per_server() for s in schemas], 10, "pages")
     for ancestor in ("server", "entity"):
         timers = (partial(db.time, _read_each(schema, ancestor)) for schema in schemas)
-        compare_all(f"every {ancestor}'s rows, warm", medians(*timers), 3)
+        compare_all(f"every {ancestor}'s rows, warm", medians(*timers, rounds=5), 3)
 
     for ancestor in ("server", "entity"):
         options = ("--protocol=prepared", "--transactions=3000")
@@ -137,7 +138,8 @@ def _insert_by_writers(schema: Schema, writers: int) -> None:
 def size(db: Database) -> None:
     rows = scaled(1_000_000)
     shapes = [
-        (f"{each:,} rows per parent", rows // each, str(each), 1) for each in (1, 10, 60, 100, 10_000)
+        (f"{each:,} rows per parent", rows // each, str(each), 1)
+        for each in (1, 10, 60, 100, 10_000)
     ]
     shapes += [
         ("Zipf-skewed parents", rows // 50, f"1 + {rows // 10} / (n + 1)", 1),

@@ -68,6 +68,8 @@ STATEMENTS: list[tuple[str, str | None]] = [
     ("hellpk diff bench twin t", None),
     ("hellpk repair bench twin t --apply", None),
     ("""SELECT fingerprint_tree_create('t', '{"total": "sum(n)"}')""", None),
+    # A large table's tree is built in the background, which this waits for.
+    ("SELECT fingerprint_tree_refresh('t') AS first", None),
     ("SELECT table_fingerprint('t', '{1::}', '{f000::}')", None),
     ("SELECT fingerprint_tree_aggregate('t', 'total', NULL::numeric)", "SELECT sum(n) FROM t"),
     ("UPDATE t SET n = -n WHERE n <= 100", None),
@@ -142,9 +144,10 @@ def statements(db: Database) -> None:
                 side.run(
                     "DROP TABLE IF EXISTS t",
                     f"""CREATE TABLE t AS
-                        SELECT (hellpk_floor(parent, '-infinity')::numeric + n)::hellpk AS id, parent,
-                               n, n <= 100 AND {step} = 2 AS drifted
-                        FROM generate_series(1::bigint, {size}) n, hellpk_from_key(n % 500) parent""",
+                        SELECT (hellpk_floor(parent, '-infinity')::numeric + n)::hellpk AS id,
+                               parent, n, n <= 100 AND {step} = 2 AS drifted
+                        FROM generate_series(1::bigint, {size}) n,
+                             hellpk_from_key(n % 500) parent""",
                     "ALTER TABLE t ADD PRIMARY KEY (id)",
                     "VACUUM ANALYZE t",
                 )

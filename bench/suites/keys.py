@@ -31,7 +31,7 @@ def _against_uuid(db: Database, measure: str, statement: str, before: str = "SEL
         db.run(before.format(t=type_name))
         return db.time(statement.format(t=type_name))
 
-    ours, theirs = medians(*(partial(time, name) for name in TYPES))
+    ours, theirs = medians(*(partial(time, name) for name in TYPES), rounds=7)
     compare(measure, ours, "uuid", theirs, target=1)
 
 
@@ -72,9 +72,10 @@ def lookup(db: Database) -> None:
     )
 
     key = db.value("SELECT id::uuid FROM of_hellpk LIMIT 1")
-    options = ("--protocol=prepared", "--transactions=30000", f"--define=key={key}")
+    options = ("--protocol=prepared", "--transactions=5000", f"--define=key={key}")
     ours, theirs = medians(
-        *(partial(db.pgbench, f"SELECT id FROM of_{t} WHERE id = :key", *options) for t in TYPES)
+        *(partial(db.pgbench, f"SELECT id FROM of_{t} WHERE id = :key", *options) for t in TYPES),
+        rounds=21,
     )
     compare("one prepared lookup", ours, "uuid", theirs, target=1)
 

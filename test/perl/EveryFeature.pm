@@ -50,8 +50,9 @@ our $FEATURES = q{
     END $$;
 };
 
-# Raises an error unless all is well.
+# Raises an error unless all is well. A tree that awaits its rebuild after a rewrite is only a notice.
 our $VERIFY = q{
+    SET client_min_messages = warning;
     SELECT FROM verify(), prefilter_check('item_bloom') a, prefilter_check('item_cuckoo') b,
       prefilter_check('event_bloom') c, fingerprint_tree_check('item') d, fingerprint_tree_check('event') e};
 

@@ -88,7 +88,7 @@ sub kill_a_process_of {
     $node->wait_for_log(qr/reinitializing/, $log_length);
 }
 
-my $acknowledged = 0;
+my ($acknowledged, $diffs_by_tree) = (0, 0);
 for my $round (1 .. $kills) {
     my @options = ('--time=120', '--max-tries=100', "--random-seed=$round");
     my $writers = start_pgbench($primary, $writer, '--client=3', @options);
@@ -116,6 +116,7 @@ for my $round (1 .. $kills) {
         my ($status, $differences, $summary) =
           run_program('hellpk', 'diff', (map { $_->connstr('postgres') } $primary, $copy), 'item', 'event');
         $sound &&= is("$errors$status$differences", '0', "the @{[ $copy->name ]} is sound and equal") || diag $summary;
+        $diffs_by_tree++ if $summary !~ /by scan/;
     }
     last if !$sound;
 }
@@ -128,6 +129,7 @@ for my $node ($primary, $standby, $subscriber) {
       slurp_file($node->logfile) =~ /((?:ERROR|FATAL|PANIC|WARNING|TRAP): .*|terminated by signal (?!9:).*)/g;
     is(join("\n", sort keys %surprises), '', 'nothing else went wrong on the ' . $node->name);
 }
-diag "$kills kills, $acknowledged transactions";
+cmp_ok($diffs_by_tree, '>', $kills, 'trees served most comparisons');
+diag "$kills kills, $acknowledged transactions, $diffs_by_tree comparisons wholly by tree";
 
 done_testing();

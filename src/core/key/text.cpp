@@ -35,6 +35,8 @@ constexpr auto kDigitValues = [] {
 std::string_view trim(std::string_view text) {
   static constexpr std::string_view kSpaces[] = {" ",  "\t", "\r",       "\n",
                                                  "\v", "\f", "\xc2\xa0", "\xef\xbb\xbf"};
+  const auto is_printed = [](char character) { return character > ' ' && character <= '~'; };
+  if (!text.empty() && is_printed(text.front()) && is_printed(text.back())) return text;
   size_t before = 0;
   do {
     before = text.size();
