@@ -175,6 +175,10 @@ on_both(q{CREATE TABLE page (id int PRIMARY KEY, body xml, parts xml[])});
 on_source(q{INSERT INTO page VALUES (1, E'\n\n<a/>', ARRAY[E'\n\n<b/>'::xml])});
 mends('xml that begins with newlines', 'page');
 
+on_both(q{CREATE TABLE shape (id int PRIMARY KEY, way path, area polygon)});
+on_source(q{INSERT INTO shape VALUES (1, '[(-NaN,0),(1,1)]', '((-NaN,0),(1,1),(1,0))')});
+mends('a NaN whose text hides its sign', 'shape');
+
 on_source(q{
     CREATE TABLE "$repair$ %" (id int PRIMARY KEY, culprit text, t int);
     INSERT INTO "$repair$ %" VALUES (1, 'new', 1), (2, 'old', 2)});

@@ -49,6 +49,10 @@ std::optional<Form> form_of_built_in(Oid type) {
     case BOXOID:
     case CIRCLEOID:
       return Form::float64s;
+    case PATHOID:
+      return Form::path;
+    case POLYGONOID:
+      return Form::polygon;
     case UUIDOID:
     case MACADDROID:
     case MACADDR8OID:

@@ -24,6 +24,8 @@ enum class Form : uint8 {
   float64,
   float64s,  // a structure of doubles
   raw,       // a structure of bytes
+  path,
+  polygon,
   interval,
   time_with_zone,
   bytes,  // also text that is stored as UTF-8

@@ -12,6 +12,7 @@ extern "C" {
 #include <utils/array.h>
 #include <utils/arrayaccess.h>
 #include <utils/date.h>
+#include <utils/geo_decls.h>
 #include <utils/multirangetypes.h>
 #include <utils/rangetypes.h>
 #include <utils/timestamp.h>
@@ -75,6 +76,14 @@ void put_multirange(Codec& codec, Datum value, ByteBuffer& out) {
   }
 }
 
+void put_points(const Point* points, int32 count, ByteBuffer& out) {
+  out.put_big_endian(count);
+  for (const Point& point : std::span(points, count)) {
+    out.put_big_endian(bits_of(point.x));
+    out.put_big_endian(bits_of(point.y));
+  }
+}
+
 void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
   check_stack_depth();
   switch (codec.form) {
@@ -84,6 +93,15 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
         out.put_big_endian(bits_of(number));
       }
       return;
+    case Form::path: {
+      const PATH* path = DatumGetPathP(value);
+      *out.extend(1) = path->closed ? 1 : 0;
+      return put_points(path->p, path->npts, out);
+    }
+    case Form::polygon: {
+      const POLYGON* polygon = DatumGetPolygonP(value);
+      return put_points(polygon->p, polygon->npts, out);
+    }
     case Form::interval:
       out.put_big_endian(DatumGetIntervalP(value)->time);
       out.put_big_endian(DatumGetIntervalP(value)->day);
