@@ -154,7 +154,8 @@ constexpr size_t most_simple_bytes = 128;
 
 uint8* write_short_frame(uint8* out, const void* content, size_t size) {
   *out = static_cast<uint8>(size + 1);
-  std::memcpy(out + 1, content, size);
+  // GCC would expand a memcpy of bounded size into a string instruction, which is slow to start.
+  std::memmove(out + 1, content, size);
   return out + 1 + size;
 }
 
