@@ -171,6 +171,7 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
   std::string complete;
   std::string heirs;
   std::vector<std::string> names;
+  names.reserve(tables.size());
   for (const TableChanges* changes : tables) names.push_back(changes->table().rows());
   for (const TableChanges* changes : ordered) {
     const Table& table = changes->table();

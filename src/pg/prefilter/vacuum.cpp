@@ -66,7 +66,7 @@ double estimate_dead(Relation index, DeadRows dead_rows) {
   table_close(heap, NoLock);
   int64_t dead = 0;
   for (BlockNumber number = 0; number < sample.size(); ++number) {
-    for (OffsetNumber offset = FirstOffsetNumber; offset <= MaxHeapTuplesPerPage; ++offset) {
+    for (int offset = FirstOffsetNumber; offset <= MaxHeapTuplesPerPage; ++offset) {
       dead += DeadRows::test(row_at(sample[number], offset), &dead_rows);
     }
   }
