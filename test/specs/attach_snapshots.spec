@@ -26,6 +26,23 @@ step plan { EXPLAIN (COSTS OFF) SELECT * FROM t WHERE tenant = 1; }
 session owner
 step mend { DELETE FROM t WHERE id = '::'; DELETE FROM nullable WHERE id IS NULL; }
 step attach { SELECT FROM hellpk_attach('t', 'tenant', key => 'id'); ALTER TABLE nullable ALTER id SET NOT NULL; }
+# From 18, NOT NULL can be added first and validated later, which leaves the column's entry as it was.
+step declare_not_null
+{
+  DO $$ BEGIN
+    IF current_setting('server_version_num')::int >= 180000 THEN
+      EXECUTE 'ALTER TABLE nullable ADD NOT NULL id NOT VALID';
+    END IF;
+  END $$;
+}
+step validate
+{
+  DO $$ BEGIN
+    IF current_setting('server_version_num')::int >= 180000 THEN
+      ALTER TABLE nullable VALIDATE CONSTRAINT nullable_id_not_null;
+    END IF;
+  END $$;
+}
 
 # A transaction that is merely still running does not hold ranges back.
 session bystander
@@ -36,4 +53,6 @@ permutation snapshot mend attach count commit count
 permutation snapshot mend own_attach count commit
 # The plan that the newer snapshot makes must not serve the older one.
 permutation old_cursor mend attach count fetch commit
+permutation old_cursor mend own_attach count fetch commit
+permutation declare_not_null snapshot mend validate count commit
 permutation linger mend attach plan leave

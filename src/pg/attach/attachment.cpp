@@ -11,6 +11,7 @@ extern "C" {
 #include <access/stratnum.h>
 #include <access/sysattr.h>
 #include <access/table.h>
+#include <access/xact.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_constraint.h>
 #include <catalog/pg_proc.h>
@@ -105,15 +106,19 @@ bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) 
   return link.foreign_type == (call->funcid == catalog.from_uuid ? UUIDOID : TEXTOID);
 }
 
+Moment moment_of(HeapTuple row) {
+  const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
+  return {writer, TransactionIdIsCurrentTransactionId(writer) ? HeapTupleHeaderGetCmin(row->t_data)
+                                                              : InvalidCommandId};
+}
+
 // A NULL key passes the check, so the link holds only where the key cannot be NULL.
 void read_validity(Relation table, HeapTuple constraint, Link& link) {
-  HeapTuple attribute = SearchSysCacheAttNum(RelationGetRelid(table), link.key);
+  HeapTuple not_null = validated_not_null(table, link.key);
   // One that is not enforced is never marked validated.
   link.holds = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint))->convalidated &&
-               is_validated_not_null(table, link.key) && table->rd_rel->relkind == RELKIND_RELATION;
-  link.holds_since = {HeapTupleHeaderGetXmin(constraint->t_data),
-                      HeapTupleHeaderGetXmin(attribute->t_data)};
-  ReleaseSysCache(attribute);
+               not_null != nullptr && table->rd_rel->relkind == RELKIND_RELATION;
+  if (link.holds) link.holds_since = {moment_of(constraint), moment_of(not_null)};
 }
 
 void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Attachment& result) {
@@ -223,9 +228,10 @@ void forget(Datum, Oid table) {
 // Replaces each transaction that every snapshot in the cluster sees, before its number can wrap.
 void freeze_settled(Relation table, Attachment& attachment) {
   for (Link& link : std::span(attachment.link_storage).first(attachment.link_count)) {
-    for (TransactionId& since : link.holds_since) {
-      if (TransactionIdIsNormal(since) && GlobalVisCheckRemovableXid(table, since)) {
-        since = FrozenTransactionId;
+    for (Moment& since : link.holds_since) {
+      if (TransactionIdIsNormal(since.transaction) &&
+          GlobalVisCheckRemovableXid(table, since.transaction)) {
+        since.transaction = FrozenTransactionId;
       }
     }
   }

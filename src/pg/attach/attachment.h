@@ -17,6 +17,12 @@ namespace hellpk::pg {
 
 using key::Kinship;
 
+// When a catalog row was written.
+struct Moment {
+  TransactionId transaction;
+  CommandId command;  // known only within that transaction
+};
+
 // One CHECK of the form hellpk_check_parent(key, column) or hellpk_check_family(key, column), the
 // column perhaps inside hellpk_from_key().
 struct Link {
@@ -26,9 +32,9 @@ struct Link {
   Oid foreign_type;   // int2, int4, int8, uuid or text; none when the column holds keys
   bool made_by_attach;
 
-  // Whether every row obeys it, and the transactions since which that is known.
+  // Whether every row obeys it, and when its CHECK and its key's NOT NULL were validated.
   bool holds;
-  std::array<TransactionId, 2> holds_since;
+  std::array<Moment, 2> holds_since;
 };
 
 // The extension's objects that expressions and index matching need.

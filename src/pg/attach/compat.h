@@ -6,6 +6,7 @@
 extern "C" {
 #include <access/nbtree.h>
 #include <access/tableam.h>
+#include <catalog/pg_constraint.h>
 #include <commands/explain.h>
 #if PG_VERSION_NUM >= 180000
 #include <commands/explain_format.h>
@@ -15,16 +16,22 @@ extern "C" {
 #include <storage/lmgr.h>
 #include <utils/rel.h>
 #include <utils/selfuncs.h>
+#include <utils/syscache.h>
 }
 
 namespace hellpk::pg {
 
-inline bool is_validated_not_null(Relation table, AttrNumber column) {
+// A copy of the catalog row that validating the column's NOT NULL wrote; null if there is none.
+inline HeapTuple validated_not_null(Relation table, AttrNumber column) {
 #if PG_VERSION_NUM >= 180000
-  return TupleDescCompactAttr(RelationGetDescr(table), column - 1)->attnullability ==
-         ATTNULLABLE_VALID;
+  HeapTuple row = findNotNullConstraintAttnum(RelationGetRelid(table), column);
+  return row != nullptr && reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->convalidated
+             ? row
+             : nullptr;
 #else
-  return TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull;
+  return TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull
+             ? SearchSysCacheCopyAttNum(RelationGetRelid(table), column)
+             : nullptr;
 #endif
 }
 

@@ -44,11 +44,14 @@ void make_single_use(PlannerInfo* root) {
   single_use_plans_exist = true;
 }
 
-bool precedes_query(TransactionId transaction) {
+bool precedes_query(Moment moment) {
+  const auto [transaction, command] = moment;
   if (!TransactionIdIsNormal(transaction)) return true;
-  // Our own validation ran under a later snapshot than a repeatable-read transaction's.
-  if (TransactionIdIsCurrentTransactionId(transaction)) return !IsolationUsesXactSnapshot();
   if (!ActiveSnapshotSet()) return false;
+  // Our own validation ran under a later snapshot than a repeatable-read transaction's, or than
+  // that of a cursor or a statement which began before it.
+  if (TransactionIdIsCurrentTransactionId(transaction))
+    return !IsolationUsesXactSnapshot() && command < GetActiveSnapshot()->curcid;
   Snapshot snapshot = IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : GetActiveSnapshot();
   return IsMVCCSnapshot(snapshot) && !XidInMVCCSnapshot(transaction, snapshot);
 }
@@ -64,7 +67,9 @@ const OnLoad on_load{[] {
 bool plan_may_rely_on(PlannerInfo* root, const Link& link) {
   if (!link.holds) return false;
   const auto [constraint, not_null] = link.holds_since;
-  if (!TransactionIdIsNormal(constraint) && !TransactionIdIsNormal(not_null)) return true;
+  if (!TransactionIdIsNormal(constraint.transaction) &&
+      !TransactionIdIsNormal(not_null.transaction))
+    return true;
   make_single_use(root);
   return precedes_query(constraint) && precedes_query(not_null);
 }
