@@ -18,6 +18,9 @@ extern "C" {
 namespace hellpk::pg {
 namespace {
 
+// Each value becomes an index scan of its own, which holds about 30 kB.
+constexpr int kMostListedValues = 1000;
+
 // The values of a list that is written out in the query; NIL for any other array.
 List* elements_of(Expr* array, Oid type) {
   if (IsA(array, ArrayExpr) && !castNode(ArrayExpr, array)->multidims)
@@ -37,6 +40,23 @@ List* elements_of(Expr* array, Oid type) {
   return values;
 }
 
+bool are_ready_made(List* values) {
+  ListCell* cell = nullptr;
+  foreach (cell, values) {
+    auto* value = static_cast<Expr*>(lfirst(cell));
+    const bool ready = IsA(value, ArrayExpr) ? are_ready_made(castNode(ArrayExpr, value)->elements)
+                                             : is_ready_made(value);
+    if (!ready) return false;
+  }
+  return true;
+}
+
+bool compares_ready_made_values(Expr* clause) {
+  if (IsA(clause, OpExpr)) return are_ready_made(castNode(OpExpr, clause)->args);
+  return IsA(clause, ScalarArrayOpExpr) &&
+         are_ready_made(castNode(ScalarArrayOpExpr, clause)->args);
+}
+
 // Rewrites a condition of ANDs and ORs into one that it implies, with ranges in place of tests.
 struct Widener {
   PlannerInfo* root;
@@ -47,10 +67,12 @@ struct Widener {
   Expr* ranges_for(Expr* clause, const Link& link) {
     auto test = as_relative_test(root, clause, index->rel, link, attachment.catalog);
     if (!test || !plan_may_rely_on(root, link)) return nullptr;
+    List* values =
+        test->is_array ? elements_of(test->value, test->value_type) : list_make1(test->value);
+    if (list_length(values) > kMostListedValues) return nullptr;
     List* ranges = NIL;
     ListCell* cell = nullptr;
-    foreach (cell, test->is_array ? elements_of(test->value, test->value_type)
-                                  : list_make1(test->value)) {
+    foreach (cell, values) {
       test->value = static_cast<Expr*>(lfirst(cell));
       ranges =
           lappend(ranges, make_andclause(range_conditions(*test, index, link, attachment.catalog)));
@@ -60,15 +82,29 @@ struct Widener {
     return list_length(ranges) == 1 ? static_cast<Expr*>(linitial(ranges)) : make_orclause(ranges);
   }
 
-  Expr* widen(Expr* clause) {
+  // A guard is a term that does not look at the table, as in `kind = 'n' AND parent = ref::int`.
+  bool has_guard(List* terms) const {
+    ListCell* cell = nullptr;
+    foreach (cell, terms) {
+      if (!bms_is_member(index->rel->relid, pull_varnos(root, static_cast<Node*>(lfirst(cell)))))
+        return true;
+    }
+    return false;
+  }
+
+  // An index works out its bounds without asking any guard, so it gets none that could then fail.
+  Expr* widen(Expr* clause, bool guarded) {
     check_stack_depth();
     if (is_andclause(clause) || is_orclause(clause)) {
+      guarded = guarded || (is_andclause(clause) && has_guard(castNode(BoolExpr, clause)->args));
       List* arms = NIL;
       ListCell* cell = nullptr;
       foreach (cell, castNode(BoolExpr, clause)->args)
-        arms = lappend(arms, widen(static_cast<Expr*>(lfirst(cell))));
+        arms = lappend(arms, widen(static_cast<Expr*>(lfirst(cell)), guarded));
       return makeBoolExpr(castNode(BoolExpr, clause)->boolop, arms, -1);
     }
+    if (guarded && !compares_ready_made_values(clause))
+      return reinterpret_cast<Expr*>(makeBoolConst(true, false));
     for (const Link& link : attachment.links()) {
       Expr* ranges = serves(index, link, attachment.catalog) ? ranges_for(clause, link) : nullptr;
       if (ranges != nullptr) return ranges;
@@ -110,7 +146,7 @@ void add_paths_for(PlannerInfo* root, const IndexOptInfo* index, const Attachmen
     if (as_relative_test(root, clause, rel, link, attachment.catalog)) return;
   }
   Widener widener{root, index, attachment};
-  Expr* implied = widener.widen(clause->clause);
+  Expr* implied = widener.widen(clause->clause, false);
   if (!widener.changed) return;
   // Flattens nested ANDs and ORs, as the matching expects.
   implied = canonicalize_qual(implied, false);

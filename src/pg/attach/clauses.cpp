@@ -154,6 +154,11 @@ bool is_column(const void* expression, const RelOptInfo* rel, AttrNumber column)
          var->varlevelsup == 0;
 }
 
+bool is_ready_made(const Expr* value) {
+  while (IsA(value, RelabelType)) value = reinterpret_cast<const RelabelType*>(value)->arg;
+  return IsA(value, Const) || IsA(value, Param) || IsA(value, Var);
+}
+
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, RelOptInfo* rel,
                                              const Link& link, const KeyCatalog& catalog) {
   auto test = read_test(clause, rel, link.column);

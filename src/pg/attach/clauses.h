@@ -45,6 +45,9 @@ inline bool serves(const IndexOptInfo* index, const Link& link, const KeyCatalog
          index->opfamily[0] == catalog.btree_family;
 }
 
+// Whether the value is there to be read, so that using it costs nothing and cannot fail.
+bool is_ready_made(const Expr* value);
+
 bool is_column(const void* expression, const RelOptInfo* rel, AttrNumber column);
 
 }  // namespace hellpk::pg

@@ -62,11 +62,6 @@ void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* sta
   *correlation = 0.95;
 }
 
-bool is_ready_made(const Expr* value) {
-  while (IsA(value, RelabelType)) value = reinterpret_cast<const RelabelType*>(value)->arg;
-  return IsA(value, Const) || IsA(value, Param) || IsA(value, Var);
-}
-
 // Adds the paths of one link through one index.
 class RangePaths {
  public:
@@ -104,7 +99,9 @@ class RangePaths {
     }
 
     // An index scan's filter would work a computed value out again for every row.
-    const bool needs_own_scan = test.is_array || !is_ready_made(test.value);
+    const bool needs_own_scan =
+        (test.is_array || !is_ready_made(test.value)) && scan_will_test(clause, outer);
+    if (test.is_array && !needs_own_scan) return;
     List* bounds = needs_own_scan ? NIL : range_conditions(test, index_, link_, catalog_);
     List* conditions = list_make1(as_lossy_clause(root_, clause, bounds));
     conditions = with_key_comparisons(conditions, rel_->baserestrictinfo, outer);
@@ -123,6 +120,20 @@ class RangePaths {
                                           false, outer, loop_count(root_, outer), false);
       add_path(rel_, needs_own_scan ? range_list_path(scan, link_, catalog_) : &scan->path);
     }
+  }
+
+  // For `a = x AND b = x` the server gives the scan `a = b` and only one of the two tests.
+  bool scan_will_test(RestrictInfo* clause, Relids outer) const {
+    if (list_member_ptr(rel_->baserestrictinfo, clause)) return true;
+    if (outer == nullptr) return false;
+    ListCell* cell = nullptr;
+    foreach (cell, get_baserel_parampathinfo(root_, rel_, outer)->ppi_clauses) {
+      RestrictInfo* given = lfirst_node(RestrictInfo, cell);
+      const bool alike =
+          given == clause || (given->parent_ec != nullptr && given->parent_ec == clause->parent_ec);
+      if (alike && as_relative_test(root_, given, rel_, link_, catalog_)) return true;
+    }
+    return false;
   }
 
   List* with_key_comparisons(List* conditions, List* clauses, Relids outer) const {

@@ -84,7 +84,7 @@ Path* range_list_path(const IndexPath* model, const Link& link, const KeyCatalog
   path->path = model->path;
   path->path.type = T_CustomPath;
   path->path.pathtype = T_CustomScan;
-  path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+  path->flags = CUSTOMPATH_SUPPORT_PROJECTION | CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
   path->custom_private =
       lappend(private_data_for(list), linitial_node(IndexClause, model->indexclauses)->rinfo);
   path->methods = &kPathMethods;

@@ -104,13 +104,15 @@ struct RangeListScan {
     loaded = true;
   }
 
-  bool start_next_range() {
-    const size_t done = current.data() + current.size() - elements.data();
-    if (done == elements.size()) {
-      current = elements.last(0);
+  // Past either end `current` is empty and lies at that end, so that a cursor can turn round.
+  bool start_next_range(bool onwards) {
+    const size_t first = current.data() - elements.data();
+    const size_t end = first + current.size();
+    if (onwards ? end == elements.size() : first == 0) {
+      current = onwards ? elements.last(0) : elements.first(0);
       return false;
     }
-    current = sharing_range_with(elements[done]);
+    current = sharing_range_with(elements[onwards ? end : first - 1]);
     if (cursor == nullptr) {
       cursor = begin_index_scan(base.ss.ss_currentRelation, index, base.ss.ps.state->es_snapshot,
                                 keys.size());
@@ -145,7 +147,9 @@ RangeListScan& scan_of(void* node) { return *static_cast<RangeListScan*>(node); 
 TupleTableSlot* next_row(ScanState* node) {
   RangeListScan& scan = scan_of(node);
   TupleTableSlot* row = node->ss_ScanTupleSlot;
-  const ScanDirection direction = scan.list.backward ? BackwardScanDirection : ForwardScanDirection;
+  const bool onwards = !ScanDirectionIsBackward(node->ps.state->es_direction);
+  const ScanDirection direction =
+      scan.list.backward == onwards ? BackwardScanDirection : ForwardScanDirection;
   scan.load_elements();
   do {
     while (!scan.current.empty() && index_getnext_slot(scan.cursor, direction, row)) {
@@ -153,7 +157,7 @@ TupleTableSlot* next_row(ScanState* node) {
       if (scan.passes_test(row, scan.current)) return row;
     }
     CHECK_FOR_INTERRUPTS();
-  } while (scan.start_next_range());
+  } while (scan.start_next_range(onwards));
   return ExecClearTuple(row);
 }
 
