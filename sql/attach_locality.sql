@@ -39,6 +39,14 @@ INSERT INTO parted (tenant, year) VALUES (1, 1), (1, 2), (NULL, 1);
 SELECT * FROM hellpk_locality('parted');
 SELECT * FROM hellpk_locality('parted_1');
 
+-- A table that inherits is measured on its own, as it is repacked on its own.
+CREATE TABLE base (id hellpk PRIMARY KEY, tenant integer);
+CREATE TABLE heir () INHERITS (base);
+SELECT hellpk_attach('base', 'tenant');
+INSERT INTO base (tenant) VALUES (1), (2);
+INSERT INTO heir SELECT * FROM base WHERE tenant = 1;
+SELECT * FROM hellpk_locality('base') UNION ALL SELECT * FROM hellpk_locality('heir');
+
 -- It needs SELECT on the whole table, and no row security.
 CREATE ROLE regress_locality;
 GRANT USAGE ON SCHEMA attach_locality TO regress_locality;

@@ -73,6 +73,14 @@ like($err, qr/violates/, 'history still needs an account');
 (undef, undef, $err) = $node->psql('postgres', 'UPDATE pgbench_history SET aid = 2 WHERE aid = 1');
 like($err, qr/ERROR: .*parent/, 'and cannot move to another by its old column');
 
+# The exceptions that the guide lists, and the ways round them.
+my $insert = 'INSERT INTO pgbench_accounts (aid, bid) VALUES (1, 2) ON CONFLICT';
+(undef, undef, $err) = $node->psql('postgres', "$insert ON CONSTRAINT pgbench_accounts_pkey DO NOTHING");
+like($err, qr/duplicate key.*accounts_aid/, 'the old constraint name no longer covers aid');
+is(sql("$insert (aid) DO NOTHING RETURNING aid"), '', 'naming the column does');
+(undef, undef, $err) = $node->psql('postgres', 'SELECT aid, abalance FROM pgbench_accounts GROUP BY aid');
+like($err, qr/must appear in the GROUP BY/, 'aid alone no longer stands for the row in GROUP BY');
+
 sql($retire->{code});
 my $account = sql('INSERT INTO pgbench_accounts (bid, abalance) VALUES (7, 0) RETURNING id');
 sql("INSERT INTO pgbench_history (account_id, delta, mtime) VALUES ('$account', 5, now())");

@@ -62,6 +62,33 @@ sql(scatter('unsorted'));
 ($status, $out, $err) = repack(fake_pg_repack('exec pg_repack --no-order --table unsorted'), $db, 'unsorted');
 like("$status $err", qr/^2 .*not in key order/s, 'a rewrite that did not sort is an error');
 
+# Sorting by key gathers only the rows whose keys were made for their parents.
+for (['old_keys', 1], ['few_old_keys', 250]) {
+    my ($table, $every) = @$_;
+    sql(scatter($table) . qq{
+        SELECT hellpk_detach('$table');
+        UPDATE $table SET id = hellpk_new() WHERE n % $every = 0;
+        SELECT hellpk_attach('$table', parent => 'parent', validate => false)});
+}
+my $old_keys = file_of('old_keys');
+($status, $out, $err) = repack($db, 'old_keys', 'few_old_keys');
+like("$status $err", qr/^2 .*public.old_keys: 5000 rows have a key that was not made for their parent/s,
+    'refused: old keys');
+is(file_of('old_keys'), $old_keys, 'without a rewrite');
+like($out, qr/^public.few_old_keys: $repacked/, 'a few old keys are no obstacle');
+($status, $out, $err) = repack('--force', $db, 'old_keys');
+like("$status $out$err", qr/^2 .*rewritten in key order, but still has \d\d\.\d pages per parent/s,
+    'a rewrite that did not help is an error');
+
+sql(scatter('base') . q{
+    CREATE TABLE heir (PRIMARY KEY (id)) INHERITS (base);
+    INSERT INTO heir SELECT * FROM base;
+    CLUSTER base});
+($status, $out) = repack($db, 'base');
+like("$status $out", qr/^0 public.base: .*: left alone\npublic.heir: $repacked/, 'an inheritance child is a table of its own');
+($status, $out) = repack($db, 'heir');
+like("$status $out", qr/^0 public.heir: .*: left alone\n$/, 'and can be named');
+
 sql(scatter('unlogged', kind => 'UNLOGGED') . scatter('keyless', key => '')
   . 'CREATE ACCESS METHOD other TYPE TABLE HANDLER heap_tableam_handler;'
   . scatter('other_method', more => 'USING other')

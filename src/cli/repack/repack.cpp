@@ -34,6 +34,7 @@ class Job {
 
     progress(state);
     refuse_obstacles(database_, table_);
+    if (!options_.force) refuse_if_sorting_cannot_help(before);
     login_.emplace(options_.database);
     if (options_.dry_run) {
       run_pg_repack();  // which checks its own version against the server's
@@ -41,10 +42,29 @@ class Job {
     }
     rewrite();
     const Locality after = measure_locality(database_, table_);
+    if (after.needs_repack) {
+      throw std::runtime_error(
+          "it was rewritten in key order, but still has " + after.pages_per_parent +
+          " pages per parent, ideal " + after.ideal_pages_per_parent +
+          "\nHINT: Sorting gathers neither rows whose keys were not made for their parents, nor "
+          "rows written meanwhile.");
+    }
     report(state + ": repacked" + (has_parents ? ", now " + after.pages_per_parent : ""));
   }
 
  private:
+  // Each stray row can cost its parent a page, and twice the ideal is what needs a repack.
+  void refuse_if_sorting_cannot_help(const Locality& locality) {
+    const int64_t strays = count_stray_rows(database_, table_);
+    if (strays <= locality.ideal_pages) return;
+    throw std::runtime_error(
+        std::to_string(strays) +
+        " rows have a key that was not made for their parent, or none, so sorting by key would "
+        "not gather them\nHINT: Give them keys from hellpk_new(), then call hellpk_attach() again "
+        "to "
+        "validate.");
+  }
+
   // pg_repack reports success even when it skipped the table, so believe only the database.
   void rewrite() {
     const std::string old_file = file_number(database_, table_);

@@ -4,28 +4,33 @@ namespace hellpk::cli::repack {
 
 std::vector<Table> find_tables(Connection& database, const std::vector<std::string>& names) {
   const std::string& schema = database.extension_schema();
+  // Partitions and inheritance children alike have the constraints of the table above them.
+  const auto with_descendants = [](const std::string& tables) {
+    return "WITH RECURSIVE tree (member) AS (" + tables +
+           " UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = member)"
+           " SELECT member FROM tree JOIN pg_class ON oid = member WHERE relpersistence <> 't'";
+  };
   const std::string attached =
-      "SELECT tbl FROM " + schema +
-      ".hellpk_tables JOIN pg_class ON oid = tbl::oid WHERE relpersistence <> 't'";
+      with_descendants("SELECT tbl::oid FROM " + schema + ".hellpk_tables");
 
   std::vector<std::string> oids;
   for (const std::string& name : names) {
     const auto oid = database.find_relation(name);
     if (!oid) database.fail("table \"" + name + "\" does not exist");
-    const Result found = database.query(
-        attached + " AND (oid = $1 OR tbl IN (SELECT pg_partition_ancestors($1::oid)))", {*oid});
-    if (found.rows() == 0) {
+    if (database.query(attached + " AND member = $1", {*oid}).rows() == 0) {
       database.fail("table \"" + name + "\" is not attached\nHINT: Call hellpk_attach() first.");
     }
     oids.push_back(*oid);
   }
 
-  const Result leaves = database.query(
-      "SELECT DISTINCT leaf::oid, leaf::text, quote_ident(" + schema +
-          "._hellpk_checked_column(leaf, 'hellpk_parent', 1))"
-          " FROM unnest(coalesce(nullif($1::oid[], '{}')::regclass[], ARRAY(" +
-          attached + "))) AS root, " + schema + "._hellpk_leaves(root) AS leaf ORDER BY 2",
-      {array_text(oids)});
+  const std::string chosen =
+      names.empty()
+          ? attached
+          : with_descendants("SELECT unnest(" + quote_literal(array_text(oids)) + "::oid[])");
+  const Result leaves =
+      database.query("SELECT member, member::regclass::text, quote_ident(" + schema +
+                     "._hellpk_checked_column(member, 'hellpk_parent', 1)) FROM (" + chosen +
+                     " AND relkind = 'r') AS leaves ORDER BY 2");
   std::vector<Table> tables;
   tables.reserve(leaves.rows());
   for (int row = 0; row < leaves.rows(); ++row) {
@@ -35,11 +40,34 @@ std::vector<Table> find_tables(Connection& database, const std::vector<std::stri
 }
 
 Locality measure_locality(Connection& database, const Table& table) {
-  const Result found =
-      database.query("SELECT pages_per_parent, ideal_pages_per_parent, needs_repack FROM " +
-                         database.extension_schema() + ".hellpk_locality($1::oid)",
-                     {table.oid});
-  return {found.text(0, 0), found.text(0, 1), found.boolean(0, 2)};
+  const Result found = database.query(
+      "SELECT pages_per_parent, ideal_pages_per_parent, needs_repack,"
+      " coalesce(parents * ideal_pages_per_parent, 0)::bigint FROM " +
+          database.extension_schema() + ".hellpk_locality($1::oid)",
+      {table.oid});
+  return {found.text(0, 0), found.text(0, 1), found.boolean(0, 2), found.integer(0, 3)};
+}
+
+int64_t count_stray_rows(Connection& database, const Table& table) {
+  const std::string& schema = database.extension_schema();
+  const Result parent = database.query(
+      "SELECT " + schema + "._hellpk_relative(conrelid, " + schema +
+          "._hellpk_checked_column(conrelid, conname, 2), 'parent')"
+          " FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]"
+          " WHERE conrelid = $1 AND conname = 'hellpk_parent' AND conkey[2] IS NOT NULL"
+          " AND NOT (convalidated AND attnotnull)",
+      {table.oid});
+  if (parent.rows() == 0) return 0;
+  const std::string relative = parent.text(0, 0);
+  const auto within = [&](const std::string& comparison, const std::string& bound) {
+    return table.key + " OPERATOR(" + schema + "." + comparison + ") " + schema + "." + bound +
+           "(" + relative + ")";
+  };
+  return database
+      .query("SELECT count(" + relative + ") FROM ONLY " + table.name + " WHERE (" +
+             within(">=", "_hellpk_first_child") + " AND " + within("<=", "_hellpk_last_child") +
+             ") IS NOT TRUE")
+      .integer(0, 0);
 }
 
 std::string file_number(Connection& database, const Table& table) {

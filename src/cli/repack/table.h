@@ -8,7 +8,7 @@
 
 namespace hellpk::cli::repack {
 
-// An attached table that holds rows, or one partition of an attached table.
+// An attached table that holds rows, or a partition or inheritance child of one.
 struct Table {
   std::string oid;
   std::string name;  // quoted, with its schema
@@ -19,12 +19,16 @@ struct Locality {
   std::string pages_per_parent;  // empty when no row has a parent
   std::string ideal_pages_per_parent;
   bool needs_repack;
+  int64_t ideal_pages;  // summed over the parents
 };
 
-// With no names, every attached table. Throws if a name is not that of one, or of its partition.
+// With no names, every attached table. Throws if a name is not that of one, or of one below it.
 std::vector<Table> find_tables(Connection& database, const std::vector<std::string>& names);
 
 Locality measure_locality(Connection& database, const Table& table);
+
+// The rows that have a parent, and a key that is NULL or was not made for it.
+int64_t count_stray_rows(Connection& database, const Table& table);
 
 // Changes whenever the table is rewritten.
 std::string file_number(Connection& database, const Table& table);

@@ -16,6 +16,9 @@ DECLARE
   parent name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 2);
   parent_sql text := coalesce(@extschema@._hellpk_relative(tbl, parent, 'parent'),
                               'NULL::@extschema@.hellpk');
+  -- A table that inherits from this one is placed and repacked on its own.
+  source text := (SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || tbl::text
+                  FROM pg_class WHERE oid = tbl);
   table_pages float8;
   searchable boolean;
   -- A query for each parent's rows, pages and ideal pages; %s is the rows to take them from.
@@ -54,12 +57,12 @@ BEGIN
                   FROM picked JOIN (%3$s) AS measured ON picked.parent OPERATOR(@extschema@.=) measured.parent)
       SELECT (SELECT n FROM total), coalesce(sum(parents), 0),
              sum(weight * pages) / sum(parents), sum(weight * ideal) / sum(parents) FROM weighed$q$,
-      tbl, parent_sql, format(per_parent, format($q$
+      source, parent_sql, format(per_parent, format($q$
         SELECT picked.parent, child.* FROM picked, LATERAL (
           SELECT tableoid AS leaf, ctid FROM %1$s AS child
           WHERE child.%2$I OPERATOR(@extschema@.>=) @extschema@._hellpk_first_child(picked.parent)
             AND child.%2$I OPERATOR(@extschema@.<=) @extschema@._hellpk_last_child(picked.parent)
-          ORDER BY child.%2$I LIMIT $4) AS child$q$, tbl, key)))
+          ORDER BY child.%2$I LIMIT $4) AS child$q$, source, key)))
       INTO rows, parents, pages_per_parent, ideal_pages_per_parent
       USING tbl, sampled_pages / table_pages, sampled_rows, most_rows_per_parent;
   ELSE
@@ -67,7 +70,7 @@ BEGIN
       WITH density AS MATERIALIZED (SELECT * FROM @extschema@._hellpk_rows_per_page($1))
       SELECT coalesce(sum(n), 0), count(parent), avg(pages) FILTER (WHERE parent IS NOT NULL),
              avg(ideal) FILTER (WHERE parent IS NOT NULL) FROM (%s) AS measured$q$,
-      format(per_parent, format('SELECT %s AS parent, tableoid AS leaf, ctid FROM %s', parent_sql, tbl)))
+      format(per_parent, format('SELECT %s AS parent, tableoid AS leaf, ctid FROM %s', parent_sql, source)))
       INTO rows, parents, pages_per_parent, ideal_pages_per_parent USING tbl;
   END IF;
 
