@@ -72,13 +72,15 @@ INSERT INTO t (tenant, payload)
 SELECT CASE WHEN n % 2 = 0 THEN n / 2 % 200 END, repeat('x', 75) FROM generate_series(1, 40000) n;
 SELECT pages_per_parent < 16 AS together FROM hellpk_locality('t');
 
--- COPY fills pages in turn.
+-- COPY fills pages in turn, and takes no more than in a plain table. From 16 it adds several at a time.
 \getenv scratch PG_ABS_BUILDDIR
 \set file :scratch '/results/attach_placement.data'
 COPY (SELECT n % 200, repeat('x', 75) FROM generate_series(1, 20000) n) TO :'file';
 TRUNCATE t;
 COPY t (tenant, payload) FROM :'file';
-SELECT pages, empty FROM layout;
+CREATE TABLE plain (id hellpk DEFAULT hellpk_new(), tenant integer, payload text) WITH (fillfactor = 90);
+COPY plain (tenant, payload) FROM :'file';
+SELECT pages - empty AS filled, pages = pg_relation_size('plain') / 8192 AS as_plain FROM layout;
 
 -- Rows that TOAST shrinks, rows that need a page each, and rows that grow after the trigger.
 TRUNCATE t;

@@ -22,7 +22,6 @@ WHERE server_id = :'s' AND hellpk_floor(:'s', '2025-01-01 00:00+00') <= id ORDER
 EXPLAIN (COSTS OFF) SELECT * FROM process WHERE server_id IN (:'s', '::') ORDER BY id DESC LIMIT 20;
 EXPLAIN (COSTS OFF) SELECT * FROM process WHERE server_id = '::1' OR server_id = '::2';
 EXPLAIN (COSTS OFF) SELECT * FROM server s LEFT JOIN process p ON p.server_id = s.id WHERE n = 1;
-EXPLAIN (COSTS OFF) SELECT * FROM process WHERE server_id IN (SELECT id FROM server WHERE n < 3);
 EXPLAIN (COSTS OFF) UPDATE process SET note = '' WHERE server_id = :'s';
 
 SET plan_cache_mode = force_generic_plan;
@@ -48,6 +47,7 @@ BEGIN
 END $$;
 CREATE FUNCTION uses_range(query text) RETURNS boolean LANGUAGE sql
   RETURN plan_of(query)::text ~ 'Range Cond|Index Cond[^,]*id >=';
+SELECT uses_range('SELECT * FROM process WHERE server_id IN (SELECT id FROM server WHERE n < 3)');
 
 -- Other ORs unite their arms' ranges, and other indexes, in a bitmap.
 SELECT test, uses_range('SELECT * FROM process WHERE ' || test) FROM unnest(ARRAY[

@@ -66,10 +66,12 @@ is_sound('afterwards');
 
 for my $round (1 .. 2 * $scale) {
     my $before = $node->safe_psql('postgres', 'SELECT count(*) FROM ledger');
-    my $load = start_pgbench($node, $churn, '--client=4', '--time=120');
+    my $load = do {
+        local $ENV{PGAPPNAME} = 'writer';
+        start_pgbench($node, $churn, '--client=4', '--time=120');
+    };
     $node->poll_query_until('postgres', "SELECT count(*) > $before + 100 FROM ledger") or die 'no progress';
-    kill 'KILL', $node->safe_psql('postgres',
-        "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'pgbench' OR query LIKE '%INTO t%' AND pid <> pg_backend_pid()");
+    kill 'KILL', $node->safe_psql('postgres', "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'writer'");
     finish_pgbench($load);
     $node->poll_query_until('postgres', 'SELECT true') or die 'no recovery';
     is_sound("after kill $round");
