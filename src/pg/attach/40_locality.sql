@@ -1,8 +1,11 @@
 CREATE FUNCTION _hellpk_rows_per_page(tbl regclass, OUT leaf oid, OUT rows_per_page float8)
   RETURNS SETOF record AS 'MODULE_PATHNAME', 'hellpk_rows_per_page' LANGUAGE c STRICT ROWS 10;
+CREATE FUNCTION _hellpk_page_of(tid) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'hellpk_page_of' LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE;
 
 -- A small table is read whole. In a large one, sampled rows pick the parents, whose key ranges are
--- then read. A parent is picked in proportion to its rows, so it is weighed by their inverse.
+-- then read. A parent is picked in proportion to its rows, so it is weighed by their inverse. The
+-- first few picks show how many can be afforded.
 CREATE FUNCTION hellpk_locality(tbl regclass, OUT rows bigint, OUT parents bigint,
     OUT pages_per_parent numeric, OUT ideal_pages_per_parent numeric, OUT needs_repack boolean)
   LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -11,6 +14,7 @@ DECLARE
   sampled_pages CONSTANT integer := 2000;
   sampled_rows CONSTANT integer := 1000;
   most_rows_per_parent CONSTANT integer := 5000;
+  first_picks CONSTANT integer := 30;
 
   key name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 1);
   parent name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 2);
@@ -24,11 +28,14 @@ DECLARE
   -- A query for each parent's rows, pages and ideal pages; %s is the rows to take them from.
   per_parent CONSTANT text := $q$
     SELECT parent, sum(n) AS n, sum(pages) AS pages, sum(1 + (n - 1) / rows_per_page) AS ideal
-    FROM (SELECT parent, leaf, sum(n) AS n, count(*) AS pages
-          FROM (SELECT parent, leaf, count(*) AS n FROM (%s) AS found
-                GROUP BY parent, leaf, (ctid::text::point)[0]) AS per_page
-          GROUP BY parent, leaf) AS per_leaf
+    FROM (SELECT parent, leaf, count(*) AS n, count(DISTINCT @extschema@._hellpk_page_of(ctid)) AS pages
+          FROM (%s) AS found GROUP BY parent, leaf) AS per_leaf
     LEFT JOIN density USING (leaf) GROUP BY parent$q$;
+  children_of_picked CONSTANT text := format($q$
+    SELECT picked.parent, tableoid AS leaf, ctid FROM %1$s AS child
+    WHERE child.%2$I OPERATOR(@extschema@.>=) @extschema@._hellpk_first_child(picked.parent)
+      AND child.%2$I OPERATOR(@extschema@.<=) @extschema@._hellpk_last_child(picked.parent)
+    ORDER BY child.%2$I LIMIT $4$q$, source, coalesce(key, ''));
 BEGIN
   PERFORM @extschema@._hellpk_require_read(tbl);
   IF key IS NULL THEN
@@ -48,23 +55,21 @@ BEGIN
       sample AS (SELECT %2$s AS parent, hashtid(ctid) AS shuffle
                  FROM %1$s TABLESAMPLE SYSTEM (100 * $2) REPEATABLE (0)),
       total AS (SELECT count(*) / $2 AS n, count(parent) / $2 AS with_parent FROM sample),
+      shuffled AS (SELECT parent FROM sample WHERE parent IS NOT NULL ORDER BY shuffle LIMIT $3),
+      afforded AS (SELECT $5 * $5 * $4 / greatest(count(*), 1) AS picks
+                   FROM (SELECT DISTINCT parent FROM (TABLE shuffled LIMIT $5) AS s) AS picked,
+                        LATERAL (%3$s) AS child),
       picked AS (SELECT parent, count(*) / sum(count(*)) OVER () * (SELECT with_parent FROM total) AS share
-                 FROM (SELECT parent FROM sample WHERE parent IS NOT NULL ORDER BY shuffle LIMIT $3) AS s
-                 GROUP BY parent),
+                 FROM (TABLE shuffled LIMIT (TABLE afforded)) AS s GROUP BY parent),
       -- Of a very large parent only the first rows are read, and stand for all of them.
       weighed AS (SELECT share / n AS weight, pages, ideal,
                          share / CASE WHEN n < $4 THEN n ELSE greatest(n, share) END AS parents
-                  FROM picked JOIN (%3$s) AS measured ON picked.parent OPERATOR(@extschema@.=) measured.parent)
+                  FROM picked, LATERAL (%4$s) AS measured)
       SELECT (SELECT n FROM total), coalesce(sum(parents), 0),
              sum(weight * pages) / sum(parents), sum(weight * ideal) / sum(parents) FROM weighed$q$,
-      source, parent_sql, format(per_parent, format($q$
-        SELECT picked.parent, child.* FROM picked, LATERAL (
-          SELECT tableoid AS leaf, ctid FROM %1$s AS child
-          WHERE child.%2$I OPERATOR(@extschema@.>=) @extschema@._hellpk_first_child(picked.parent)
-            AND child.%2$I OPERATOR(@extschema@.<=) @extschema@._hellpk_last_child(picked.parent)
-          ORDER BY child.%2$I LIMIT $4) AS child$q$, source, key)))
+      source, parent_sql, children_of_picked, format(per_parent, children_of_picked))
       INTO rows, parents, pages_per_parent, ideal_pages_per_parent
-      USING tbl, sampled_pages / table_pages, sampled_rows, most_rows_per_parent;
+      USING tbl, sampled_pages / table_pages, sampled_rows, most_rows_per_parent, first_picks;
   ELSE
     EXECUTE format($q$
       WITH density AS MATERIALIZED (SELECT * FROM @extschema@._hellpk_rows_per_page($1))

@@ -1,4 +1,4 @@
-// How many of a table's rows fit on a page once it is repacked.
+// What hellpk_locality needs to know of pages: a row's own, and how many rows fit on one.
 #include <algorithm>
 #include <cmath>
 
@@ -29,8 +29,7 @@ double mean_row_size(Relation table) {
     const Buffer buffer = ReadBuffer(table, block);
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
     Page page = BufferGetPage(buffer);
-    for (OffsetNumber offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page);
-         ++offset) {
+    for (size_t offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); ++offset) {
       const ItemIdData* item = PageGetItemId(page, offset);
       if (!ItemIdIsNormal(item)) continue;
       rows += 1;
@@ -42,6 +41,11 @@ double mean_row_size(Relation table) {
 }
 
 }  // namespace
+
+HELLPK_FUNCTION(hellpk_page_of) {
+  PG_RETURN_INT64(
+      ItemPointerGetBlockNumberNoCheck(reinterpret_cast<ItemPointer>(PG_GETARG_POINTER(0))));
+}
 
 // One row for the table and for each of its partitions that has rows.
 HELLPK_FUNCTION(hellpk_rows_per_page) {
