@@ -3,6 +3,7 @@
 #include "pg/attach/clauses.h"
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
+#include "pg/common/allocate.h"
 
 extern "C" {
 #include <miscadmin.h>
@@ -113,14 +114,9 @@ struct Widener {
   }
 };
 
-template <typename T>
-T* shallow_copy(const T* node) {
-  return static_cast<T*>(memcpy(palloc(sizeof(T)), node, sizeof(T)));
-}
-
 // The server's own index matching, run on a stand-in for the relation that has only this clause.
 List* index_paths_for(PlannerInfo* root, const RelOptInfo* rel, RestrictInfo* clause) {
-  RelOptInfo* stand_in = shallow_copy(rel);
+  RelOptInfo* stand_in = copy_of(rel);
   const bool is_join = !bms_is_subset(clause->clause_relids, rel->relids);
   stand_in->baserestrictinfo = is_join ? NIL : list_make1(clause);
   stand_in->joininfo = is_join ? list_make1(clause) : NIL;
@@ -128,7 +124,7 @@ List* index_paths_for(PlannerInfo* root, const RelOptInfo* rel, RestrictInfo* cl
   stand_in->pathlist = stand_in->partial_pathlist = stand_in->ppilist = stand_in->indexlist = NIL;
   ListCell* cell = nullptr;
   foreach (cell, rel->indexlist) {
-    IndexOptInfo* index = shallow_copy(lfirst_node(IndexOptInfo, cell));
+    IndexOptInfo* index = copy_of(lfirst_node(IndexOptInfo, cell));
     index->rel = stand_in;
     index->indrestrictinfo = stand_in->baserestrictinfo;
     stand_in->indexlist = lappend(stand_in->indexlist, index);

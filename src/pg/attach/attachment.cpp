@@ -2,7 +2,7 @@
 
 #include "pg/attach/attachment.h"
 
-#include "pg/attach/compat.h"
+#include "pg/common/compat.h"
 #include "pg/key/generate.h"
 
 extern "C" {

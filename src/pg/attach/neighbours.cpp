@@ -2,7 +2,7 @@
 
 #include "pg/attach/neighbours.h"
 
-#include "pg/attach/compat.h"
+#include "pg/common/compat.h"
 
 extern "C" {
 #include <access/genam.h>

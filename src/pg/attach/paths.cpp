@@ -4,10 +4,11 @@
 
 #include "pg/attach/alternatives.h"
 #include "pg/attach/clauses.h"
-#include "pg/attach/compat.h"
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
 #include "pg/attach/range_list.h"
+#include "pg/common/allocate.h"
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
 
 extern "C" {
@@ -108,8 +109,7 @@ class RangePaths {
     if (outer != nullptr)
       conditions = with_key_comparisons(conditions, movable_join_clauses(rel_), outer);
 
-    auto* index = static_cast<IndexOptInfo*>(palloc(sizeof(IndexOptInfo)));
-    *index = *index_;
+    IndexOptInfo* index = copy_of(index_);
     index->amcostestimate = reinterpret_cast<decltype(index->amcostestimate)>(
         reinterpret_cast<void (*)()>(estimate_ranges));
 

@@ -3,8 +3,8 @@
 
 #include "pg/attach/placement.h"
 
-#include "pg/attach/compat.h"
 #include "pg/attach/neighbours.h"
+#include "pg/common/compat.h"
 
 extern "C" {
 #include <access/heaptoast.h>

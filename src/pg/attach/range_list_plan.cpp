@@ -1,4 +1,5 @@
 #include "pg/attach/range_list.h"
+#include "pg/common/allocate.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -10,7 +11,7 @@ namespace hellpk::pg {
 namespace {
 
 List* private_data_for(const RangeList& list) {
-  void* bytes = memcpy(palloc(sizeof list), &list, sizeof list);
+  RangeList* bytes = copy_of(&list);
   return list_make1(
       makeConst(INTERNALOID, -1, InvalidOid, sizeof list, PointerGetDatum(bytes), false, false));
 }

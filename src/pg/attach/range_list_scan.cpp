@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "pg/attach/compat.h"
 #include "pg/attach/range_list.h"
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
 
 extern "C" {

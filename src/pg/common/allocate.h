@@ -16,6 +16,12 @@ T* make(Arguments&&... arguments) {
   return new (palloc(sizeof(T))) T{std::forward<Arguments>(arguments)...};
 }
 
+// A shallow copy.
+template <typename T>
+T* copy_of(const T* original) {
+  return make<T>(*original);
+}
+
 // The elements are zeroed.
 template <typename T>
 std::span<T> make_array(size_t count) {

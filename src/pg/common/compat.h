@@ -1,11 +1,34 @@
-// Differences between server versions, each spelled as the newest version spells it.
+// Differences between server versions.
 #pragma once
 
 #include "pg/common/server.h"
 
 extern "C" {
+#include <access/genam.h>
+#include <access/nbtree.h>
+#include <access/tableam.h>
 #include <catalog/pg_class.h>
+#include <catalog/pg_constraint.h>
+#include <catalog/pg_proc.h>
+#include <commands/explain.h>
+#include <commands/vacuum.h>
+#include <executor/execPartition.h>
+#include <executor/executor.h>
+#include <nodes/makefuncs.h>
+#include <nodes/nodeFuncs.h>
+#include <rewrite/rewriteHandler.h>
+#include <storage/bufmgr.h>
+#include <storage/lmgr.h>
 #include <utils/acl.h>
+#include <utils/guc.h>
+#include <utils/rel.h>
+#include <utils/selfuncs.h>
+#include <utils/snapmgr.h>
+#include <utils/syscache.h>
+#if PG_VERSION_NUM >= 180000
+#include <commands/explain_format.h>
+#include <commands/explain_state.h>
+#endif
 }
 
 #if PG_VERSION_NUM < 160000
@@ -19,11 +42,190 @@ extern "C" {
 
 namespace hellpk::pg {
 
+// Catalogs and privileges
+
 inline bool owns_relation(Oid relation, Oid role) {
 #if PG_VERSION_NUM >= 160000
   return object_ownercheck(RelationRelationId, relation, role);
 #else
   return pg_class_ownercheck(relation, role);
+#endif
+}
+
+inline AclResult execute_permission(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE);
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE);
+#endif
+}
+
+// A copy of the catalog row that validating the column's NOT NULL wrote; null if there is none.
+inline HeapTuple validated_not_null(Relation table, AttrNumber column) {
+#if PG_VERSION_NUM >= 180000
+  HeapTuple row = findNotNullConstraintAttnum(RelationGetRelid(table), column);
+  return row != nullptr && reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->convalidated
+             ? row
+             : nullptr;
+#else
+  return TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull
+             ? SearchSysCacheCopyAttNum(RelationGetRelid(table), column)
+             : nullptr;
+#endif
+}
+
+// The expression of a virtual generated column; null for any other column.
+inline Node* virtual_column_expression([[maybe_unused]] Relation table,
+                                       [[maybe_unused]] int position) {
+#if PG_VERSION_NUM >= 180000
+  if (TupleDescAttr(table->rd_att, position)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL) {
+    return build_generation_expression(table, position + 1);
+  }
+#endif
+  return nullptr;
+}
+
+// Replaces references to virtual generated columns, which no tuple stores, by their expressions.
+inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation table) {
+#if PG_VERSION_NUM >= 180000
+  return expand_generated_columns_in_expr(expression, table, 1);
+#else
+  return expression;
+#endif
+}
+
+// Storage
+
+inline Oid file_number_of(Relation relation) {
+#if PG_VERSION_NUM >= 160000
+  return relation->rd_locator.relNumber;
+#else
+  return relation->rd_node.relNode;
+#endif
+}
+
+// Appends one page of zeros, which the heap initialises when it first uses it.
+inline BlockNumber extend_by_one_page(Relation table) {
+#if PG_VERSION_NUM >= 160000
+  BufferManagerRelation target{};
+  target.rel = table;
+  const Buffer buffer = ExtendBufferedRel(target, MAIN_FORKNUM, nullptr, 0);
+#else
+  LockRelationForExtension(table, ExclusiveLock);
+  const Buffer buffer = ReadBuffer(table, P_NEW);
+  UnlockRelationForExtension(table, ExclusiveLock);
+#endif
+  const BlockNumber block = BufferGetBlockNumber(buffer);
+  ReleaseBuffer(buffer);
+  return block;
+}
+
+// The leaf where `key` belongs, share-locked; InvalidBuffer in an empty index.
+inline Buffer find_btree_leaf(Relation index, [[maybe_unused]] Relation table, BTScanInsert key) {
+  Buffer leaf = InvalidBuffer;
+#if PG_VERSION_NUM >= 170000
+  _bt_freestack(_bt_search(index, table, key, &leaf, BT_READ));
+#elif PG_VERSION_NUM >= 160000
+  _bt_freestack(_bt_search(index, table, key, &leaf, BT_READ, nullptr));
+#else
+  _bt_freestack(_bt_search(index, key, &leaf, BT_READ, nullptr));
+#endif
+  return leaf;
+}
+
+inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys) {
+#if PG_VERSION_NUM >= 180000
+  return index_beginscan(table, index, snapshot, nullptr, keys, 0);
+#else
+  return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+inline bool snapshots_expire() {
+#if PG_VERSION_NUM >= 170000
+  return false;
+#else
+  return OldSnapshotThresholdActive();
+#endif
+}
+
+// Planner and executor
+
+inline bool walk_expression(Node* node, bool (*walker)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker(node, walker, context);
+#else
+  return expression_tree_walker(node, reinterpret_cast<bool (*)()>(reinterpret_cast<void*>(walker)),
+                                context);
+#endif
+}
+
+inline double array_length_estimate([[maybe_unused]] PlannerInfo* root, Node* array) {
+#if PG_VERSION_NUM >= 170000
+  return estimate_array_length(root, array);
+#else
+  return estimate_array_length(array);
+#endif
+}
+
+inline void open_range_table_relation(EState* estate, Index entry) {
+#if PG_VERSION_NUM >= 180000
+  ExecGetRangeTableRelation(estate, entry, false);
+#else
+  ExecGetRangeTableRelation(estate, entry);
+#endif
+}
+
+// Sets up an Append's run-time pruning for `owner`, and finds the subplans that outlive the initial
+// round. Returns null, leaving `survivors` alone, if the Append prunes nothing.
+inline PartitionPruneState* begin_pruning(PlanState* owner, const Append* append,
+                                          Bitmapset** survivors) {
+  const int count = list_length(append->appendplans);
+#if PG_VERSION_NUM >= 180000
+  if (append->part_prune_index < 0) return nullptr;
+  return ExecInitPartitionExecPruning(owner, count, append->part_prune_index, append->apprelids,
+                                      survivors);
+#else
+  if (append->part_prune_info == nullptr) return nullptr;
+  return ExecInitPartitionPruning(owner, count, append->part_prune_info, survivors);
+#endif
+}
+
+inline Bitmapset* matching_subplans(PartitionPruneState* pruning) {
+#if PG_VERSION_NUM >= 180000
+  return ExecFindMatchingSubPlans(pruning, false, nullptr);
+#else
+  return ExecFindMatchingSubPlans(pruning, false);
+#endif
+}
+
+// Maintenance
+
+// Checks for interrupts, and sleeps if VACUUM's cost limit says so.
+inline void pause_point() {
+#if PG_VERSION_NUM >= 180000
+  vacuum_delay_point(false);
+#else
+  vacuum_delay_point();
+#endif
+}
+
+inline void restrict_search_path() {
+#if PG_VERSION_NUM >= 170000
+  RestrictSearchPath();
+#endif
+}
+
+inline constexpr const char* vacuum_options[] = {
+    "skip_locked",
+#if PG_VERSION_NUM >= 160000
+    "skip_database_stats",
+#endif
+};
+
+inline void disable_transaction_timeout() {
+#if PG_VERSION_NUM >= 170000
+  SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 #endif
 }
 

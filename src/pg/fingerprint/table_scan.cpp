@@ -17,10 +17,6 @@ extern "C" {
 namespace hellpk::pg {
 namespace {
 
-const char* name_at(const List* names, int index) {
-  return static_cast<const char*>(list_nth(names, index));
-}
-
 struct RowReceiver {
   DestReceiver receiver;
   const TableScan& scan;

@@ -12,6 +12,10 @@ extern "C" {
 
 namespace hellpk::pg {
 
+inline const char* name_at(const List* names, int index) {
+  return static_cast<const char*>(list_nth(names, index));
+}
+
 struct TableScan {
   Oid table = InvalidOid;  // read with its partitions and children, as SELECT would
   Snapshot snapshot = nullptr;

@@ -3,8 +3,8 @@
 //
 // The hook runs once a table is known and before its output columns are chosen. It serves a
 // connection's first query too: reading the aggregate's initial state has loaded the library.
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/fingerprint/compat.h"
 #include "pg/fingerprint/own_objects.h"
 #include "pg/fingerprint/row_encoder.h"
 
@@ -52,7 +52,7 @@ void list_columns(Aggref& call, const ScannedTable& table) {
 
 bool rewrite_calls(Node* node, void* table) {
   if (node == nullptr) return false;
-  if (!IsA(node, Aggref)) return walk_children(node, rewrite_calls, table);
+  if (!IsA(node, Aggref)) return walk_expression(node, rewrite_calls, table);
   if (fingerprints_whole_rows(*castNode(Aggref, node), *static_cast<ScannedTable*>(table))) {
     list_columns(*castNode(Aggref, node), *static_cast<ScannedTable*>(table));
   }

@@ -5,8 +5,9 @@
 #include <array>
 
 #include "core/filter/backoff.h"
+#include "pg/common/allocate.h"
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/prefilter/compat.h"
 #include "pg/prefilter/lookup_key.h"
 #include "pg/prefilter/settings.h"
 
@@ -40,16 +41,10 @@ filter::Backoff* remembered_backoff(Oid index) {
   return &slot.backoff;
 }
 
-template <typename PlanNode>
-PlanNode* shallow_copy(const void* node) {
-  return static_cast<PlanNode*>(memcpy(palloc(sizeof(PlanNode)), node, sizeof(PlanNode)));
-}
-
 // A copy of an index scan's plan in which one `= ANY` takes its array from a parameter.
 Plan* with_array_from(Plan* plan, int position, int param_id) {
   const auto substitute = [&](auto* scan) {
-    auto* qual = shallow_copy<ScalarArrayOpExpr>(
-        list_nth_node(ScalarArrayOpExpr, scan->indexqual, position));
+    auto* qual = copy_of(list_nth_node(ScalarArrayOpExpr, scan->indexqual, position));
     Param* param = makeNode(Param);
     param->paramkind = PARAM_EXEC;
     param->paramid = param_id;
@@ -60,10 +55,10 @@ Plan* with_array_from(Plan* plan, int position, int param_id) {
     lfirst(list_nth_cell(scan->indexqual, position)) = qual;
     return &scan->scan.plan;
   };
-  if (IsA(plan, IndexScan)) return substitute(shallow_copy<IndexScan>(plan));
-  if (IsA(plan, IndexOnlyScan)) return substitute(shallow_copy<IndexOnlyScan>(plan));
-  Plan* heap_scan = &shallow_copy<BitmapHeapScan>(plan)->scan.plan;
-  heap_scan->lefttree = substitute(shallow_copy<BitmapIndexScan>(plan->lefttree));
+  if (IsA(plan, IndexScan)) return substitute(copy_of(castNode(IndexScan, plan)));
+  if (IsA(plan, IndexOnlyScan)) return substitute(copy_of(castNode(IndexOnlyScan, plan)));
+  Plan* heap_scan = &copy_of(castNode(BitmapHeapScan, plan))->scan.plan;
+  heap_scan->lefttree = substitute(copy_of(castNode(BitmapIndexScan, plan->lefttree)));
   return heap_scan;
 }
 

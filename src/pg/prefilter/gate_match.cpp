@@ -1,7 +1,7 @@
 #include "pg/prefilter/gate_match.h"
 
+#include "pg/common/compat.h"
 #include "pg/prefilter/access_method.h"
-#include "pg/prefilter/compat.h"
 
 extern "C" {
 #include <optimizer/clauses.h>

@@ -1,6 +1,6 @@
 #include "pg/prefilter/heap_keys.h"
 
-#include "pg/prefilter/compat.h"
+#include "pg/common/compat.h"
 #include "pg/prefilter/reader.h"
 #include "pg/prefilter/writer.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "pg/common/compat.h"
 #include "pg/prefilter/block_sample.h"
-#include "pg/prefilter/compat.h"
 #include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/writer.h"
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "pg/common/allocate.h"
 #include "pg/common/module.h"
 #include "pg/prefilter/cursors.h"
 #include "pg/prefilter/gate.h"
@@ -179,7 +180,7 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
     if (!match->is_array && scan->rows <= 1) phantom_rows += scan->rows * (1 - needed);
   }
 
-  auto* inner = static_cast<AppendPath*>(memcpy(palloc(sizeof *append), append, sizeof *append));
+  AppendPath* inner = copy_of(append);
   Path* gate = make_gate(&inner->path, *first, members);
   gate->total_cost -= saving;
   gate->startup_cost = std::min(gate->startup_cost, gate->total_cost);

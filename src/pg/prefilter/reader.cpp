@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pg/prefilter/compat.h"
+#include "pg/common/compat.h"
 #include "pg/prefilter/memory.h"
 #include "pg/prefilter/settings.h"
 

@@ -1,7 +1,7 @@
 #include "pg/prefilter/settings.h"
 
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/prefilter/compat.h"
 
 extern "C" {
 #include <access/reloptions.h>

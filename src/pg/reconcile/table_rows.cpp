@@ -19,10 +19,6 @@ extern "C" {
 namespace hellpk::pg::reconcile {
 namespace {
 
-const char* name_at(const List* names, int index) {
-  return static_cast<const char*>(list_nth(names, index));
-}
-
 int position_of(const List* names, const char* name) {
   for (int i = 0; i < list_length(names); ++i) {
     if (strcmp(name_at(names, i), name) == 0) return i;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "pg/common/compat.h"
 #include "pg/fingerprint/catalog_scan.h"
 #include "pg/fingerprint/row_encoder.h"
-#include "pg/tree/compat.h"
 #include "pg/tree/store.h"
 
 extern "C" {

@@ -1,9 +1,9 @@
 #include "pg/tree/monoid_definition.h"
 
 #include "pg/common/allocate.h"
+#include "pg/common/compat.h"
 #include "pg/fingerprint/own_objects.h"
 #include "pg/fingerprint/scalar_encoding.h"
-#include "pg/tree/compat.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -84,7 +84,7 @@ void note_layout(Oid type, ByteBuffer& facts) {
 bool note_functions_in(Node* node, void* facts) {
   if (node == nullptr) return false;
   check_functions_in_node(node, note_function, facts);
-  return walk_children(node, note_functions_in, facts);
+  return walk_expression(node, note_functions_in, facts);
 }
 
 // range_fingerprint is only stable because it reads labels and names, which the table's stamp

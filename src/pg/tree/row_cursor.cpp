@@ -1,7 +1,7 @@
 #include "pg/tree/row_cursor.h"
 
 #include "pg/common/allocate.h"
-#include "pg/tree/compat.h"
+#include "pg/common/compat.h"
 
 extern "C" {
 #include <access/nbtree.h>

@@ -1,8 +1,8 @@
 #include "pg/tree/store.h"
 
 #include "pg/common/allocate.h"
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/tree/compat.h"
 
 extern "C" {
 #include <access/heapam.h>

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/tree/compat.h"
 #include "pg/tree/refresh.h"
 
 extern "C" {
@@ -173,7 +173,7 @@ void hellpk_tree_worker(Datum) {
   };
   for (const auto& [name, value] : settings)
     SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
-  hellpk::pg::tree::disable_transaction_timeout();
+  hellpk::pg::disable_transaction_timeout();
   pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", job.table));
   hellpk::pg::tree::run(job.table);
 }
