@@ -22,12 +22,12 @@ SELECT hellpk_attach('server', parent => 'entity_id', domain => 5),
 CREATE INDEX grown_bloom ON process USING prefilter (id) WITH (filter = bloom);
 CREATE INDEX grown_cuckoo ON process USING prefilter (n) WITH (filter = cuckoo);
 
-CREATE FUNCTION add_processes(first integer, last integer) RETURNS void LANGUAGE sql BEGIN ATOMIC
+CREATE FUNCTION add_processes(first integer, last integer) RETURNS void LANGUAGE sql AS $$
   INSERT INTO process (server_id, entity_id, n, name)
   SELECT id, entity_id, n, 'é' || n
   FROM generate_series(first, last) AS n
   JOIN (SELECT *, row_number() OVER (ORDER BY id) - 1 AS place FROM server) AS s ON place = n % 100;
-END;
+$$;
 INSERT INTO entity SELECT FROM generate_series(1, 20);
 INSERT INTO server (entity_id) SELECT id FROM entity, generate_series(1, 5);
 SELECT add_processes(1, 30000);
