@@ -179,6 +179,16 @@ TABLE state;
 SELECT hellpk_detach('event');
 TABLE state;
 
+-- A renamed trigger is still the table's one trigger.
+SELECT hellpk_attach('event', 'tenant');
+ALTER TRIGGER zz_hellpk ON event RENAME TO "Fires first";
+SELECT tbl, placement FROM hellpk_tables;
+SELECT hellpk_detach('event_1');
+SELECT hellpk_attach('event', 'tenant', placement => false);
+SELECT tgname FROM pg_trigger WHERE tgrelid = 'event'::regclass;
+SELECT hellpk_detach('event');
+SELECT tgname FROM pg_trigger WHERE tgrelid = 'event'::regclass;
+
 -- Rows are routed before the trigger, so a table partitioned by its key needs the key given.
 CREATE TABLE by_key (id hellpk PRIMARY KEY, tenant integer) PARTITION BY HASH (id);
 CREATE TABLE by_key_0 PARTITION OF by_key FOR VALUES WITH (MODULUS 2, REMAINDER 0);

@@ -13,11 +13,18 @@ CREATE FUNCTION _hellpk_checked_column(tbl regclass, check_name name, place inte
           JOIN pg_catalog.pg_attribute ON attrelid = conrelid AND attnum = conkey[place]
           WHERE conrelid = tbl AND conname = check_name AND contype = 'c');
 
+-- Known by its function, since users rename triggers to change the order in which they fire.
+CREATE FUNCTION _hellpk_trigger_name(tbl regclass) RETURNS name
+  LANGUAGE sql STABLE STRICT PARALLEL SAFE
+  RETURN (SELECT tgname FROM pg_catalog.pg_trigger
+          WHERE tgrelid = tbl AND tgfoid = '_hellpk_before_insert'::regproc
+          ORDER BY tgname LIMIT 1);
+
 CREATE FUNCTION _hellpk_trigger_arguments(tbl regclass) RETURNS text[]
   LANGUAGE sql STABLE STRICT PARALLEL SAFE
   RETURN (SELECT (string_to_array(encode(tgargs, 'escape'), E'\\000'))[1:3]
           FROM pg_catalog.pg_trigger
-          WHERE tgrelid = tbl AND tgname = 'zz_hellpk' AND tgfoid = '_hellpk_before_insert'::regproc);
+          WHERE tgrelid = tbl AND tgname = _hellpk_trigger_name(tbl));
 
 -- The ordinary tables that hold a table's rows.
 CREATE FUNCTION _hellpk_leaves(tbl regclass) RETURNS SETOF regclass
@@ -52,6 +59,7 @@ CREATE VIEW hellpk_tables AS
          (SELECT bool_and(convalidated) FROM pg_catalog.pg_constraint
           WHERE conrelid = tgrelid AND conname IN ('hellpk_parent', 'hellpk_family')) AS validated
   FROM pg_catalog.pg_trigger, _hellpk_trigger_arguments(tgrelid) AS arguments
-  WHERE tgname = 'zz_hellpk' AND tgfoid = '_hellpk_before_insert'::regproc AND tgparentid = 0;
+  WHERE tgfoid = '_hellpk_before_insert'::regproc AND tgparentid = 0
+    AND tgname = _hellpk_trigger_name(tgrelid);
 COMMENT ON VIEW hellpk_tables IS 'attached tables, with their columns and domain digit';
 GRANT SELECT ON hellpk_tables TO PUBLIC;

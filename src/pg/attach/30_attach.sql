@@ -10,7 +10,8 @@ BEGIN
     RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl);
   END IF;
   EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
-  IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = tbl AND tgname = 'zz_hellpk' AND tgparentid <> 0) THEN
+  IF EXISTS (SELECT FROM pg_trigger
+             WHERE tgrelid = tbl AND tgname = @extschema@._hellpk_trigger_name(tbl) AND tgparentid <> 0) THEN
     RAISE wrong_object_type USING
       MESSAGE = format('table %s is a partition of an attached table', tbl),
       HINT = 'Name the partitioned table instead.';
@@ -157,9 +158,10 @@ BEGIN
   -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
   -- name, and this one must see what the others made of the row.
   IF arguments IS DISTINCT FROM old_arguments THEN
-    EXECUTE format('CREATE OR REPLACE TRIGGER zz_hellpk BEFORE INSERT ON %s FOR EACH ROW
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW
                     EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L)',
-                   VARIADIC tbl::text || arguments);
+                   coalesce(@extschema@._hellpk_trigger_name(tbl), 'zz_hellpk'), tbl,
+                   arguments[1], arguments[2], arguments[3]);
   END IF;
 
   PERFORM @extschema@._hellpk_mark_leaf(leaf, key, fillfactor) FROM @extschema@._hellpk_leaves(tbl) AS leaf;
@@ -197,7 +199,7 @@ BEGIN
   END IF;
 
   IF arguments IS NOT NULL THEN
-    EXECUTE format('DROP TRIGGER zz_hellpk ON %s', tbl);
+    EXECUTE format('DROP TRIGGER %I ON %s', @extschema@._hellpk_trigger_name(tbl), tbl);
   END IF;
   FOREACH check_name IN ARRAY '{hellpk_parent,hellpk_family,hellpk_time}'::name[] LOOP
     CONTINUE WHEN @extschema@._hellpk_checked_column(tbl, check_name, 1) IS NULL;
