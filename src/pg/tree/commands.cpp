@@ -9,6 +9,8 @@
 extern "C" {
 #include <access/relation.h>
 #include <access/xact.h>
+#include <catalog/partition.h>
+#include <catalog/pg_inherits.h>
 #include <executor/spi.h>
 #include <miscadmin.h>
 #include <storage/bufmgr.h>
@@ -74,6 +76,16 @@ Survey survey_supported_table(Oid table) {
   if (survey.obstacle != nullptr) refuse_table(table, survey.obstacle);
   relation_close(relation, NoLock);
   return survey;
+}
+
+void require_no_tree_among(const List* relatives, Oid table) {
+  for (int i = 0; i < list_length(relatives); ++i) {
+    const Oid relative = list_nth_oid(relatives, i);
+    if (!has_tree_trigger(relative)) continue;
+    refuse_table(table, psprintf("Table \"%s\" has one, and a partitioned table and its "
+                                 "partitions cannot both have trees.",
+                                 get_rel_name(relative)));
+  }
 }
 
 int64 size_of(Oid oid) {
@@ -163,6 +175,9 @@ HELLPK_FUNCTION(hellpk_tree_create) {
             errmsg("table \"%s\" already has a fingerprint tree", get_rel_name(table)),
             errhint("To change its aggregates, call fingerprint_tree_drop() first."));
   }
+  if (relation->rd_rel->relispartition)
+    require_no_tree_among(get_partition_ancestors(table), table);
+  require_no_tree_among(find_all_inheritors(table, NoLock, nullptr), table);
   const char* arguments = PG_ARGISNULL(1) ? "" : trigger_arguments(relation, PG_GETARG_JSONB_P(1));
   relation_close(relation, NoLock);
 
