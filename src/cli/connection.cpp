@@ -66,8 +66,6 @@ Result::Result(pg_result* result) : result_(result, PQclear) {}
 
 int Result::rows() const { return PQntuples(result_.get()); }
 
-int64_t Result::rows_affected() const { return std::atoll(PQcmdTuples(result_.get())); }
-
 bool Result::is_null(int row, int column) const { return PQgetisnull(result_.get(), row, column); }
 
 std::string_view Result::view(int row, int column) const {

@@ -49,7 +49,6 @@ class Result {
   explicit Result(pg_result* result);
 
   int rows() const;
-  int64_t rows_affected() const;
   bool is_null(int row, int column) const;
   // NULL reads as the empty string. A view lasts as long as the result.
   std::string_view view(int row, int column) const;
@@ -104,7 +103,6 @@ class Connection {
   std::optional<std::string> find_relation(const std::string& name);
   // Quoted. Throws if the database lacks the extension.
   const std::string& extension_schema();
-  const std::string& user_search_path() const { return user_search_path_; }
   const std::string& label() const { return label_; }
   std::string client_encoding() const;
   bool is_open() const;
