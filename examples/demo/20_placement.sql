@@ -21,6 +21,8 @@ SELECT count(*) > 0 AS has_files FROM demo.pages \gset
   SELECT folder_id FROM demo.pages ORDER BY abs(files - 100), folder_id LIMIT 1 \gset
   \echo '  SELECT * FROM placed_file WHERE folder_id =' :'folder_id'
   \echo
+  -- With few files, or one folder, reading the whole table would be cheaper.
+  SET enable_seqscan = off;
   \pset tuples_only on
   \pset format unaligned
   EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF)
