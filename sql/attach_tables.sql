@@ -189,6 +189,13 @@ SELECT tgname FROM pg_trigger WHERE tgrelid = 'event'::regclass;
 SELECT hellpk_detach('event');
 SELECT tgname FROM pg_trigger WHERE tgrelid = 'event'::regclass;
 
+-- A partition that was attached by itself keeps its domain.
+SELECT hellpk_attach('event_1', 'tenant', domain => 3);
+ALTER TRIGGER zz_hellpk ON event_1 RENAME TO own;
+SELECT hellpk_attach('event', 'tenant', domain => 4);
+SELECT hellpk_attach('event', 'tenant', domain => 3);
+SELECT tgname FROM pg_trigger WHERE tgrelid = 'event_1'::regclass;
+
 -- Rows are routed before the trigger, so a table partitioned by its key needs the key given.
 CREATE TABLE by_key (id hellpk PRIMARY KEY, tenant integer) PARTITION BY HASH (id);
 CREATE TABLE by_key_0 PARTITION OF by_key FOR VALUES WITH (MODULUS 2, REMAINDER 0);

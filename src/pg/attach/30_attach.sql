@@ -62,6 +62,24 @@ EXCEPTION WHEN check_violation THEN
 END
 $$;
 
+-- Partitions that were attached by themselves give way to their table's trigger.
+CREATE FUNCTION _hellpk_take_over_partitions(root regclass, new_domain integer)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  part record;
+BEGIN
+  FOR part IN SELECT tbl, domain FROM @extschema@.hellpk_tables
+              WHERE tbl IN (SELECT relid FROM pg_partition_tree(root) WHERE level > 0) LOOP
+    IF part.domain <> new_domain THEN
+      RAISE duplicate_object USING
+        MESSAGE = format('partition %s is already attached with domain %s', part.tbl, part.domain),
+        HINT = 'Give the same domain, or call hellpk_detach() on the partition first.';
+    END IF;
+    EXECUTE format('DROP TRIGGER %I ON %s', @extschema@._hellpk_trigger_name(part.tbl), part.tbl);
+  END LOOP;
+END
+$$;
+
 -- Sets the fillfactor and the CLUSTER mark, saying what they replace.
 CREATE FUNCTION _hellpk_mark_leaf(leaf regclass, key name, fillfactor integer)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -139,6 +157,7 @@ BEGIN
   ELSIF old_arguments[2] <> arguments[2] THEN
     RAISE NOTICE 'placement for % changed from % to %', tbl, old_arguments[2], arguments[2];
   END IF;
+  PERFORM @extschema@._hellpk_take_over_partitions(tbl, domain) WHERE old_arguments IS NULL;
 
   PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent', key, parent,
     format('@extschema@.hellpk_check_parent(%s, (%s)::@extschema@.hellpk)', key_sql,
