@@ -26,7 +26,8 @@ HELLPK_FUNCTION(hellpk_check_parent) {
     ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION), errmsg("key was not made for this parent"),
             errdetail("A key's first 56 bits follow from its parent, so a row cannot change "
                       "parents and keep its key."),
-            errhint("Make the key with hellpk_new(parent), or insert it as NULL."));
+            errhint("Insert the key as NULL, or make it with hellpk_new(parent). A parent that is "
+                    "not a hellpk goes through hellpk_from_key()."));
   }
   PG_RETURN_BOOL(true);
 }
