@@ -234,12 +234,9 @@ Result Connection::checked(pg_result* result) const {
 }
 
 std::optional<std::string> Connection::find_relation(const std::string& name) {
-  const char* set_path = "SELECT pg_catalog.set_config('search_path', $1, false)";
-  const std::string pinned_path = execute("SHOW search_path").text(0, 0);
-  query(set_path, {user_search_path_});
-  auto oid = query("SELECT pg_catalog.to_regclass($1)::pg_catalog.oid", {name}).optional_text(0, 0);
-  query(set_path, {pinned_path});
-  return oid;
+  return query("SELECT to_regclass($1)::oid FROM set_config('search_path', $2, true)",
+               {name, user_search_path_})
+      .optional_text(0, 0);
 }
 
 void Connection::limit_lock_waits(int seconds) {

@@ -99,7 +99,7 @@ class Connection {
   void use_user_search_path();
   void pin_search_path();
 
-  // The OID of the relation that `name` means under the user's own search_path, if there is one.
+  // The OID, if any, that `name` means under the user's own search_path. Not for a transaction.
   std::optional<std::string> find_relation(const std::string& name);
   // Quoted. Throws if the database lacks the extension.
   const std::string& extension_schema();

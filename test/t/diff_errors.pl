@@ -62,6 +62,15 @@ for my $command (qw(diff repair)) {
     fails_with([ diff('item', '--wait', 1) ], qr/TARGET: .*lock timeout.*Raise --wait/s, 'a table that stays locked');
     $end->('COMMIT');
 }
+{
+    on_both('CREATE TABLE swapped (id int PRIMARY KEY)');
+    my $end = open_transaction('target',
+        'ALTER TABLE swapped RENAME TO retired; CREATE TABLE swapped AS SELECT 1 AS id');
+    my $run = start_hellpk('diff', 'swapped');
+    wait_until('target', 'count(*) > 0 FROM pg_locks WHERE NOT granted');
+    $end->('COMMIT');
+    fails_with([ finish_hellpk($run) ], qr/TARGET: table public.swapped was replaced/, 'or is replaced meanwhile');
+}
 both_fail(['keyless'], qr/has no primary key\nHINT: .*--key/, 'no key');
 both_fail([ 'item', 'keyless', '--key', 'id' ], qr/TARGET: .*\(5\)/s, 'a repeated key');
 both_fail([ 'item', '--key',             'nope' ],   qr/has no column nope/,          'an unknown key column');

@@ -78,7 +78,7 @@ $subscriber->wait_for_subscription_sync($publisher, 'sub');
 lists([ 'private', 'event' ], '', 'for the subscription to copy');
 
 # The apply worker waits for a row lock, so these changes stay in flight.
-my $waits_for_slot = q{count(*) > 0 FROM pg_stat_activity WHERE query LIKE 'SELECT FROM pg_replication_slots%'};
+my $waits_for_slot = q{count(*) > 0 FROM pg_stat_activity WHERE query ~ 'confirmed[_]flush_lsn >='};
 my $release = open_transaction('target', 'SELECT FROM account WHERE id = 1 FOR UPDATE');
 on_source(q{
     UPDATE account SET balance = 5 WHERE id = 1;
@@ -117,6 +117,21 @@ $release->('COMMIT');
 like((finish_hellpk($run))[2], qr/inserted 1, .*1 row left alone/s, 'a row that changes after the recheck is left alone');
 caught_up();
 is(on_target('SELECT balance FROM account WHERE id IN (1998, 1999) ORDER BY id'), "0\n7", 'to replication');
+
+# The same, with a delete that the subscriber has already skipped and the publisher does not show yet.
+on_target('DELETE FROM account WHERE id IN (1996, 1997)');
+$release = open_transaction('target', 'LOCK account IN ROW EXCLUSIVE MODE');
+$run     = start_hellpk('repair', 'account', '--apply');
+wait_until('target', q{count(*) > 0 FROM pg_locks WHERE mode = 'ShareRowExclusiveLock'});
+on_source(q{ALTER SYSTEM SET synchronous_standby_names = 'absent'; SELECT pg_reload_conf()});
+wait_until('source', q{current_setting('synchronous_standby_names') <> ''});
+$committer = IPC::Run::start([ 'psql', '-Xqc', 'DELETE FROM account WHERE id IN (1995, 1997)', $publisher->connstr('postgres') ]);
+wait_until('target', 'count(*) = 0 FROM account WHERE id = 1995');
+$release->('COMMIT');
+finish_hellpk($run);
+on_source(q{ALTER SYSTEM RESET synchronous_standby_names; SELECT pg_reload_conf()});
+$committer->finish;
+is(on_target('SELECT id FROM account WHERE id IN (1996, 1997)'), 1996, 'a row whose delete is committing is not brought back');
 
 my $load = start_pgbench($publisher, <<'END', '--client=2', '--time=600', '--rate=400', '--random-seed=1');
 \set account random(1, 1000)
@@ -200,6 +215,17 @@ use_databases([ $publisher, 'other' ], $sides[1]);
 on_source('CREATE EXTENSION hellpk; CREATE TABLE archive (id int PRIMARY KEY)');
 like((diff('archive'))[2], qr/this may be lag/, 'a subscription to some other database is pointed out');
 fails_with([ repair('archive', '--apply', '--delete') ], qr/SOURCE is not its publisher/, 'and stops a repair');
+
+# Another server has a slot and a publication of the same names, and a shorter log.
+$subscriber->safe_psql('postgres', 'CREATE DATABASE namesake');
+use_databases([ $subscriber, 'namesake' ], $sides[1]);
+on_source('CREATE EXTENSION hellpk; CREATE TABLE kept (id int PRIMARY KEY); CREATE PUBLICATION bank FOR TABLE kept');
+$publisher->safe_psql('other', qq{
+    CREATE TABLE kept (id int PRIMARY KEY);
+    CREATE SUBSCRIPTION sub CONNECTION '@{[ $subscriber->connstr ]} dbname=namesake' PUBLICATION bank WITH (copy_data = off)});
+$publisher->safe_psql('other', 'SELECT pg_current_xact_id(), pg_switch_wal();' x 3 . 'SELECT pg_current_xact_id()');
+caught_up();
+fails_with([ repair('kept', '--apply', '--delete') ], qr/sub follows some other server than SOURCE/, 'even under the same names');
 
 use_databases(@sides);
 on_target('ALTER SUBSCRIPTION sub DISABLE');

@@ -86,6 +86,9 @@ on_target(q{
 my @club = qw(badge member team);
 rolls_back('a parent that is not there', qr/violates foreign key constraint/, \@club, 'member');
 rolls_back('a cascade into another table', qr/would change other rows, in public.badge/, \@club, qw(member team --delete));
+on_target('ALTER TABLE member DISABLE TRIGGER ALL');
+rolls_back('a foreign key that is switched off', qr/constraint \w+ would go unchecked.* public.member/, \@club, 'member');
+on_target('ALTER TABLE member ENABLE TRIGGER ALL');
 mends('cycles, self-references and new parents', @club, '--delete');
 
 on_both(q{
@@ -171,9 +174,19 @@ on_both(q{
 on_target('DELETE FROM item');
 mends('while the repair calls none of the functions on that path', 'item');
 
-on_both(q{CREATE TABLE page (id int PRIMARY KEY, body xml, parts xml[])});
-on_source(q{INSERT INTO page VALUES (1, E'\n\n<a/>', ARRAY[E'\n\n<b/>'::xml])});
-mends('xml that begins with newlines', 'page');
+on_both(q{
+    CREATE DOMAIN markup AS xml;
+    CREATE TYPE part AS ("{a} ""b" markup, n int, more xml[]);
+    CREATE TYPE book AS (cover part, parts part[]);
+    CREATE TABLE page (id int PRIMARY KEY, body xml, parts xml[], book book, books book[])});
+on_source(q{
+    INSERT INTO page
+    SELECT 1, x, ARRAY[x], (p, ARRAY[[p, NULL], [(NULL, NULL, NULL)::part, p]])::book,
+           array_fill((p, '{}')::book, '{2}', '{-1}')
+    FROM (SELECT x, (x, 1, ARRAY[x, NULL, 'NULL', ''])::part AS p
+          FROM (SELECT E'\n\n<a b="\\\\">%s, (c) {d}</a>'::xml) v (x)) v;
+    INSERT INTO page (id, book) VALUES (2, NULL), (3, (NULL, NULL))});
+mends('xml that begins with newlines, at any depth', 'page');
 
 on_both(q{CREATE TABLE shape (id int PRIMARY KEY, way path, area polygon)});
 on_source(q{INSERT INTO shape VALUES (1, '[(-NaN,0),(1,1)]', '((-NaN,0),(1,1),(1,0))')});

@@ -1,6 +1,7 @@
 #include "cli/compare/catalog.h"
 
 #include <algorithm>
+#include <sstream>
 
 namespace hellpk::cli {
 
@@ -23,62 +24,34 @@ constexpr const char* kDescendantsQuery = R"(
 constexpr const char* kAncestorsQuery = R"(
   SELECT relid::oid FROM pg_partition_ancestors($1::oid) WHERE relid::oid <> $1::oid)";
 
-// An heir does not inherit the primary key, but has its columns.
+// These run for every table, in a new session, where planning a join costs more than a round trip.
+constexpr const char* kColumnsQuery = R"(
+  SELECT attname, quote_ident(attname), format_type(atttypid, atttypmod), atttypid,
+         attgenerated, attidentity, attnum
+  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)";
+
 constexpr const char* kKeyQuery = R"(
+  SELECT indkey, indnkeyatts, indisprimary FROM pg_index
+  WHERE indrelid = $1 AND (indisprimary OR indisreplident))";
+
+// The nearest first.
+constexpr const char* kParentsQuery = R"(
   WITH RECURSIVE lineage (oid, depth) AS (
     SELECT $1::oid, 0
     UNION ALL SELECT inhparent, depth + 1 FROM lineage JOIN pg_inherits ON inhrelid = oid)
-  SELECT attname
-  FROM (SELECT indrelid, (indkey::int2[])[:indnkeyatts - 1] AS numbers
-        FROM lineage JOIN pg_index ON indrelid = oid WHERE indisprimary OR indisreplident
-        ORDER BY depth, indisprimary DESC, oid LIMIT 1) chosen
-  JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (numbers)
-  ORDER BY array_position(numbers, attnum))";
+  SELECT oid FROM lineage WHERE depth > 0 ORDER BY depth, oid)";
 
-// `part` takes each column's type apart, through domains, arrays, composites and ranges.
-// The encoding names no types, so it is the leaves, and the paths to them, that must agree.
-constexpr const char* kColumnsQuery = R"(
-  WITH RECURSIVE part AS (
-    SELECT attnum AS number, atttypid AS type, '' COLLATE "C" AS path, '{}'::int2[] AS place
-    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
-    UNION ALL
-    SELECT number, inside.type, path || step, place || field
-    FROM part, LATERAL (SELECT * FROM pg_type WHERE oid = part.type OFFSET 0) t, LATERAL (
-      SELECT typbasetype, '', 0::int2 WHERE typtype = 'd'
-      UNION ALL SELECT typelem, '[]', 0::int2 WHERE typtype <> 'd' AND typcategory = 'A' AND typelem <> 0
-      UNION ALL SELECT atttypid, '.' || quote_literal(attname), attnum FROM pg_attribute
-                WHERE typtype = 'c' AND attrelid = typrelid AND attnum > 0 AND NOT attisdropped
-      UNION ALL SELECT rngsubtype, '<' || typtype::text || '>', 0::int2 FROM pg_range
-                WHERE typtype IN ('r', 'm') AND t.oid IN (rngtypid, rngmultitypid)
-      ) inside (type, step, field)),
-  shape AS (
-    SELECT number, min(type) FILTER (WHERE path = '' AND typtype <> 'd') AS base,
-           string_agg(leaf, ',' ORDER BY path) AS encoding, string_agg(leaf, ',' ORDER BY place) AS layout,
-           bool_or(typtype = 'e') AS holds_enum,
-           bool_or(typname ~ '^reg' AND typnamespace = 'pg_catalog'::regnamespace) AS holds_names
-    FROM part, LATERAL (
-      SELECT typtype, typname, typnamespace,
-             CASE WHEN typname IN ('int2', 'int4', 'int8') THEN 'int8'
-                  WHEN typname = 'varchar' THEN 'text'
-                  WHEN typtype = 'e' THEN 'enum'
-                  WHEN typtype = 'b' AND (typcategory <> 'A' OR typelem = 0) THEN typname::text
-             END || path AS leaf
-      FROM pg_type WHERE oid = type OFFSET 0) t
-    GROUP BY number)
-  SELECT attname, quote_ident(attname), format_type(atttypid, atttypmod), format_type(base, -1),
-         encoding, layout,
-         (SELECT (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
-                  FROM pg_operator WHERE oid = amopopr)
-          FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS indexed (number, class)
-          JOIN pg_opclass c ON c.oid = class
-          JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
-                          = (opcfamily, opcintype, opcintype, 3)
-          WHERE indrelid = $1 AND indexed.number = attnum
-            AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
-          ORDER BY indisprimary DESC LIMIT 1),
-         holds_enum, holds_names, attgenerated <> '', attidentity = 'a'
-  FROM shape JOIN pg_attribute ON attrelid = $1 AND attnum = number
-  ORDER BY number)";
+// The primary key's come last.
+constexpr const char* kEqualitiesQuery = R"(
+  SELECT attname, (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
+                   FROM pg_operator WHERE oid = amopopr)
+  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS indexed (number, class)
+  JOIN pg_attribute ON attrelid = $1 AND attnum = number
+  JOIN pg_opclass c ON c.oid = class
+  JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                  = (opcfamily, opcintype, opcintype, 3)
+  WHERE indrelid = $1 AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
+  ORDER BY indisprimary)";
 
 constexpr const char* kAllTablesQuery = R"(
   SELECT format('%I.%I', nspname, relname)
@@ -94,6 +67,32 @@ void find_relatives(Connection& connection, Table& table) {
   if (table.kind != 'p') table.heirs = descendants.column(1);
   std::ranges::sort(table.heirs);
   table.ancestors = connection.query(kAncestorsQuery, {table.oid}).column(0);
+}
+
+// `columns` is the table's answer to kColumnsQuery.
+std::vector<std::string> own_key(Connection& connection, const std::string& oid,
+                                 const Result& columns) {
+  const Result indexes = connection.query(kKeyQuery, {oid});
+  if (indexes.rows() == 0) return {};
+  const int chosen = indexes.boolean(0, 2) ? 0 : indexes.rows() - 1;
+  const std::vector<std::string> numbers = columns.column(6);
+  std::istringstream indexed(indexes.text(chosen, 0));
+  std::vector<std::string> key;
+  for (std::string number; std::ssize(key) < indexes.integer(chosen, 1) && indexed >> number;) {
+    const auto found = std::ranges::find(numbers, number);
+    if (found == numbers.end()) connection.fail("a table's key was changed meanwhile");
+    key.push_back(columns.text(static_cast<int>(found - numbers.begin()), 0));
+  }
+  return key;
+}
+
+// An heir does not inherit the primary key, but has its columns.
+std::vector<std::string> inherited_key(Connection& connection, const std::string& oid) {
+  for (const std::string& parent : connection.query(kParentsQuery, {oid}).column(0)) {
+    auto key = own_key(connection, parent, connection.query(kColumnsQuery, {parent}));
+    if (!key.empty()) return key;
+  }
+  return {};
 }
 
 }  // namespace
@@ -142,13 +141,27 @@ Table describe_table(Connection& connection, const std::string& name) {
   }
 
   if (about.boolean(0, 4)) find_relatives(connection, table);
-  table.key = connection.query(kKeyQuery, {*oid}).column(0);
   const Result columns = connection.query(kColumnsQuery, {*oid});
+  const std::map<std::string, Type> types = describe_types(connection, columns.column(3));
   for (int row = 0; row < columns.rows(); ++row) {
-    table.columns.push_back({columns.text(row, 0), columns.text(row, 1), columns.text(row, 2),
-                             columns.text(row, 3), columns.text(row, 4), columns.text(row, 5),
-                             columns.text(row, 6), columns.boolean(row, 7), columns.boolean(row, 8),
-                             columns.boolean(row, 9), columns.boolean(row, 10)});
+    table.columns.push_back({.name = columns.text(row, 0),
+                             .quoted = columns.text(row, 1),
+                             .declared_type = columns.text(row, 2),
+                             .type = types.at(columns.text(row, 3)),
+                             .equality = "",
+                             .generated = !columns.view(row, 4).empty(),
+                             .always_identity = columns.view(row, 5) == "a"});
+  }
+  table.key = own_key(connection, *oid, columns);
+  if (table.key.empty()) table.key = inherited_key(connection, *oid);
+  return table;
+}
+
+Table with_equalities(Connection& connection, Table table) {
+  const Result found = connection.query(kEqualitiesQuery, {table.oid});
+  for (int row = 0; row < found.rows(); ++row) {
+    const auto column = std::ranges::find(table.columns, found.text(row, 0), &Column::name);
+    if (column != table.columns.end()) column->equality = found.text(row, 1);
   }
   return table;
 }

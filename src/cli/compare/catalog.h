@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/compare/types.h"
 #include "cli/connection.h"
 
 namespace hellpk::cli {
@@ -11,13 +12,9 @@ namespace hellpk::cli {
 struct Column {
   std::string name;
   std::string quoted;
-  std::string type;       // as declared
-  std::string base_type;  // with no domain and no length
-  std::string encoding;   // the same for types whose values encode alike
-  std::string layout;     // the same if their texts also have any fields in the same order
-  std::string equality;   // the operator of a B-tree on the column, if there is one
-  bool holds_enum = false;
-  bool holds_names = false;  // such as regclass, whose text depends on the search path
+  std::string declared_type;
+  Type type;
+  std::string equality;  // the operator of a B-tree on the column, if with_equalities() saw one
   bool generated = false;
   bool always_identity = false;
 };
@@ -50,6 +47,9 @@ inline constexpr const char* kOwnFunctions = R"((
 
 // Throws unless the table exists and the user may read every row.
 Table describe_table(Connection& connection, const std::string& name);
+
+// Lets rows be looked up through the table's indexes.
+Table with_equalities(Connection& connection, Table table);
 
 // The names of the users' tables, with partitioned tables standing for their partitions.
 std::vector<std::string> list_tables(Connection& connection);

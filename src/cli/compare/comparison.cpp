@@ -36,12 +36,18 @@ class Exchange {
       databases[side].send(
           "SELECT " + databases[side].extension_schema() +
               ".reconcile_open($1::regclass, key => $2::name[], columns => $3::name[], "
-              "row_filter => $4::text, sha256 => $5::boolean, scan => $6::boolean)",
+              "row_filter => $4::text, sha256 => $5::boolean, scan => $6::boolean) "
+              "WHERE pg_catalog.to_regclass($7)::oid = $1::regclass::oid",
           {pair.tables[side].oid, array_text(key), array_text(columns), row_filter(pair, side),
-           options.sha256 ? "on" : "off", options.scan ? "on" : "off"});
+           options.sha256 ? "on" : "off", options.scan ? "on" : "off", pair.tables[side].name});
     }
     const Both<Result> opened = databases.receive();
-    for (const Side side : kSides) handles_[side] = opened[side].text(0, 0);
+    for (const Side side : kSides) {
+      // It was described before it was locked.
+      if (opened[side].rows() == 0)
+        databases[side].fail("table " + pair.tables[side].name + " was replaced meanwhile");
+      handles_[side] = opened[side].text(0, 0);
+    }
   }
 
   void reconcile() const {
@@ -65,6 +71,7 @@ class Exchange {
 
   void read_differences(int64_t total,
                         const std::function<void(const Differences&)>& consume) const {
+    if (total == 0) return;
     std::string key;
     for (size_t i = 1; i <= pair_.key_size; ++i) key += ", (d).key[" + std::to_string(i) + ']';
     Connection& source = databases_[kSource];

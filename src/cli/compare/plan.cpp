@@ -47,9 +47,10 @@ const Column* find_as_typed(const Table& table, std::string typed) {
 
 class Planner {
  public:
-  Planner(const Databases& databases, const CompareOptions& options)
+  Planner(const Databases& databases, const CompareOptions& options, bool reads_values)
       : databases_(databases),
         options_(options),
+        reads_values_(reads_values),
         replication_(databases),
         key_(split_lists(options.key)),
         chosen_(split_lists(options.columns)),
@@ -168,8 +169,13 @@ class Planner {
     }
     // Keys are matched by their text.
     for (size_t i = 0; i < pair.key_size; ++i) {
-      if (pair.tables[kSource].columns[i].layout != pair.tables[kTarget].columns[i].layout)
+      if (pair.tables[kSource].columns[i].type.layout() !=
+          pair.tables[kTarget].columns[i].type.layout())
         refuse(whole, columns[i], "is in the key, and its fields are in another order in TARGET");
+    }
+    if (reads_values_ || !pair.replicated.feeds.empty()) {
+      pair.tables = on_both_sides(
+          [&](Side side) { return with_equalities(databases_[side], pair.tables[side]); });
     }
     return pair;
   }
@@ -244,12 +250,12 @@ class Planner {
       refuse(tables, name,
              std::string("exists only in ") + label_of(source ? kSource : kTarget) + hint);
     }
-    if (source->encoding == target->encoding) return;
+    if (source->type.encoding() == target->type.encoding()) return;
     refuse(tables, name,
-           fill(source->type == target->type
+           fill(source->declared_type == target->declared_type
                     ? "has type {source}, which SOURCE and TARGET define differently"
                     : "has type {source} in SOURCE but {target} in TARGET",
-                {{"source", source->type}, {"target", target->type}}) +
+                {{"source", source->declared_type}, {"target", target->declared_type}}) +
                hint);
   }
 
@@ -261,6 +267,7 @@ class Planner {
 
   const Databases& databases_;
   const CompareOptions& options_;
+  const bool reads_values_;
   const Replication replication_;
   const Names key_;
   const Names chosen_;
@@ -276,15 +283,16 @@ std::optional<std::string> TablePair::published_rows(Side side) const {
 
 void set_search_path(Connection& connection, const TablePair& pair) {
   // Only under the pinned path do such values come with their schemas.
-  if (!pair.where && std::ranges::any_of(pair.tables[kSource].columns, &Column::holds_names)) {
+  if (!pair.where &&
+      std::ranges::any_of(pair.tables[kSource].columns, &Type::holds_object_names, &Column::type)) {
     connection.pin_search_path();
   } else {
     connection.use_user_search_path();
   }
 }
 
-Plan make_plan(const Databases& databases, const CompareOptions& options) {
-  return Planner(databases, options).plan();
+Plan make_plan(const Databases& databases, const CompareOptions& options, bool reads_values) {
+  return Planner(databases, options, reads_values).plan();
 }
 
 }  // namespace hellpk::cli

@@ -32,6 +32,7 @@ struct Plan {
 // functions in the table's indexes and checks.
 void set_search_path(Connection& connection, const TablePair& pair);
 
-Plan make_plan(const Databases& databases, const CompareOptions& options);
+// `reads_values` says that the rows which differ will be looked up, even without a recheck.
+Plan make_plan(const Databases& databases, const CompareOptions& options, bool reads_values);
 
 }  // namespace hellpk::cli

@@ -15,13 +15,17 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // Any role may read these catalogs and views.
-constexpr const char* kSubscriptionsQuery = R"(
-  SELECT pg_is_in_recovery(), s.oid, quote_ident(subname), subslotname, subpublications
-  FROM pg_database d LEFT JOIN pg_subscription s ON subdbid = d.oid
-  WHERE datname = current_database())";
+constexpr const char* kRoleQuery =
+    "SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_subscription)";
 
+constexpr const char* kSubscriptionsQuery = R"(
+  SELECT oid, quote_ident(subname), subslotname, subpublications FROM pg_subscription
+  WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()))";
+
+// Since 17 a standby may hold a mere copy of the slot, and be behind the subscriber.
 constexpr const char* kServedPublicationsQuery = R"(
-  SELECT pubname FROM pg_publication, pg_replication_slots
+  SELECT pubname, pg_is_in_recovery() AND to_jsonb(slot) ->> 'synced' = 'true'
+  FROM pg_publication, pg_replication_slots slot
   WHERE slot_name = $1 AND database = current_database() AND pubname = ANY ($2::name[]))";
 
 constexpr const char* kSubscribedNamesQuery = R"(
@@ -64,8 +68,16 @@ constexpr const char* kSubscriberStateQuery = R"(
   SELECT subenabled,
          EXISTS (SELECT FROM pg_subscription_rel
                  WHERE srsubid = $2 AND srsubstate <> 'r' AND srrelid = ANY ($1::oid[])),
-         (SELECT max(received_lsn) >= $3 FROM pg_stat_subscription WHERE subid = $2 AND relid IS NULL)
+         (SELECT max(received_lsn) FROM pg_stat_subscription WHERE subid = $2 AND relid IS NULL)
   FROM pg_subscription WHERE oid = $2)";
+
+// Whether the follower, which has received $3, has applied $2: the slot's position tells that. And
+// whether $3 lies beyond this log, in which case the slot here is only a namesake.
+constexpr const char* kSlotQuery = R"(
+  SELECT $3::pg_lsn >= $2::pg_lsn AND confirmed_flush_lsn >= $2,
+         $3 > CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn()
+                   ELSE pg_current_wal_insert_lsn() END
+  FROM pg_replication_slots WHERE slot_name = $1)";
 
 // The table's writers that may be committing, and whether each may be waiting for a synchronous
 // standby, which can take any time. Other roles' states are hidden from an unprivileged one.
@@ -99,8 +111,8 @@ std::optional<std::string> obstacle(const Databases& databases, const Feed& feed
   }
   const Subscription& subscription = *feed.subscription;
   const std::string subject = "subscription " + subscription.name;
-  const Result state = follower.query(
-      kSubscriberStateQuery, {array_text(follower_table.family()), subscription.oid, position});
+  const Result state = follower.query(kSubscriberStateQuery,
+                                      {array_text(follower_table.family()), subscription.oid});
   if (state.rows() == 0 || !state.boolean(0, 0)) {
     follower.fail(subject + " is disabled, so differences in " + follower_table.name +
                   " may be changes that it has yet to apply\nHINT: Enable it. hellpk diff "
@@ -108,23 +120,37 @@ std::optional<std::string> obstacle(const Databases& databases, const Feed& feed
   }
   if (state.is_null(0, 2)) return subject + " is not running (see the server's log)";
   if (state.boolean(0, 1)) return subject + " is still copying the table";
-  // Received is not yet applied; the slot's position is.
-  const Result confirmed = databases[feed.leader].query(
-      "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND confirmed_flush_lsn >= $2",
-      {subscription.slot, position});
-  if (state.boolean(0, 2) && confirmed.rows() > 0) return std::nullopt;
-  return subject + " is still behind";
+  const Result slot =
+      databases[feed.leader].query(kSlotQuery, {subscription.slot, position, state.text(0, 2)});
+  if (slot.rows() == 0 || slot.boolean(0, 1)) {
+    follower.fail(subject + " follows some other server than " + label_of(feed.leader) +
+                  ", so lag cannot be told from drift\nHINT: Compare it with its publisher. "
+                  "hellpk diff --ignore-lag lists the differences as they are.");
+  }
+  return slot.boolean(0, 0) ? std::nullopt : std::optional(subject + " is still behind");
+}
+
+// False if one of the table's present writers may still be waiting for a standby after `patience`.
+bool await_writers(Connection& leader, const Table& table, std::chrono::seconds patience) {
+  const Clock::time_point start = Clock::now();
+  std::optional<std::string> awaited;
+  for (;; pause()) {
+    const Result writers = leader.query(kWritersQuery, {array_text(table.family()), awaited});
+    if (writers.rows() == 0) return true;
+    const bool synchronous = std::ranges::count(writers.column(1), "t") > 0;
+    if (Clock::now() - start > (synchronous ? patience : kCommitTime)) return !synchronous;
+    awaited = array_text(writers.column(0));
+  }
 }
 
 }  // namespace
 
 Replication::Replication(const Databases& databases) : databases_(databases) {
-  for (const Side side : kSides) databases[side].send(kSubscriptionsQuery);
-  const Both<Result> subscriptions = databases.receive();
+  for (const Side side : kSides) databases[side].send(kRoleQuery);
+  const Both<Result> roles = databases.receive();
   for (const Side side : kSides) {
-    in_recovery_[side] = subscriptions[side].boolean(0, 0);
-    subscribes_[side] = !subscriptions[side].is_null(0, 1);
-    if (subscribes_[side]) find_subscriptions(side, subscriptions[side]);
+    in_recovery_[side] = roles[side].boolean(0, 0);
+    if (roles[side].boolean(0, 1)) find_subscriptions(side);
   }
   for (const Side side : kSides) {
     if (in_recovery_[side] && may_follow_other_side(databases, side))
@@ -132,20 +158,21 @@ Replication::Replication(const Databases& databases) : databases_(databases) {
   }
 }
 
-void Replication::find_subscriptions(Side follower, const Result& subscriptions) {
+void Replication::find_subscriptions(Side follower) {
+  const Result subscriptions = databases_[follower].query(kSubscriptionsQuery);
+  subscribes_[follower] = subscriptions.rows() > 0;
   const Side leader = other(follower);
   std::vector<std::string> names;
   for (int row = 0; row < subscriptions.rows(); ++row) {
-    const Subscription subscription{subscriptions.text(row, 1), subscriptions.text(row, 2),
-                                    subscriptions.text(row, 3)};
-    const std::vector<std::string> served =
-        databases_[leader]
-            .query(kServedPublicationsQuery, {subscription.slot, subscriptions.text(row, 4)})
-            .column(0);
-    names.insert(names.end(), served.begin(), served.end());
-    find_unsubscribed(follower, subscription, subscriptions.text(row, 4));
-    // A subscriber's own standby cannot tell how far the subscription has come.
-    if (!served.empty() && !in_recovery_[follower]) feeds_.push_back({leader, subscription});
+    const Subscription subscription{subscriptions.text(row, 0), subscriptions.text(row, 1),
+                                    subscriptions.text(row, 2)};
+    const Result served = databases_[leader].query(kServedPublicationsQuery,
+                                                   {subscription.slot, subscriptions.text(row, 3)});
+    std::ranges::move(served.column(0), std::back_inserter(names));
+    find_unsubscribed(follower, subscription, subscriptions.text(row, 3));
+    // A standby of either end cannot tell how far the subscription has come.
+    if (served.rows() > 0 && !served.boolean(0, 1) && !in_recovery_[follower])
+      feeds_.push_back({leader, subscription});
   }
   if (!names.empty()) publications_[leader].emplace(databases_[leader], array_text(names));
 }
@@ -219,21 +246,14 @@ void wait_for_follower(const Databases& databases, const Feed& feed, const Table
 }
 
 void wait_for_commits(Connection& leader, const Table& table, int wait_seconds) {
-  const Clock::time_point start = Clock::now();
-  std::optional<std::string> awaited;
-  for (;; pause()) {
-    const Result writers = leader.query(kWritersQuery, {array_text(table.family()), awaited});
-    const std::vector<std::string> synchronous = writers.column(1);
-    const auto waited = Clock::now() - start;
-    if (writers.rows() == 0) return;
-    if (waited > kCommitTime && std::ranges::count(synchronous, "t") == 0) return;
-    if (waited > kCommitTime + std::chrono::seconds(wait_seconds)) {
-      leader.fail("a write to " + table.name +
-                  " may be waiting for a synchronous standby, so lag cannot be told from drift\n"
-                  "HINT: Raise --wait. A member of pg_read_all_stats waits for commits only.");
-    }
-    awaited = array_text(writers.column(0));
-  }
+  if (await_writers(leader, table, kCommitTime + std::chrono::seconds(wait_seconds))) return;
+  leader.fail("a write to " + table.name +
+              " may be waiting for a synchronous standby, so lag cannot be told from drift\n"
+              "HINT: Raise --wait. A member of pg_read_all_stats waits for commits only.");
+}
+
+bool shows_its_commits(Connection& leader, const Table& table) {
+  return await_writers(leader, table, 0s);
 }
 
 }  // namespace hellpk::cli

@@ -46,7 +46,7 @@ class Replication {
   const Publications* publications_of(Side leader) const;
 
  private:
-  void find_subscriptions(Side follower, const Result& subscriptions);
+  void find_subscriptions(Side follower);
   void find_unsubscribed(Side follower, const Subscription& subscription,
                          const std::string& publications);
 
@@ -68,5 +68,7 @@ void wait_for_follower(const Databases& databases, const Feed& feed, const Table
 // A transaction is replicated once its commit is on disk, which is before the leader itself shows
 // it. Returns once the leader shows what the follower had received at the call.
 void wait_for_commits(Connection& leader, const Table& table, int wait_seconds);
+// The same, but it returns false rather than wait for a synchronous standby.
+bool shows_its_commits(Connection& leader, const Table& table);
 
 }  // namespace hellpk::cli

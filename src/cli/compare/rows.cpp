@@ -9,13 +9,13 @@ namespace {
 
 // The table keeps its own name, which --where may use.
 constexpr const char* kLookupQuery = R"(
-  SELECT k.position, t.selected, t.version, {digest}{values}
+  SELECT k.position, t.selected, t.version, t.claimant <> '0'::xid, {digest}{values}
   FROM (SELECT ({where}
-               ) IS TRUE, xmin, {columns} FROM {table} WHERE {published}
-       ) t (selected, version, {aliases})
+               ) IS TRUE, xmin, xmax, {columns} FROM {table} WHERE {published}
+       ) t (selected, version, claimant, {aliases})
   {join_keys}
   ORDER BY k.position)";
-constexpr int kFirstValue = 4;
+constexpr int kFirstValue = 5;
 
 constexpr size_t kMostFunctionArguments = 100;
 
@@ -25,12 +25,8 @@ std::vector<std::string> numbered(const std::string& prefix, size_t count) {
   return names;
 }
 
-// Expressions whose texts read back as the same values. The output of xml drops a leading newline.
 std::vector<std::string> for_output(const Table& table, std::vector<std::string> row) {
-  for (size_t i = 0; i < row.size(); ++i) {
-    if (table.columns[i].encoding == "xml") row[i] += "::text";
-    if (table.columns[i].encoding == "xml[]") row[i] += "::text[]";
-  }
+  for (size_t i = 0; i < row.size(); ++i) row[i] = table.columns[i].type.exact_text(row[i]);
   return row;
 }
 
@@ -67,25 +63,25 @@ std::string RowSql::same_value(const Column& column, const std::string& value,
   std::string same_bytes = bytes({value}) + " = " + bytes({wanted});
   if (column.equality.empty()) return same_bytes;
   // Operators on enums do not take a domain.
-  const std::string cast = column.encoding == "enum" ? "::" + column.base_type : "";
+  const std::string cast = column.type.scalar == "enum" ? "::" + column.type.name : "";
   const std::string equal = join({value + cast, column.equality, wanted + cast}, " ");
-  const bool is_exact = column.encoding == "int8" || column.encoding == "uuid";
+  const bool is_exact = column.type.scalar == "int8" || column.type.scalar == "uuid";
   return is_exact ? equal : equal + " AND " + same_bytes;
 }
 
 // The text may come from the other side, whose integers may be wider and enums have more labels.
 std::string RowSql::has_text(const Column& column, const std::string& value,
                              const std::string& text) const {
-  if (column.encoding == "enum") {
+  if (column.type.scalar == "enum") {
     return same_value(
         column, value,
         fill("(SELECT label FROM pg_catalog.unnest(pg_catalog.enum_range(NULL::{type})) "
              "AS label WHERE pg_catalog.concat(label) = {text})",
-             {{"type", column.base_type}, {"text", text}}));
+             {{"type", column.type.name}, {"text", text}}));
   }
-  if (column.holds_enum) return "pg_catalog.concat(" + value + ") COLLATE \"C\" = " + text;
+  if (column.type.holds("enum")) return "pg_catalog.concat(" + value + ") COLLATE \"C\" = " + text;
   return same_value(column, value,
-                    text + "::" + (column.encoding == "int8" ? "int8" : column.base_type));
+                    text + "::" + (column.type.scalar == "int8" ? "int8" : column.type.name));
 }
 
 std::string RowSql::same_key(const Expressions& row, const Expressions& wanted) const {
@@ -135,7 +131,8 @@ class RowReader::Stream {
     row.selected = ahead_->boolean(0, 1);
     if (row.selected) {
       row.version = ahead_->view(0, 2);
-      row.digest = ahead_->view(0, 3);
+      row.claimed = ahead_->boolean(0, 3);
+      row.digest = ahead_->view(0, 4);
       for (int i = 0; i < value_count_; ++i)
         row.values.push_back(ahead_->optional_text(0, kFirstValue + i));
     }

@@ -45,6 +45,7 @@ struct Row {
   bool selected = false;  // exists, and passes --where
   // These are empty unless the row is selected.
   std::string version;
+  bool claimed = false;  // a transaction has locked this version, or begun to replace it
   std::string digest;
   std::vector<std::optional<std::string>> values;
 };

@@ -24,7 +24,7 @@ class Diff {
       : options_(options), databases_(options.conninfo, options.wait_seconds) {}
 
   ExitStatus run() {
-    const Plan plan = make_plan(databases_, options_);
+    const Plan plan = make_plan(databases_, options_, /*reads_values=*/options_.values);
     for (const std::string& error : plan.errors) note("hellpk: " + error);
     failed_ = static_cast<int64_t>(plan.errors.size());
 

@@ -37,22 +37,29 @@ constexpr const char* kTriggersQuery = R"(
     AND tgfoid NOT IN {own_functions}
   ORDER BY tgrelid, tgname)";
 
+// Foreign keys and deferrable unique constraints are checked by such triggers.
+constexpr const char* kUncheckedQuery = R"(
+  SELECT quote_ident(conname), tgrelid::regclass
+  FROM pg_trigger JOIN pg_constraint c ON c.oid = tgconstraint
+  WHERE tgrelid = ANY ($1::oid[]) AND tgisinternal AND tgenabled IN ('D', 'R') LIMIT 1)";
+
 // An expression for a value that no row has or is about to have; empty if there is none.
 std::string unused_value(const TableChanges& changes, const Column& column, char category) {
   const std::string greatest = fill(
       "(SELECT pg_catalog.max(u.{column}) FROM (SELECT o.{column} FROM {table} o UNION ALL "
       "SELECT l.{column} FROM {list} l) u)",
       {{"column", column.quoted}, {"table", changes.table().rows()}, {"list", changes.list()}});
-  if (category == 'N') return greatest + " + s.hellpk_n::" + column.base_type;
-  if (column.encoding == "date" || column.encoding.starts_with("timestamp")) {
+  if (category == 'N') return greatest + " + s.hellpk_n::" + column.type.name;
+  if (column.type.scalar == "date" || column.type.scalar.starts_with("timestamp")) {
     return category == 'D' ? greatest + " + s.hellpk_n::float8 * interval '1 day'" : "";
   }
   // A prefix keeps the look of the value, for checks. The cast cuts it to length.
   if (category == 'S')
-    return "(s.hellpk_n::text || 'hellpk' || t." + column.quoted + "::text)::" + column.type;
-  if (column.encoding == "uuid") return "gen_random_uuid()";
-  if (column.encoding == "hellpk") return "gen_random_uuid()::" + column.base_type;
-  if (column.encoding == "bytea") return "uuid_send(gen_random_uuid())";
+    return "(s.hellpk_n::text || 'hellpk' || t." + column.quoted +
+           "::text)::" + column.declared_type;
+  if (column.type.scalar == "uuid") return "gen_random_uuid()";
+  if (column.type.scalar == "hellpk") return "gen_random_uuid()::" + column.type.name;
+  if (column.type.scalar == "bytea") return "uuid_send(gen_random_uuid())";
   return "";
 }
 
@@ -80,6 +87,15 @@ std::vector<TableChanges*> in_foreign_key_order(Connection& target,
   };
   for (const TableChanges* changes : tables) visit(changes->table().oid);
   return ordered;
+}
+
+void require_checked_constraints(Connection& target, const Table& table) {
+  const Result unchecked = target.query(kUncheckedQuery, {array_text(table.members)});
+  if (unchecked.rows() == 0) return;
+  target.fail(
+      fill("constraint {name} would go unchecked, as its trigger is disabled on {table}\n"
+           "HINT: Run ALTER TABLE {table} ENABLE TRIGGER ALL first.",
+           {{"name", unchecked.view(0, 0)}, {"table", unchecked.view(0, 1)}}));
 }
 
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {

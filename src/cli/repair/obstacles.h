@@ -12,6 +12,9 @@ namespace hellpk::cli {
 std::vector<TableChanges*> in_foreign_key_order(Connection& target,
                                                 const std::vector<TableChanges*>& tables);
 
+// Throws if the triggers that enforce one of the table's constraints are disabled.
+void require_checked_constraints(Connection& target, const Table& table);
+
 // Statements that move unique values out of the way, so that rows can take each other's.
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes);
 

@@ -175,6 +175,7 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
   for (const TableChanges* changes : tables) names.push_back(changes->table().rows());
   for (const TableChanges* changes : ordered) {
     const Table& table = changes->table();
+    require_checked_constraints(target, table);
     complete += fill(kComplete, {{"list", changes->list()},
                                  {"count", std::to_string(changes->tally().total())},
                                  {"table", quote_literal(table.name)}});

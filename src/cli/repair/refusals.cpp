@@ -91,7 +91,7 @@ void check_changes(const TablePair& pair, const Tally& wanted) {
   }
   if (wanted.total() == wanted.kinds[kExtra]) return;
   for (size_t i = 0; i < source.columns.size(); ++i) {
-    if (source.columns[i].layout == target.columns[i].layout) continue;
+    if (source.columns[i].type.layout() == target.columns[i].type.layout()) continue;
     refuse(pair, "the fields of column " + source.columns[i].quoted +
                      " are in another order in TARGET\nHINT: Leave it out with --exclude-columns.");
   }

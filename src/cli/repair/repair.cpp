@@ -5,6 +5,10 @@
 // apply worker still, and the rows are read once more. A row whose versions are unchanged can be
 // given SOURCE's value: that is the value which it should have at the worker's position, so
 // whatever the worker applies next finds what it expects. Any other row is left alone.
+//
+// A commit reaches the worker before SOURCE shows it. The version of TARGET's row gives that away,
+// unless the row is missing: the worker skips a change to it. So while SOURCE may be hiding a
+// commit, a missing row that some transaction has claimed is left alone too.
 #include "cli/repair/repair.h"
 
 #include <algorithm>
@@ -33,6 +37,7 @@ struct TableWork {
   Tally tally;
   std::vector<Spool::Batch> batches;
   std::vector<Spool::Batch> unverified;
+  bool source_hides_commits = false;
 
   bool live() const { return !pair.replicated.feeds.empty(); }
   std::vector<Spool::Batch> candidates() const {
@@ -48,7 +53,7 @@ class Repair {
       : options_(options), databases_(options.conninfo, options.wait_seconds) {}
 
   ExitStatus run() {
-    plan_ = make_plan(databases_, options_);
+    plan_ = make_plan(databases_, options_, /*reads_values=*/true);
     if (!plan_.errors.empty()) throw std::runtime_error(join(plan_.errors, "\nhellpk: "));
     if (options_.apply && databases_[kTarget].query("SELECT pg_is_in_recovery()").boolean(0, 0)) {
       databases_[kTarget].fail("a standby cannot be written to\nHINT: Repair its primary.");
@@ -160,6 +165,16 @@ class Repair {
     }
   }
 
+  // On a connection of its own, as SOURCE's snapshot has to be taken afterwards.
+  void find_hidden_commits() {
+    std::optional<Connection> source;
+    for (TableWork& work : work_) {
+      if (!work.live() || work.tally.kinds[kMissing] == 0) continue;
+      if (!source) source.emplace(label_of(kSource), options_.conninfo[kSource]);
+      work.source_hides_commits = !shows_its_commits(*source, work.pair.tables[kSource]);
+    }
+  }
+
   // Returns their number.
   int64_t make_changes() {
     const auto destination = options_.apply
@@ -172,6 +187,7 @@ class Repair {
     const bool only_for_reading = any_live() && !options_.apply;
     if (only_for_reading) destination->run(refusal_to_run());
     if (any_live()) destination->lock(names);
+    if (options_.apply && !options_.lock_source) find_hidden_commits();
 
     std::list<TableChanges> lists;
     std::vector<TableChanges*> tables;
@@ -218,6 +234,7 @@ class Repair {
                       : any_live() && kind_of_difference(rows) != difference.kind) {
         return;
       }
+      if (work.source_hides_commits && difference.kind == kMissing && rows[kSource].claimed) return;
       check_as_compared(work.pair, difference, rows);
       entries.append(entries.empty() ? "" : ",\n").append(changes.add(difference.kind, rows));
       if (entries.size() >= kStatementBytes) flush();
