@@ -150,14 +150,20 @@ CREATE TABLE own_checks (id hellpk PRIMARY KEY, a integer, b integer, c numeric,
 SELECT test, uses_range('SELECT * FROM own_checks WHERE ' || test)
 FROM unnest(ARRAY['a = 1', 'b = 1', 'c = 1', 'd = ''::''']) AS test;
 
--- Text that is equal without being the same.
-CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-CREATE TABLE named (id hellpk PRIMARY KEY, tenant text COLLATE any_case);
-SELECT hellpk_attach('named', 'tenant');
-INSERT INTO named (tenant) VALUES ('acme'), ('ACME'), ('acme ');
-SELECT test, uses_range('SELECT * FROM named WHERE ' || test)
-FROM unnest(ARRAY['tenant = ''acme''', 'tenant = ''acme'' COLLATE "C"', 'tenant::bpchar = ''acme'' COLLATE "C"']) AS test;
-SELECT count(*) FROM named WHERE tenant = 'acme';
+-- Text that is equal without being the same, on servers that have ICU.
+DO $$
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu') THEN RETURN; END IF;
+  CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+  CREATE TABLE named (id hellpk PRIMARY KEY, tenant text COLLATE any_case);
+  PERFORM hellpk_attach('named', 'tenant');
+  INSERT INTO named (tenant) VALUES ('acme'), ('ACME'), ('acme ');
+  COMMIT;
+  ASSERT NOT uses_range($q$SELECT * FROM named WHERE tenant = 'acme'$q$);
+  ASSERT uses_range($q$SELECT * FROM named WHERE tenant = 'acme' COLLATE "C"$q$);
+  ASSERT NOT uses_range($q$SELECT * FROM named WHERE tenant::bpchar = 'acme' COLLATE "C"$q$);
+  ASSERT (SELECT count(*) FROM named WHERE tenant = 'acme') = 2;
+END $$;
 
 -- Constraints that 18 can leave unenforced.
 DO $$

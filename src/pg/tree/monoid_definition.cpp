@@ -214,7 +214,7 @@ Aggref* parse_aggregate_call(Relation table, const char* name, const char* text)
     refuse_aggregate(name, "States made with DISTINCT or ORDER BY cannot be combined.");
   }
   Bitmapset* used = nullptr;
-  pull_varattnos(parsed, 1, &used);
+  if (!parser->p_hasSubLinks) pull_varattnos(parsed, 1, &used);  // which cannot enter subqueries
   const int first = bms_next_member(used, -1);
   if (parser->p_hasSubLinks || (first >= 0 && first + FirstLowInvalidHeapAttributeNumber <= 0)) {
     refuse_aggregate(name, "It may use the table's ordinary columns only.");
