@@ -17,7 +17,7 @@ sub start_node {
     my $conf      = delete $options{conf}      // '';
     my $extension = delete $options{extension} // 1;
     my $node      = PostgreSQL::Test::Cluster->new($name);
-    $node->init(%options);
+    $node->init(%options, extra => [ '--locale=C.UTF-8', @{ $options{extra} // [] } ]);
     $node->append_conf('postgresql.conf', "log_statement = none\n$conf");
     $node->start;
     $node->safe_psql('postgres', 'CREATE EXTENSION hellpk') if $extension;

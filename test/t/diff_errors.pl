@@ -55,7 +55,7 @@ for my $command (qw(diff repair)) {
     local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'postgres');
     fails_with([ run_program('hellpk', $command, '', '', 'item') ], qr/SOURCE is empty/, "$command: unset variables");
     fails_with([ run_program('hellpk', $command, 'copy', ' ', 'item') ], qr/TARGET is empty/, 'or one of them');
-    fails_with([ run_program('hellpk', $command, 'dbname=', 'postgres', 'item') ], qr/are the same database/, 'one database');
+    fails_with([ run_program('hellpk', $command, 'dbname=postgres', 'postgres', 'item') ], qr/are the same database/, 'one database');
 }
 {
     my $end = open_transaction('target', 'LOCK item');

@@ -50,9 +50,10 @@ lists([ '--exclude-columns', ' NAME, "Price"', 'item' ], $all =~ s/changed.*\n//
 
 # Keys that need quoting, in tables that order them differently, under different settings.
 my $odd = q{"a ""b"";--"};
+my $collation = on_target(q{SELECT collname FROM pg_collation WHERE collname = 'und-x-icu'}) || 'POSIX';
 on_source(qq{CREATE TABLE $odd ("k'ey" text COLLATE "C", at timestamptz, v float8, PRIMARY KEY ("k'ey", at))});
 on_target(qq{
-    CREATE TABLE $odd (gone int, v float8, at timestamptz, "k'ey" varchar COLLATE "und-x-icu", PRIMARY KEY (at, "k'ey"));
+    CREATE TABLE $odd (gone int, v float8, at timestamptz, "k'ey" varchar COLLATE "$collation", PRIMARY KEY (at, "k'ey"));
     ALTER TABLE $odd DROP gone;
     ALTER DATABASE copy SET TimeZone = 'Asia/Tokyo';
     ALTER DATABASE copy SET DateStyle = 'SQL, DMY';

@@ -42,7 +42,7 @@ my %values = (
     json        => [ 'null', '{"a":1}', '{"a": 1}' ],
     jsonb       => [ 'null', '{"a":1}', '{"a":1.0}', '"\\u00e9"' ],
     jsonpath    => [ '$.a', 'strict $.a' ],
-    xml         => [ '<a/>', '<a></a>', 'plain' ],
+    xml         => [ '<a/>', '<a></a>', 'plain', "\n<a/>", '<?xml version="1.0"?><a/>' ],
     tsvector    => [ '', 'a:1', 'a:1A b' ],
     tsquery     => [ 'a & b', 'a <2> b', '!a:*' ],
     point       => [ '(0,0)', '(0,1e-20)' ],

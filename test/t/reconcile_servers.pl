@@ -5,7 +5,7 @@ use warnings;
 use HellpkTest;
 use Test::More;
 
-my $primary = start_node('primary', allows_streaming => 1, extra => [qw(--encoding=UTF8 --no-locale)]);
+my $primary = start_node('primary', allows_streaming => 1, extra => [qw(--encoding=UTF8 --locale=C)]);
 $primary->safe_psql('postgres',
     "CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0; CREATE ROLE reader LOGIN");
 $primary->safe_psql('latin', 'CREATE EXTENSION hellpk');

@@ -190,7 +190,7 @@ await_workers();
 sql('DROP DATABASE restored WITH (FORCE); DROP DATABASE bare WITH (FORCE)');
 $node->stop;
 my $upgraded = PostgreSQL::Test::Cluster->new('upgraded');
-$upgraded->init;
+$upgraded->init(extra => ['--locale=C.UTF-8']);
 chdir $upgraded->basedir;
 my $bin = dirname(IPC::Cmd::can_run('pg_upgrade'));
 succeeds('pg_upgrade', '--no-sync', '-b', $bin, '-B', $bin, '-d', $node->data_dir, '-D',

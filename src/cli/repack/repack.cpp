@@ -42,7 +42,9 @@ class Job {
     }
     rewrite();
     const Locality after = measure_locality(database_, table_);
-    if (after.needs_repack) {
+    // On a busy table, the rows written meanwhile can keep a good result above the mark.
+    if (after.needs_repack && (!has_parents || 2 * std::stod(after.pages_per_parent) >
+                                                   std::stod(before.pages_per_parent))) {
       throw std::runtime_error(
           "it was rewritten in key order, but still has " + after.pages_per_parent +
           " pages per parent, ideal " + after.ideal_pages_per_parent +
@@ -61,8 +63,7 @@ class Job {
         std::to_string(strays) +
         " rows have a key that was not made for their parent, or none, so sorting by key would "
         "not gather them\nHINT: Give them keys from hellpk_new(), then call hellpk_attach() again "
-        "to "
-        "validate.");
+        "to validate.");
   }
 
   // pg_repack reports success even when it skipped the table, so believe only the database.

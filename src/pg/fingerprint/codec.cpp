@@ -67,6 +67,7 @@ std::optional<Form> form_of_built_in(Oid type) {
     case VARCHAROID:
     case BPCHAROID:
     case JSONOID:
+    case XMLOID:
       return text_needs_conversion() ? Form::text : Form::bytes;
     case NAMEOID:
     case CSTRINGOID:
