@@ -90,8 +90,10 @@ def pgbench(db: Database) -> None:
             db.run("SELECT fingerprint_tree_drop('pgbench_accounts')")
         return figure
 
-    run(False)
-    ours, plain = medians(partial(run, True), partial(run, False))
+    # Until every page has been written once, transactions log whole pages.
+    for _ in range(4):
+        run(False)
+    ours, plain = medians(partial(run, True), partial(run, False), rounds=11)
     compare("a transaction", ours, "no tree", plain)
     report("throughput lost", 100 * (1 - plain / ours), "%", at_most=10)
 

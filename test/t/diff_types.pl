@@ -133,7 +133,9 @@ sub make_pair {
         push @order, 'PRIMARY KEY (k, n)' if $has_primary_key;
         return "CREATE TABLE $name (@{[ join ', ', @order ]}); INSERT INTO $name ($names) VALUES @{[ join ', ', @$rows ]};\n";
     };
-    my $text = sub { "SELECT n, format('%s', k) AS k, ROW($names)::text FROM $_[0]" };
+    # Only the cast to text shows all of an xml value.
+    my @shown = map { s/ xml$/::text/r =~ s/ .*//r } @columns;
+    my $text = sub { "SELECT n, format('%s', $shown[1]) AS k, ROW(@{[ join ', ', @shown ]})::text FROM $_[0]" };
     return {
         source => $script->($table, \@source, @columns) . $script->("${table}_copy", \@target, @columns),
         target => $script->($table, \@target, reverse @columns),

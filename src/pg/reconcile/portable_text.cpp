@@ -6,6 +6,7 @@
 
 extern "C" {
 #include <catalog/namespace.h>
+#include <catalog/pg_type.h>
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
 #include <parser/parse_type.h>
@@ -49,7 +50,8 @@ PortableText::PortableText(Oid type, MemoryContext context)
     : may_hold_names_(may_hold_names(type)) {
   Oid function = InvalidOid;
   bool is_varlena = false;
-  getTypeOutputInfo(type, &function, &is_varlena);
+  // xml is stored as text, of which its own output function drops a part.
+  getTypeOutputInfo(type == XMLOID ? TEXTOID : type, &function, &is_varlena);
   fmgr_info_cxt(function, &output_, context);
   getTypeInputInfo(type, &function, &input_parameter_);
   fmgr_info_cxt(function, &input_, context);
