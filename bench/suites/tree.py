@@ -77,7 +77,7 @@ def growth(db: Database) -> None:
 
 
 def pgbench(db: Database) -> None:
-    """pgbench's own transaction, background refreshes included."""
+    """Its own transaction, from enough clients that background refreshes take time from them."""
     scale = scaled(50)
     subprocess.run(["pgbench", "-iq", f"-s{scale}", db.name], check=True, capture_output=True)
 
@@ -85,7 +85,7 @@ def pgbench(db: Database) -> None:
         if with_tree:
             build_tree(db, "pgbench_accounts")
             await_workers(db)
-        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c2", "-T4", "-Mprepared")
+        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c8", "-j2", "-T3", "-Mprepared")
         if with_tree:
             db.run("SELECT fingerprint_tree_drop('pgbench_accounts')")
         return figure
