@@ -168,6 +168,24 @@ inline double array_length_estimate([[maybe_unused]] PlannerInfo* root, Node* ar
 #endif
 }
 
+// Whether the executor evaluates the constraint's stored expression, and unchanged.
+inline bool runs_as_stored([[maybe_unused]] const TupleConstr& all,
+                           [[maybe_unused]] const ConstrCheck& check) {
+#if PG_VERSION_NUM >= 180000
+  return check.ccenforced && !all.has_generated_virtual;
+#else
+  return true;
+#endif
+}
+
+inline ExprState**& prepared_checks_of(ResultRelInfo* target) {
+#if PG_VERSION_NUM >= 180000
+  return target->ri_CheckConstraintExprs;
+#else
+  return target->ri_ConstraintExprs;
+#endif
+}
+
 inline void open_range_table_relation(EState* estate, Index entry) {
 #if PG_VERSION_NUM >= 180000
   ExecGetRangeTableRelation(estate, entry, false);
