@@ -81,7 +81,8 @@ def pgbench(db: Database) -> None:
     scale = scaled(50)
     subprocess.run(["pgbench", "-iq", f"-s{scale}", db.name], check=True, capture_output=True)
 
-    def run(with_tree: bool) -> float:
+    def run(with_tree: bool, refresh_interval: str = "DEFAULT") -> float:
+        db.run(f"ALTER DATABASE {db.name} SET hellpk.tree_refresh_interval = {refresh_interval}")
         if with_tree:
             build_tree(db, "pgbench_accounts")
             await_workers(db)
@@ -93,9 +94,12 @@ def pgbench(db: Database) -> None:
     # Until every page has been written once, transactions log whole pages.
     for _ in range(4):
         run(False)
-    ours, plain = medians(partial(run, True), partial(run, False), rounds=11)
+    ours, logging, plain = medians(
+        partial(run, True), partial(run, True, "0"), partial(run, False), rounds=11
+    )
     compare("a transaction", ours, "no tree", plain)
     report("throughput lost", 100 * (1 - plain / ours), "%", at_most=10)
+    report("the same with background refreshes off", 100 * (1 - plain / logging), "%")
 
 
 def bulk_insert(db: Database) -> None:

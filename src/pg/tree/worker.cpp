@@ -20,6 +20,7 @@ extern "C" {
 #include <utils/lsyscache.h>
 #include <utils/memutils.h>
 #include <utils/snapmgr.h>
+#include <utils/timestamp.h>
 
 PGDLLEXPORT void hellpk_tree_worker(Datum);
 }
@@ -28,6 +29,8 @@ namespace hellpk::pg::tree {
 namespace {
 
 constexpr long retry_milliseconds = 200;
+// A change costs less to fold in among many, so a busy table's are first left to gather.
+constexpr long gather_milliseconds = 700;
 
 int refresh_interval = 2000;
 
@@ -42,7 +45,17 @@ const OnLoad on_load{[] {
 struct Job {
   Oid database;
   Oid table;
+  bool is_due;
 };
+
+void pause_for(long milliseconds) {
+  const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+  while (const long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)) {
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left, PG_WAIT_EXTENSION);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  }
+}
 
 // Runs `body` in a transaction. Returns its error, if any, after rolling back.
 const ErrorData* attempt(Callback<void()> body) {
@@ -75,10 +88,7 @@ const ErrorData* attempt_until_unblocked(Callback<void()> body, Callback<bool()>
     if (error == nullptr || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) return error;
     if (!may_retry()) return nullptr;
     FreeErrorData(const_cast<ErrorData*>(error));
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, retry_milliseconds,
-              PG_WAIT_EXTENSION);
-    ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
+    pause_for(retry_milliseconds);
   }
 }
 
@@ -102,7 +112,7 @@ void vacuum_store() {
   ExecVacuum(make_parsestate(nullptr), statement, true);
 }
 
-void run(Oid table) {
+void run(Oid table, bool is_due) {
   // One worker at a time may wait, for a refresh or for any other lock; it will see what the
   // others came for. More would use up the server's worker slots.
   bool is_queued = false;
@@ -119,6 +129,7 @@ void run(Oid table) {
     erase_abandoned_trees();
   };
   if (!join_queue()) return;
+  if (!is_due) pause_for(gather_milliseconds);
 
   const ErrorData* error = attempt_until_unblocked(refresh_in_turn, join_queue);
   if (error != nullptr && !may_pass(*error)) {
@@ -144,7 +155,7 @@ void consider_background_refresh(Oid table, int64 changes, bool is_due) {
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
   worker.bgw_restart_time = BGW_NEVER_RESTART;
-  const Job job{MyDatabaseId, table};
+  const Job job{MyDatabaseId, table, is_due};
   memcpy(worker.bgw_extra, &job, sizeof job);
   if (!RegisterDynamicBackgroundWorker(&worker, nullptr)) {
     ereport(
@@ -175,5 +186,5 @@ void hellpk_tree_worker(Datum) {
     SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
   hellpk::pg::disable_transaction_timeout();
   pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", job.table));
-  hellpk::pg::tree::run(job.table);
+  hellpk::pg::tree::run(job.table, job.is_due);
 }
