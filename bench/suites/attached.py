@@ -37,7 +37,7 @@ def _compare_inserts(measure: str, figures: list[float]) -> None:
 def insert(db: Database) -> None:
     rows = _prepare(db) * 100
     schemas = _contenders(db)
-    _compare_inserts(f"INSERT of {rows:,} rows", [schema.time_load() for schema in schemas])
+    _compare_inserts(f"INSERT of {rows:,} rows", medians(*(s.time_load for s in schemas)))
 
     last = rows // 100 - 1
     for batch, transactions in ((1, 10_000), (100, 250)):
