@@ -47,6 +47,12 @@ INSERT INTO base (tenant) VALUES (1), (2);
 INSERT INTO heir SELECT * FROM base WHERE tenant = 1;
 SELECT * FROM hellpk_locality('base') UNION ALL SELECT * FROM hellpk_locality('heir');
 
+-- The function's own query has a part of this name.
+CREATE TEMP TABLE density (id hellpk PRIMARY KEY, tenant integer);
+SELECT hellpk_attach('density', 'tenant');
+INSERT INTO density (tenant) VALUES (1), (2);
+SELECT * FROM hellpk_locality('density');
+
 -- It needs SELECT on the whole table, and no row security.
 CREATE ROLE regress_locality;
 GRANT USAGE ON SCHEMA attach_locality TO regress_locality;

@@ -21,7 +21,9 @@ DECLARE
   parent_sql text := coalesce(@extschema@._hellpk_relative(tbl, parent, 'parent'),
                               'NULL::@extschema@.hellpk');
   -- A table that inherits from this one is placed and repacked on its own.
-  source text := (SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || tbl::text
+  -- Without its schema, a temporary table's name could mean one of the WITH queries below.
+  source text := (SELECT format('%s%s.%I', CASE WHEN relkind <> 'p' THEN 'ONLY ' END,
+                                relnamespace::regnamespace, relname)
                   FROM pg_class WHERE oid = tbl);
   table_pages float8;
   searchable boolean;
