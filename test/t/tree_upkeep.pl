@@ -124,6 +124,26 @@ sql("COMMIT PREPARED 'blocker'");
 becomes('split', 'pending_changes = 0', 'and does the work of all');
 sql('DROP TABLE split');
 
+# Each transaction changes more trees than there are worker slots.
+my @many = map { "many_$_" } 1 .. 9;
+sql(join '', map { qq{CREATE TABLE $_ (id serial PRIMARY KEY); SELECT "Ext".fingerprint_tree_create('$_');} } @many);
+my %unserved = map { $_ => 1 } @many;
+my $most_gathering = 0;
+for (1 .. 30) {
+    await_workers();
+    delete @unserved{ split /\n/, sql(<<'SQL') } if $_ > 1;
+SELECT table_name FROM "Ext".fingerprint_trees WHERE pending_changes = 0
+SQL
+    last unless %unserved;
+    my $inserts = join '', map { "INSERT INTO $_ DEFAULT VALUES;" } @many;
+    sql("SET hellpk.tree_refresh_interval = 1; BEGIN; $inserts COMMIT");
+    my $gathering = sql("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'gathering changes%'");
+    $most_gathering = $gathering if $gathering > $most_gathering;
+}
+is_deeply([keys %unserved], [], 'every tree gets its turn');
+cmp_ok($most_gathering, '<=', 1, 'and one worker at most sleeps in its slot');
+sql('DROP TABLE ' . join ',', @many);
+
 my $dump = $node->basedir . '/dump';
 succeeds('pg_dump', '-Fc', '-f', $dump, $node->connstr('postgres'));
 sql('CREATE DATABASE restored; CREATE DATABASE bare');

@@ -8,6 +8,7 @@
 extern "C" {
 #include <access/xact.h>
 #include <catalog/objectaccess.h>
+#include <common/pg_prng.h>
 #include <utils/memutils.h>
 #include <utils/snapmgr.h>
 }
@@ -124,6 +125,19 @@ void write_before_commit() {
   committing = GetCurrentSubTransactionId();
 }
 
+// From a random tree on, so that it is not always the same ones that find no worker free.
+void consider_refreshes() {
+  uint64 trees = 0;
+  const TreeChanges* changes = nullptr;
+  for (const TreeChanges* each = changed_trees; each != nullptr; each = each->next) {
+    if (pg_prng_uint64_range(&pg_global_prng_state, 0, trees++) == 0) changes = each;
+  }
+  for (; trees > 0; --trees) {
+    consider_background_refresh(changes->table, changes->count, changes->wants_refresh);
+    changes = changes->next != nullptr ? changes->next : changed_trees;
+  }
+}
+
 void on_transaction_event(XactEvent event, void*) {
   switch (event) {
     case XACT_EVENT_PRE_COMMIT:
@@ -132,10 +146,7 @@ void on_transaction_event(XactEvent event, void*) {
       return write_before_commit();
     case XACT_EVENT_COMMIT:
     case XACT_EVENT_PREPARE:
-      for (const TreeChanges* changes = changed_trees; changes != nullptr;
-           changes = changes->next) {
-        consider_background_refresh(changes->table, changes->count, changes->wants_refresh);
-      }
+      consider_refreshes();
       break;
     default:
       break;

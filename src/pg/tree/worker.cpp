@@ -13,6 +13,7 @@ extern "C" {
 #include <miscadmin.h>
 #include <parser/parser.h>
 #include <pgstat.h>
+#include <portability/instr_time.h>
 #include <postmaster/bgworker.h>
 #include <storage/latch.h>
 #include <storage/lmgr.h>
@@ -20,7 +21,6 @@ extern "C" {
 #include <utils/lsyscache.h>
 #include <utils/memutils.h>
 #include <utils/snapmgr.h>
-#include <utils/timestamp.h>
 
 PGDLLEXPORT void hellpk_tree_worker(Datum);
 }
@@ -48,9 +48,16 @@ struct Job {
   bool is_due;
 };
 
+// Not by the wall clock, whose step back would hold up every refresh of the table for as long.
 void pause_for(long milliseconds) {
-  const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-  while (const long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end)) {
+  instr_time start;
+  INSTR_TIME_SET_CURRENT(start);
+  for (;;) {
+    instr_time passed;
+    INSTR_TIME_SET_CURRENT(passed);
+    INSTR_TIME_SUBTRACT(passed, start);
+    const long left = milliseconds - static_cast<long>(INSTR_TIME_GET_MILLISEC(passed));
+    if (left <= 0) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
@@ -112,6 +119,16 @@ void vacuum_store() {
   ExecVacuum(make_parsestate(nullptr), statement, true);
 }
 
+// One worker of a database at a time, or a few busy trees would sleep in all the worker slots.
+void let_changes_gather(Oid table) {
+  bool is_alone = false;
+  attempt([&] { is_alone = acquire(TreeLock::queue, InvalidOid, true, false); });
+  if (!is_alone) return;
+  pgstat_report_activity(STATE_RUNNING, psprintf("gathering changes to table %u", table));
+  pause_for(gather_milliseconds);
+  release_from_session(TreeLock::queue, InvalidOid);
+}
+
 void run(Oid table, bool is_due) {
   // One worker at a time may wait, for a refresh or for any other lock; it will see what the
   // others came for. More would use up the server's worker slots.
@@ -129,7 +146,8 @@ void run(Oid table, bool is_due) {
     erase_abandoned_trees();
   };
   if (!join_queue()) return;
-  if (!is_due) pause_for(gather_milliseconds);
+  if (!is_due) let_changes_gather(table);
+  pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", table));
 
   const ErrorData* error = attempt_until_unblocked(refresh_in_turn, join_queue);
   if (error != nullptr && !may_pass(*error)) {
@@ -185,6 +203,5 @@ void hellpk_tree_worker(Datum) {
   for (const auto& [name, value] : settings)
     SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
   hellpk::pg::disable_transaction_timeout();
-  pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", job.table));
   hellpk::pg::tree::run(job.table, job.is_due);
 }
