@@ -37,6 +37,7 @@ sub start_pgbench {
     my $file = $node->basedir . '/pgbench_' . ++$node->{pgbench_scripts};
     PostgreSQL::Test::Utils::append_to_file($file, $script);
     my $load = { output => '' };
+    local $ENV{PGAPPNAME} = 'pgbench';
     $load->{process} = IPC::Run::start(
         [ 'pgbench', '--no-vacuum', '--file', $file, @options, $node->connstr('postgres') ],
         '<', \undef, '>&', \$load->{output});

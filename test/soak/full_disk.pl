@@ -14,9 +14,13 @@ $node->safe_psql('db', join ';', 'CREATE EXTENSION hellpk', $TABLES, $FEATURES, 
 
 sub leave_free {
     my ($kilobytes) = @_;
-    unlink "$disk/filler";
-    my ($free) = `df --output=avail -k $disk` =~ /(\d+)/;
-    system('fallocate', '--length', ($free - $kilobytes) . 'KiB', "$disk/filler") == 0 or die 'cannot fill the disk';
+    # A background refresh may take some space between the two steps.
+    for (1 .. 20) {
+        unlink "$disk/filler";
+        my ($free) = `df --output=avail -k $disk` =~ /(\d+)/;
+        return if system('fallocate', '--length', ($free - $kilobytes) . 'KiB', "$disk/filler") == 0;
+    }
+    die 'cannot fill the disk';
 }
 
 my $failures = 0;

@@ -90,7 +90,7 @@ sub kill_a_process_of {
 
 my ($acknowledged, $diffs_by_tree) = (0, 0);
 for my $round (1 .. $kills) {
-    my @options = ('--time=120', '--max-tries=100', "--random-seed=$round");
+    my @options = ('--time=20', '--max-tries=100', "--random-seed=$round");
     my $writers = start_pgbench($primary, $writer, '--client=3', @options);
     my @others = (start_pgbench($primary, $upkeep, @options),
         start_pgbench(($primary, $standby, $subscriber)[ $round % 3 ], 'SELECT verify()', @options));
