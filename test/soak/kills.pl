@@ -52,6 +52,13 @@ my $writer = q{
     ROLLBACK TO doomed;
     COMMIT;
 };
+# To a snapshot that is older than its lock, a table that pg_repack has just swapped lacks rows.
+my $reader = q{
+    BEGIN;
+    LOCK item, event IN ACCESS SHARE MODE;
+    SELECT verify();
+    COMMIT;
+};
 my $upkeep = q{
     \set action random(1, 8)
     \if :action <= 3
@@ -71,7 +78,7 @@ my $upkeep = q{
 sub wait_until_up {
     my ($node) = @_;
     for (1 .. 3000) {
-        return if ($node->psql('postgres', 'SELECT'))[0] == 0;
+        return if (run_program('pg_isready', '--dbname', $node->connstr('postgres')))[0] == 0;
         sleep 0.02;
     }
     BAIL_OUT($node->name . ' did not recover');
@@ -93,7 +100,7 @@ for my $round (1 .. $kills) {
     my @options = ('--time=20', '--max-tries=100', "--random-seed=$round");
     my $writers = start_pgbench($primary, $writer, '--client=3', @options);
     my @others = (start_pgbench($primary, $upkeep, @options),
-        start_pgbench(($primary, $standby, $subscriber)[ $round % 3 ], 'SELECT verify()', @options));
+        start_pgbench(($primary, $standby, $subscriber)[ $round % 3 ], $reader, @options));
     my $repack = $round % 4 == 0 && IPC::Run::start([ 'hellpk', 'repack', '--force', $primary->connstr('postgres') ],
         '<', \undef, '>&', \my $ignored);
     sleep 0.1 + rand 0.6;
