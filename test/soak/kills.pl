@@ -129,7 +129,7 @@ for my $round (1 .. $kills) {
 }
 
 my $expected = join '|', 'deadlock detected', 'terminating', 'could not (send|receive|connect)',
-  'connection to (client|server)', 'the database system is', 'canceling', 'slot .* is active',
+  'connection to (client|server)', 'the database system is', 'canceling', '(slot|origin) .* is (already )?active',
   'conflict with recovery', 'repack';
 for my $node ($primary, $standby, $subscriber) {
     my %surprises = map { $_ => 1 } grep { !/$expected/ }
