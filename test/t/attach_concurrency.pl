@@ -66,14 +66,12 @@ is_sound('afterwards');
 
 for my $round (1 .. 2 * $scale) {
     my $before = $node->safe_psql('postgres', 'SELECT count(*) FROM ledger');
-    my $load = do {
-        local $ENV{PGAPPNAME} = 'writer';
-        start_pgbench($node, $churn, '--client=4', '--time=120');
-    };
+    my $log_length = -s $node->logfile;
+    my $load = start_pgbench($node, $churn, '--client=4', '--time=120');
     $node->poll_query_until('postgres', "SELECT count(*) > $before + 100 FROM ledger") or die 'no progress';
-    kill 'KILL', $node->safe_psql('postgres', "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'writer'");
+    kill 'KILL', $node->safe_psql('postgres', "SELECT min(pid) FROM pg_stat_activity WHERE application_name = 'pgbench'");
     finish_pgbench($load);
-    $node->poll_query_until('postgres', 'SELECT true') or die 'no recovery';
+    $node->wait_for_log(qr/ready to accept connections/, $log_length);
     is_sound("after kill $round");
 }
 
