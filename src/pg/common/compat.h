@@ -9,6 +9,7 @@ extern "C" {
 #include <access/tableam.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_constraint.h>
+#include <catalog/pg_namespace.h>
 #include <catalog/pg_proc.h>
 #include <commands/explain.h>
 #include <commands/vacuum.h>
@@ -57,6 +58,14 @@ inline AclResult execute_permission(Oid function, Oid role) {
   return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE);
 #else
   return pg_proc_aclcheck(function, role, ACL_EXECUTE);
+#endif
+}
+
+inline AclResult usage_permission(Oid schema, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(NamespaceRelationId, schema, role, ACL_USAGE);
+#else
+  return pg_namespace_aclcheck(schema, role, ACL_USAGE);
 #endif
 }
 

@@ -18,9 +18,16 @@ void deny(AclResult reason, Oid relation) {
 
 }  // namespace
 
+void require_usage_of_schema(Oid relation) {
+  const Oid schema = get_rel_namespace(relation);
+  const AclResult access = usage_permission(schema, GetUserId());
+  if (access != ACLCHECK_OK) aclcheck_error(access, OBJECT_SCHEMA, get_namespace_name(schema));
+}
+
 void require_read_of_all_rows(Oid table) {
   const AclResult access = pg_class_aclcheck(table, GetUserId(), ACL_SELECT);
   if (access != ACLCHECK_OK) deny(access, table);
+  require_usage_of_schema(table);
   if (check_enable_rls(table, InvalidOid, true) == RLS_ENABLED) {
     ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
             errmsg("row-level security hides rows of table \"%s\"", get_rel_name(table)),
@@ -31,6 +38,22 @@ void require_read_of_all_rows(Oid table) {
 
 void require_ownership(Oid relation) {
   if (!owns_relation(relation, GetUserId())) deny(ACLCHECK_NOT_OWNER, relation);
+}
+
+// After an error, the abort of the (sub)transaction restores the role and the settings.
+void run_as_owner(Relation table, Callback<void()> body) {
+  Oid caller = InvalidOid;
+  int restrictions = 0;
+  GetUserIdAndSecContext(&caller, &restrictions);
+  // A foreign key's action lifts FORCE ROW LEVEL SECURITY, which the owner's code must not inherit.
+  SetUserIdAndSecContext(table->rd_rel->relowner,
+                         (restrictions | SECURITY_RESTRICTED_OPERATION) & ~SECURITY_NOFORCE_RLS);
+  const int level = NewGUCNestLevel();
+  set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+                    GUC_ACTION_SAVE, true, 0, false);
+  body();
+  AtEOXact_GUC(false, level);
+  SetUserIdAndSecContext(caller, restrictions);
 }
 
 }  // namespace hellpk::pg
