@@ -42,10 +42,14 @@ target_compile_options(extension PRIVATE -fno-strict-aliasing -fwrapv)
 target_link_libraries(extension PRIVATE core)
 
 file(GLOB_RECURSE sql_sources CONFIGURE_DEPENDS src/pg/*.sql)
-set(install_script ${CMAKE_BINARY_DIR}/hellpk--${version}.sql)
-add_custom_command(OUTPUT ${install_script} DEPENDS ${sql_sources}
-                   COMMAND ${CMAKE_SOURCE_DIR}/scripts/lib/assemble-sql ${install_script})
-add_custom_target(install_script ALL DEPENDS ${install_script})
+file(GLOB scripts RELATIVE ${CMAKE_SOURCE_DIR}/src/pg/update CONFIGURE_DEPENDS src/pg/update/*)
+list(TRANSFORM scripts REPLACE ".+" "${CMAKE_BINARY_DIR}/hellpk--\\0--${version}.sql")
+list(APPEND scripts ${CMAKE_BINARY_DIR}/hellpk--${version}.sql)
+foreach(script ${scripts})
+  add_custom_command(OUTPUT ${script} DEPENDS ${sql_sources} scripts/lib/assemble-sql
+                     COMMAND ${CMAKE_SOURCE_DIR}/scripts/lib/assemble-sql ${script})
+endforeach()
+add_custom_target(scripts ALL DEPENDS ${scripts})
 
 add_executable(hellpk ${cli_sources})
 target_include_directories(hellpk SYSTEM PRIVATE ${pg_includedir})
@@ -55,7 +59,7 @@ target_link_libraries(hellpk PRIVATE core ${LIBPQ} Threads::Threads)
 install(TARGETS extension DESTINATION ${pg_pkglibdir})
 install(TARGETS hellpk DESTINATION ${pg_bindir})
 install(FILES docs/hellpk.1 DESTINATION ${pg_mandir}/man1)
-install(FILES hellpk.control ${install_script} DESTINATION ${pg_sharedir}/extension)
+install(FILES hellpk.control ${scripts} DESTINATION ${pg_sharedir}/extension)
 
 if(HELLPK_TESTS)
   enable_testing()

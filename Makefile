@@ -12,7 +12,8 @@ SERVER_OBJS := $(call objects_of,pg)
 MODULE_big = hellpk
 OBJS = $(CORE_OBJS) $(SERVER_OBJS)
 SHLIB_LINK = -lstdc++
-DATA_built = hellpk--$(EXTVERSION).sql
+EARLIER_VERSIONS := $(notdir $(wildcard src/pg/update/*))
+DATA_built = hellpk--$(EXTVERSION).sql $(EARLIER_VERSIONS:%=hellpk--%--$(EXTVERSION).sql)
 SCRIPTS_built = hellpk
 EXTRA_CLEAN = obj
 

@@ -1,6 +1,6 @@
 -- Checks on the columns that hellpk_attach is given.
 
-CREATE FUNCTION _hellpk_base_type(type regtype) RETURNS regtype
+CREATE FUNCTION @extschema@._hellpk_base_type(type regtype) RETURNS regtype
   LANGUAGE sql STABLE STRICT PARALLEL SAFE
   RETURN (WITH RECURSIVE chain (link) AS (
             SELECT type::oid
@@ -9,7 +9,7 @@ CREATE FUNCTION _hellpk_base_type(type regtype) RETURNS regtype
           SELECT link FROM chain JOIN pg_catalog.pg_type ON oid = link WHERE typtype <> 'd');
 
 -- The column's type, or an error if it cannot play that role.
-CREATE FUNCTION _hellpk_column_type(tbl regclass, column_name name, role text, allowed regtype[])
+CREATE FUNCTION @extschema@._hellpk_column_type(tbl regclass, column_name name, role text, allowed regtype[])
   RETURNS regtype LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   attribute pg_attribute;
@@ -41,7 +41,7 @@ END
 $$;
 
 -- SQL for the key that a parent or family column holds or stands for.
-CREATE FUNCTION _hellpk_relative(tbl regclass, column_name name, role text)
+CREATE FUNCTION @extschema@._hellpk_relative(tbl regclass, column_name name, role text)
   RETURNS text LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
   SELECT CASE type
            WHEN '@extschema@.hellpk'::regtype THEN quote_ident(column_name)
@@ -57,7 +57,7 @@ CREATE FUNCTION _hellpk_relative(tbl regclass, column_name name, role text)
 $$;
 
 -- The one column of the primary key that is a hellpk and names no ancestor.
-CREATE FUNCTION _hellpk_default_key(tbl regclass, ancestors name[])
+CREATE FUNCTION @extschema@._hellpk_default_key(tbl regclass, ancestors name[])
   RETURNS name LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   candidates name[] := ARRAY(

@@ -1,5 +1,5 @@
 -- The start of attach and of detach.
-CREATE FUNCTION _hellpk_lock_for_attaching(tbl regclass)
+CREATE FUNCTION @extschema@._hellpk_lock_for_attaching(tbl regclass)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   IF tbl IS NULL THEN
@@ -20,7 +20,7 @@ END
 $$;
 
 -- Adds one CHECK unless it is there already. With no `expression`, there must be none.
-CREATE FUNCTION _hellpk_add_check(tbl regclass, check_name name, key name, other name, expression text)
+CREATE FUNCTION @extschema@._hellpk_add_check(tbl regclass, check_name name, key name, other name, expression text)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   old_key name := @extschema@._hellpk_checked_column(tbl, check_name, 1);
@@ -43,7 +43,7 @@ END
 $$;
 
 -- Validates a CHECK, naming a row that breaks it. `range` picks the functions for its bounds.
-CREATE FUNCTION _hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
+CREATE FUNCTION @extschema@._hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   example text;
@@ -63,7 +63,7 @@ END
 $$;
 
 -- Partitions that were attached by themselves give way to their table's trigger.
-CREATE FUNCTION _hellpk_take_over_partitions(root regclass, new_domain integer)
+CREATE FUNCTION @extschema@._hellpk_take_over_partitions(root regclass, new_domain integer)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   part record;
@@ -81,7 +81,7 @@ END
 $$;
 
 -- Sets the fillfactor and the CLUSTER mark, saying what they replace.
-CREATE FUNCTION _hellpk_mark_leaf(leaf regclass, key name, fillfactor integer)
+CREATE FUNCTION @extschema@._hellpk_mark_leaf(leaf regclass, key name, fillfactor integer)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   key_index regclass := @extschema@._hellpk_key_index(leaf, key);
@@ -104,7 +104,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
+CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
     domain integer = 0, key name = NULL, time_column name = NULL, fillfactor integer = 90,
     placement boolean = true, validate boolean = true)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -199,10 +199,11 @@ BEGIN
   END IF;
 END
 $$;
-COMMENT ON FUNCTION hellpk_attach IS
+COMMENT ON FUNCTION @extschema@.hellpk_attach(regclass, name, name, integer, name, name, integer,
+    boolean, boolean) IS
   'makes a table fill its keys from a parent column, check them, and keep siblings together';
 
-CREATE FUNCTION hellpk_detach(tbl regclass)
+CREATE FUNCTION @extschema@.hellpk_detach(tbl regclass)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   arguments text[];
@@ -237,4 +238,4 @@ BEGIN
   END LOOP;
 END
 $$;
-COMMENT ON FUNCTION hellpk_detach IS 'undoes hellpk_attach; the keys stay';
+COMMENT ON FUNCTION @extschema@.hellpk_detach(regclass) IS 'undoes hellpk_attach; the keys stay';

@@ -1,12 +1,12 @@
-CREATE FUNCTION _hellpk_rows_per_page(tbl regclass, OUT leaf oid, OUT rows_per_page float8)
+CREATE FUNCTION @extschema@._hellpk_rows_per_page(tbl regclass, OUT leaf oid, OUT rows_per_page float8)
   RETURNS SETOF record AS 'MODULE_PATHNAME', 'hellpk_rows_per_page' LANGUAGE c STRICT ROWS 10;
-CREATE FUNCTION _hellpk_page_of(tid) RETURNS bigint
+CREATE FUNCTION @extschema@._hellpk_page_of(tid) RETURNS bigint
   AS 'MODULE_PATHNAME', 'hellpk_page_of' LANGUAGE c STRICT IMMUTABLE PARALLEL SAFE;
 
 -- A small table is read whole. In a large one, sampled rows pick the parents, whose key ranges are
 -- then read. A parent is picked in proportion to its rows, so it is weighed by their inverse. The
 -- first few picks show how many can be afforded.
-CREATE FUNCTION hellpk_locality(tbl regclass, OUT rows bigint, OUT parents bigint,
+CREATE FUNCTION @extschema@.hellpk_locality(tbl regclass, OUT rows bigint, OUT parents bigint,
     OUT pages_per_parent numeric, OUT ideal_pages_per_parent numeric, OUT needs_repack boolean)
   LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -86,5 +86,5 @@ BEGIN
   ideal_pages_per_parent := round(ideal_pages_per_parent, 1);
 END
 $$;
-COMMENT ON FUNCTION hellpk_locality IS
+COMMENT ON FUNCTION @extschema@.hellpk_locality(regclass) IS
   'how many pages hold each parent''s rows, beside how many would after a repack';

@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 -- Names that begin with an underscore are internal.
 
 CREATE FUNCTION _hellpk_require_read(tbl regclass) RETURNS void

@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 CREATE TYPE hellpk_fingerprint;
 
 CREATE FUNCTION _hellpk_fingerprint_in(cstring) RETURNS hellpk_fingerprint

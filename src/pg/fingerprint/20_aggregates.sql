@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 -- The encoding is stable, not immutable: it reads enum labels and column names.
 CREATE FUNCTION fingerprint_row_bytes(VARIADIC "any") RETURNS bytea
   AS 'MODULE_PATHNAME', 'hellpk_fingerprint_row_bytes' LANGUAGE c STABLE PARALLEL SAFE COST 5;

@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 CREATE TYPE hellpk;
 
 CREATE FUNCTION _hellpk_in(cstring) RETURNS hellpk

@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 CREATE FUNCTION _hellpk_sortsupport(internal) RETURNS void
   AS 'MODULE_PATHNAME', 'hellpk_sortsupport' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION _hellpk_btree_options(internal) RETURNS void
@@ -25,9 +27,9 @@ COMMENT ON OPERATOR CLASS hellpk_ops USING btree IS 'keys in unsigned order';
 -- Skip scans arrived in 18, and step through 16 bytes the same way for both types.
 DO $$
 BEGIN
-  IF to_regproc('pg_catalog.uuid_skipsupport') IS NOT NULL THEN
+  IF pg_catalog.to_regproc('pg_catalog.uuid_skipsupport') IS NOT NULL THEN
     ALTER OPERATOR FAMILY hellpk_ops USING btree ADD
-      FUNCTION 6 (hellpk, hellpk) uuid_skipsupport(internal);
+      FUNCTION 6 (hellpk, hellpk) pg_catalog.uuid_skipsupport(internal);
   END IF;
 END
 $$;
@@ -55,20 +57,28 @@ CREATE OPERATOR CLASS hellpk_minmax_ops DEFAULT FOR TYPE hellpk USING brin AS
   OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
   OPERATOR 1 < (hellpk, uuid), OPERATOR 2 <= (hellpk, uuid), OPERATOR 3 = (hellpk, uuid),
   OPERATOR 4 >= (hellpk, uuid), OPERATOR 5 > (hellpk, uuid),
-  FUNCTION 1 brin_minmax_opcinfo, FUNCTION 2 brin_minmax_add_value,
-  FUNCTION 3 brin_minmax_consistent, FUNCTION 4 brin_minmax_union;
+  FUNCTION 1 pg_catalog.brin_minmax_opcinfo,
+  FUNCTION 2 pg_catalog.brin_minmax_add_value,
+  FUNCTION 3 pg_catalog.brin_minmax_consistent,
+  FUNCTION 4 pg_catalog.brin_minmax_union;
 CREATE OPERATOR CLASS hellpk_minmax_multi_ops FOR TYPE hellpk USING brin AS
   OPERATOR 1 <, OPERATOR 2 <=, OPERATOR 3 =, OPERATOR 4 >=, OPERATOR 5 >,
   OPERATOR 1 < (hellpk, uuid), OPERATOR 2 <= (hellpk, uuid), OPERATOR 3 = (hellpk, uuid),
   OPERATOR 4 >= (hellpk, uuid), OPERATOR 5 > (hellpk, uuid),
-  FUNCTION 1 brin_minmax_multi_opcinfo, FUNCTION 2 brin_minmax_multi_add_value,
-  FUNCTION 3 brin_minmax_multi_consistent, FUNCTION 4 brin_minmax_multi_union,
-  FUNCTION 5 brin_minmax_multi_options, FUNCTION 11 _hellpk_distance;
+  FUNCTION 1 pg_catalog.brin_minmax_multi_opcinfo,
+  FUNCTION 2 pg_catalog.brin_minmax_multi_add_value,
+  FUNCTION 3 pg_catalog.brin_minmax_multi_consistent,
+  FUNCTION 4 pg_catalog.brin_minmax_multi_union,
+  FUNCTION 5 pg_catalog.brin_minmax_multi_options,
+  FUNCTION 11 _hellpk_distance(internal, internal);
 CREATE OPERATOR CLASS hellpk_bloom_ops FOR TYPE hellpk USING brin AS
   OPERATOR 1 =, OPERATOR 1 = (hellpk, uuid),
-  FUNCTION 1 brin_bloom_opcinfo, FUNCTION 2 brin_bloom_add_value,
-  FUNCTION 3 brin_bloom_consistent, FUNCTION 4 brin_bloom_union,
-  FUNCTION 5 brin_bloom_options, FUNCTION 11 _hellpk_hash(hellpk);
+  FUNCTION 1 pg_catalog.brin_bloom_opcinfo,
+  FUNCTION 2 pg_catalog.brin_bloom_add_value,
+  FUNCTION 3 pg_catalog.brin_bloom_consistent,
+  FUNCTION 4 pg_catalog.brin_bloom_union,
+  FUNCTION 5 pg_catalog.brin_bloom_options,
+  FUNCTION 11 _hellpk_hash(hellpk);
 COMMENT ON OPERATOR CLASS hellpk_minmax_ops USING brin IS 'least and greatest key of a block range';
 COMMENT ON OPERATOR CLASS hellpk_minmax_multi_ops USING brin IS 'key intervals of a block range';
 COMMENT ON OPERATOR CLASS hellpk_bloom_ops USING brin IS 'Bloom filter of a block range';

@@ -1,3 +1,5 @@
+SET LOCAL search_path = @extschema@, pg_temp;
+
 CREATE FUNCTION _prefilter_handler(internal) RETURNS index_am_handler
   AS 'MODULE_PATHNAME', 'prefilter_handler' LANGUAGE c;
 

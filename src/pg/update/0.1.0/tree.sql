@@ -1,0 +1,1 @@
+\i tree/20_tree.sql
