@@ -32,6 +32,7 @@ enter_clone() {
 check_installed() {
   [[ $(hellpk --version) == "hellpk $version" ]] || fail "the command has the wrong version"
   [[ $(man hellpk) == *'hellpk repack'* ]] || fail "no man page"
+  [[ -f $(pg_config --sharedir)/extension/hellpk--0.1.0--$version.sql ]] || fail "no update script"
   pg_virtualenv bash -euo pipefail -c '
     scripts/lib/doc-blocks docs/installing.md sql | psql --set ON_ERROR_STOP=1
     createdb example

@@ -1,30 +1,62 @@
-# Every SQL example in the README and the manual runs, and the reference names every public object.
+# The links of the README and the manual lead somewhere, every SQL example runs and prints what the page
+# shows, and the reference names every public object.
 use strict;
 use warnings;
 use DocBlocks;
+use File::Basename;
 use HellpkTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('docs');
-for my $page ('README.md', glob 'docs/*.md') {
-    my $text = slurp_file($page);
-    for my $link ($text =~ /\]\((?!https?:)([^)#]+)/g) {
-        my $target = $page =~ m{/} ? "docs/$link" : $link;
-        ok(-e $target, "$page links to $link") if $target =~ m{^docs/[^/]+$};
+
+sub check_links {
+    my ($page) = @_;
+    for my $link (slurp_file($page) =~ /\]\((?!https?:)([^)]+)\)/g) {
+        my ($file, $anchor) = split /#/, $link;
+        my $target = $file eq '' ? $page : dirname($page) . "/$file";
+        ok(-e $target && (!defined $anchor || grep { $_ eq $anchor } doc_anchors($target)), "$page links to $link");
     }
-    # Such a page needs more than one server, and names the test that runs it.
-    if (my ($test) = $text =~ /<!-- tested by (\S+) -->/) {
-        ok(-e $test, "$page is run by $test") if $test =~ /^test/;
-        next;
-    }
-    my $sql = join "\n", map { $_->{code} } grep { $_->{language} eq 'sql' } doc_blocks($page);
-    next if $sql eq '';
-    $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS example WITH (FORCE); CREATE DATABASE example');
-    $sql = "CREATE EXTENSION hellpk;\n$sql" if $sql !~ /CREATE EXTENSION hellpk/;
-    my ($status, undef, $errors) = $node->psql('example', $sql);
-    is($status, 0, "the examples in $page run") or diag $errors;
 }
+
+# Pages leave out psql's row count and its padding, and show plans as servers before 18 print them.
+sub as_shown {
+    my ($printed) = @_;
+    $printed =~ s/^(\(\d+ rows?\)|\s*(Index Searches|Buffers|Planning):.*)$//mg;
+    $printed =~ s/(rows=\d+)\.00/$1/g;
+    return map { s/^\s+|\s+$//gr } grep { /\S/ } split /\n/, $printed;
+}
+
+my $outputs = 0;
+
+sub check_examples {
+    my ($page) = @_;
+    my @blocks = grep { $_->{language} eq 'sql' } doc_blocks($page) or return;
+    my $sql = join '', map { "$_->{code}\\echo END OF BLOCK\n" } @blocks;
+    $sql = "CREATE EXTENSION hellpk;\n$sql" if $sql !~ /CREATE EXTENSION hellpk/;
+    $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS example WITH (FORCE); CREATE DATABASE example');
+    my ($status, $printed, $errors) =
+      $node->psql('example', "\\pset format aligned\n\\pset tuples_only off\n$sql");
+    is($status, 0, "the examples in $page run") or diag $errors;
+
+    my @printed = split /^END OF BLOCK$/m, $printed;
+    for my $n (grep { defined $blocks[$_]{output} } 0 .. $#blocks) {
+        my @shown = as_shown($blocks[$n]{output});
+        is_deeply([ (as_shown($printed[$n]))[ -@shown .. -1 ] ], \@shown, "$page: the output under $blocks[$n]{heading}");
+        $outputs++;
+    }
+}
+
+for my $page ('README.md', glob 'docs/*.md') {
+    check_links($page);
+    # Such a page needs more than one server, and names the test that runs it.
+    if (my ($test) = slurp_file($page) =~ /<!-- tested by (\S+) -->/) {
+        ok(-e $test, "$page is run by $test");
+    } else {
+        check_examples($page);
+    }
+}
+cmp_ok($outputs, '>=', 4, 'printed outputs were compared');
 
 my $reference = slurp_file('docs/reference.md');
 my @public = split /\n/, $node->safe_psql('postgres', q{

@@ -1,0 +1,44 @@
+# Every feature, while the server drops all its caches wherever it could be told to. A pointer into a
+# cache that is kept too long then reads freed memory. Only a server with assertions can do this, and
+# it is so slow that the tables are tiny.
+use strict;
+use warnings;
+use EveryFeature;
+use HellpkTest;
+use Test::More;
+
+my $node = start_node('discard_caches');
+$node->safe_psql('postgres', join ';', $TABLES, $FEATURES, load_items(200), q{
+    INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
+    CREATE TABLE late (id hellpk PRIMARY KEY, tenant integer);
+    ANALYZE});
+
+my ($id, $fingerprint) = split /\|/, $node->safe_psql('postgres', q{
+    SELECT (SELECT id FROM event WHERE part = 7 LIMIT 1), range_fingerprint(event) FROM event});
+
+for my $step (
+    [ 'attach', q{SELECT FROM hellpk_attach('late', 'tenant'); SELECT count(*) FROM hellpk_tables}, 3 ],
+    [ 'insert', q{INSERT INTO item (tenant, token, amount) VALUES (7, 7000, 0), (7, 7001, 0) RETURNING tenant}, "7\n7" ],
+    [ 'key range', 'SELECT count(*) FROM item WHERE tenant = 7', 4 ],
+    [ 'key ranges', 'SELECT count(*) FROM item WHERE tenant = ANY (ARRAY[7, 8])', 6 ],
+    [ 'family range', 'SELECT count(*) FROM event WHERE tenant = 7', 2 ],
+    [ 'locality', q{SELECT rows FROM hellpk_locality('event')}, 400 ],
+    [ 'prefilter load', q{SELECT prefilter_load('event_bloom'), prefilter_check('item_cuckoo')}, 't|402' ],
+    [ 'gate', "SELECT part FROM event WHERE id = '$id'; SELECT count(*) FROM item WHERE token = -1", "7\n0" ],
+    [ 'aggregate', 'SELECT range_fingerprint(event) FROM event', $fingerprint ],
+    [ 'tree read', q{SELECT table_fingerprint('event')}, $fingerprint ],
+    [ 'tree write', q{UPDATE item SET amount = 5 WHERE token = 7000; SELECT fingerprint_tree_refresh('item');
+                      SELECT fingerprint_tree_aggregate('item', 'total', NULL::bigint)}, "ready\n5" ],
+    [ 'tree status', 'SELECT DISTINCT state FROM fingerprint_trees', 'ready' ],
+    [ 'reconciliation', q{BEGIN; SELECT reconcile_open('item', scan => true) AS handle \gset
+                          SELECT FROM reconcile_initiate(:handle); SELECT rows FROM reconcile_info(:handle)}, 402 ],
+    [ 'VACUUM', 'DELETE FROM item WHERE token = 7001 RETURNING tenant; VACUUM item', 7 ],
+) {
+    my ($name, $sql, $expected) = @$step;
+    my (undef, $out, $err) = $node->psql('postgres', "SET enable_seqscan = off; SET debug_discard_caches = 1; $sql");
+    is($out =~ s/^\n+//r, $expected, $name) or diag $err;
+}
+
+is(($node->psql('postgres', "UPDATE item SET amount = 0 WHERE token = 7000; $VERIFY"))[2], '', 'all is well afterwards');
+
+done_testing;

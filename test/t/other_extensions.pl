@@ -1,0 +1,41 @@
+# hellpk beside pg_stat_statements and auto_explain, which use the same hooks: each must still do its
+# job, whichever is loaded first, and inside functions too.
+use strict;
+use warnings;
+use EveryFeature;
+use HellpkTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = start_node('other_extensions', conf => q{
+    pg_stat_statements.track = all
+    pg_stat_statements.track_planning = on
+    auto_explain.log_analyze = on
+    auto_explain.log_verbose = on
+    auto_explain.log_triggers = on
+    auto_explain.log_nested_statements = on});
+
+for my $libraries ('hellpk,pg_stat_statements,auto_explain', 'auto_explain,pg_stat_statements,hellpk',
+    'pg_stat_statements,auto_explain') {
+    $node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
+    $node->restart;
+    $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS app WITH (FORCE); CREATE DATABASE app');
+    my $logged = -s $node->logfile;
+    my ($status, undef, $errors) = $node->psql('app', join ';',
+        'CREATE EXTENSION hellpk; CREATE EXTENSION pg_stat_statements; SET auto_explain.log_min_duration = 0',
+        $TABLES, $FEATURES, load_items(2000),
+        q{INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
+          SELECT prefilter_load('event_bloom'); ANALYZE}, $VERIFY);
+    is($status, 0, "$libraries: every feature works") or diag $errors;
+
+    my $log = slurp_file($node->logfile, $logged);
+    like($log, qr/Custom Scan \(Prefilter\).*?Lookups Skipped: [1-9]/s, "$libraries: auto_explain shows the prefilter");
+    like($log, qr/Index Cond: .*_hellpk_first_child/, "$libraries: and the key range");
+    is($node->safe_psql('app', q{
+        DO 'BEGIN PERFORM pg_stat_statements_reset(); END';
+        SELECT amount FROM item WHERE token = -1; SELECT amount FROM item WHERE token = -2;
+        SELECT plans, calls, rows FROM pg_stat_statements WHERE query LIKE 'SELECT amount FROM item%'}),
+        '2|2|0', "$libraries: pg_stat_statements counts skipped lookups");
+}
+
+done_testing;
