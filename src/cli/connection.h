@@ -49,6 +49,7 @@ class Result {
   explicit Result(pg_result* result);
 
   int rows() const;
+  unsigned type(int column) const;  // its OID
   bool is_null(int row, int column) const;
   // NULL reads as the empty string. A view lasts as long as the result.
   std::string_view view(int row, int column) const;
@@ -62,12 +63,27 @@ class Result {
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
 };
 
-// Runs kPinnedSettings, so qualify every name outside pg_catalog. Ctrl-C makes any wait throw,
-// and the destructor then cancels the running query.
+// Of the hosts that a connection string names, the one that answered.
+struct Address {
+  std::string host;
+  std::string hostaddr;  // empty for a Unix socket
+  std::string port;
+};
+
+struct SameDatabase {};
+inline constexpr SameDatabase kSameDatabase;
+
+// Works under pinned_settings(), so qualify every name outside pg_catalog. A pooler hands the
+// session to other clients between transactions, so there the settings are made anew, and local, in
+// each transaction. Callers too must use SET LOCAL, and put nothing after a COMMIT in a script.
+//
+// Ctrl-C makes any wait throw, and the destructor then cancels the running query.
 class Connection {
  public:
   // `label` names the database in messages. `conninfo` is a connection string, URI or name.
   Connection(std::string label, const std::string& conninfo);
+  // Connects to the address that `first` reached. Throws unless it finds the same database there.
+  Connection(SameDatabase, const Connection& first);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -92,19 +108,31 @@ class Connection {
   // Waits until any of them can receive(), and returns it.
   static Connection& wait_for_any(const std::vector<Connection*>& connections);
 
+  // Throws if this transaction is in another server or database than the first was.
+  void check_same_database();
   // Makes a statement fail, with a hint about --wait, once it has waited this long for a lock.
   void limit_lock_waits(int seconds);
-  // Puts the user's schemas, and the extension's, after pg_catalog. Until the path is pinned again,
-  // qualify any function or operator whose argument types do not match exactly.
-  void use_user_search_path();
+  // Puts the user's schemas after pg_catalog. Until the path is pinned again, qualify any function
+  // or operator whose argument types do not match exactly. `with_extension` adds the extension's
+  // schema, unless a less trusted role can create objects there.
+  void use_user_search_path(bool with_extension = false);
+  // Neither takes a snapshot, nor a round trip if the path is already so.
   void pin_search_path();
+  // From now on, text passes in the database's own encoding. Not for a transaction.
+  void use_raw_bytes();
 
   // The OID, if any, that `name` means under the user's own search_path. Not for a transaction.
   std::optional<std::string> find_relation(const std::string& name);
-  // Quoted. Throws if the database lacks the extension.
+  // Quoted. Throws if the database lacks the extension, or has a version that does not fit.
   const std::string& extension_schema();
   const std::string& label() const { return label_; }
+  // The answer to kIdentityQuery.
+  const std::string& identity() const { return identity_; }
+  Address address() const;
+  // False behind a pooler.
+  bool has_own_session() const { return has_own_session_; }
   std::string client_encoding() const;
+  std::string server_encoding() const;
   bool is_open() const;
   int server_version() const;  // such as 150020
 
@@ -112,19 +140,38 @@ class Connection {
 
  private:
   [[noreturn]] void fail_with_libpq_message(const std::string& prefix) const;
+  void connect(const Address& address);
+  void check_identity(const Result& answer) const;
+  Result run(const std::string& script);
+  std::string settings(std::string_view command) const;
+  // Whether the next statement begins a transaction in a session that others use too.
+  bool lacks_settings() const;
+  void set(const std::string& setting);
+  void set_search_path(const std::string& schemas);
   bool has_result();
   void cancel();
-  Result checked(pg_result* result) const;
+  Result checked(pg_result* result);
 
   std::string label_;
-  std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_;
+  std::string conninfo_;
+  std::string identity_;
+  std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_{nullptr, nullptr};
+  bool has_own_session_ = false;
+  bool commits_on_receipt_ = false;  // send() began a transaction, to hold the settings
   std::string user_search_path_;
+  std::string search_path_;
+  bool search_path_is_set_ = false;  // false once a rollback or a caller's SET may have changed it
+  std::string lock_timeout_;         // the whole setting, or empty
   std::string extension_schema_;
-  bool limits_lock_waits_ = false;
+  std::optional<bool> trusts_extension_schema_;
 };
 
-// SET statements under which every value's text is exact, and reads back alike on any server.
-extern const char* const kPinnedSettings;
+// One value, which names a database of a running server.
+extern const char* const kIdentityQuery;
+
+// Statements under which every value's text is exact, and reads back alike on any server.
+// `command` is SET or SET LOCAL.
+std::string pinned_settings(std::string_view command);
 
 std::string quote_identifier(std::string_view name);
 std::string quote_literal(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <mutex>
@@ -37,11 +38,14 @@ void print(std::string_view text) {
 
 void note(const std::string& line) {
   clear_progress();
-  std::fprintf(stderr, "%s\n", line.c_str());
+  std::fprintf(stderr, "%s\n", printable(line).c_str());
 }
 
 void set_activity(std::string activity) {
-  if (isatty(STDERR_FILENO)) current_activity = std::move(activity);
+  if (isatty(STDERR_FILENO)) {
+    std::ranges::replace(activity, '\n', ' ');
+    current_activity = printable(activity);
+  }
   show_progress();
 }
 
@@ -57,6 +61,7 @@ void show_progress() {
 }
 
 void clear_progress() {
+  const std::lock_guard lock(drawing);
   if (drawn) std::fputs("\r\033[K", stderr);
   drawn = false;
 }

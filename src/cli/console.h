@@ -4,10 +4,14 @@
 #include <string>
 #include <string_view>
 
+#include "cli/printable.h"
+
 namespace hellpk::cli {
 
-// Writes at once. Throws if the text cannot be written: a partial result is an error.
+// Writes at once, and exactly: pass other people's text through printable.h first. Throws if the
+// text cannot be written, as a partial result is an error.
 void print(std::string_view text);
+// Escapes control characters itself, as does set_activity().
 void note(const std::string& line);
 
 // Says what the command is doing. show_progress() draws it, at most ten times a second.

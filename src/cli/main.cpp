@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
-#include <iostream>
 #include <map>
 
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/console.h"
 
 namespace hellpk::cli {
 namespace {
@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
   try {
     return static_cast<int>(hellpk::cli::run(argc, argv));
   } catch (const std::exception& error) {
-    std::cerr << "hellpk: " << error.what() << '\n';
+    hellpk::cli::note(std::string("hellpk: ") + error.what());
     return static_cast<int>(hellpk::cli::ExitStatus::kError);
   }
 }

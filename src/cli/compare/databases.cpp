@@ -10,14 +10,6 @@ Databases::Databases(const Both<std::string>& conninfo, int wait_seconds)
         return connection;
       })) {}
 
-bool Databases::are_one() const {
-  for (const Side side : kSides) {
-    (*this)[side].send("SELECT (pg_postmaster_start_time(), current_database())");
-  }
-  const Both<Result> identity = receive();
-  return identity[kSource].view(0, 0) == identity[kTarget].view(0, 0);
-}
-
 Both<Result> Databases::receive() const {
   const bool source_first =
       &Connection::wait_for_any({&(*this)[kSource], &(*this)[kTarget]}) == &(*this)[kSource];

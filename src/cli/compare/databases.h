@@ -31,7 +31,7 @@ class Databases {
   Connection& operator[](Side side) const { return *connections_[side]; }
   bool are_open() const { return (*this)[kSource].is_open() && (*this)[kTarget].is_open(); }
   // Whether both connections lead to one database of one running server.
-  bool are_one() const;
+  bool are_one() const { return (*this)[kSource].identity() == (*this)[kTarget].identity(); }
 
   // The results of the queries sent to both sides. An error on either is thrown at once.
   Both<Result> receive() const;

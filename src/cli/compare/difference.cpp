@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/compare/text.h"
+#include "cli/printable.h"
 
 namespace hellpk::cli {
 
@@ -29,15 +30,16 @@ std::string Tally::text() const {
 }
 
 std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return printable_json(
+      nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 std::string display(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
     return c > ' ' && c != '"' && c != '\\' && c != ',' && c != '(' && c != ')';
   };
-  if (!text.empty() && text != "NULL" && std::ranges::all_of(text, is_plain)) return text;
-  return json_string(text);
+  const bool is_word = !text.empty() && text != "NULL" && std::ranges::all_of(text, is_plain);
+  return is_word && is_printable(text) ? text : printable_quoted(text);
 }
 
 std::string display(const Key& key) {

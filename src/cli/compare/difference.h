@@ -39,7 +39,7 @@ struct Tally {
 };
 
 std::string json_string(const std::string& text);
-// The text as it is if it is one plain word, and otherwise as a JSON string.
+// The text as it is if it is one plain word, and otherwise in quotes.
 std::string display(const std::string& text);
 // One value, or several as (a,b).
 std::string display(const Key& key);

@@ -287,7 +287,7 @@ void set_search_path(Connection& connection, const TablePair& pair) {
       std::ranges::any_of(pair.tables[kSource].columns, &Type::holds_object_names, &Column::type)) {
     connection.pin_search_path();
   } else {
-    connection.use_user_search_path();
+    connection.use_user_search_path(/*with_extension=*/pair.where.has_value());
   }
 }
 

@@ -11,7 +11,7 @@ constexpr size_t kFlushBytes = 1 << 16;
 
 std::string on_one_line(const std::string& name) {
   const bool plain = std::ranges::none_of(name, [](unsigned char c) { return c < ' '; });
-  return plain ? name : json_string(name);
+  return plain && is_printable(name) ? name : printable_quoted(name);
 }
 
 }  // namespace

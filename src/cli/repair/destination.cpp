@@ -16,8 +16,9 @@ SET LOCAL search_path TO DEFAULT;
 class Script final : public Destination {
  public:
   Script(const RepairOptions& options, const std::string& client_encoding) {
-    print("SET client_encoding = " + quote_literal(client_encoding) + ";\n" + kPinnedSettings +
-          kBegin + "SET LOCAL lock_timeout = '" + std::to_string(options.wait_seconds) + "s';\n");
+    print("SET client_encoding = " + quote_literal(client_encoding) + ";\n" +
+          pinned_settings("SET") + kBegin + "SET LOCAL lock_timeout = '" +
+          std::to_string(options.wait_seconds) + "s';\n");
   }
 
   void run(const std::string& statements) override { print(statements); }

@@ -1,0 +1,25 @@
+// Names, values and servers' messages are other people's text, and a terminal obeys the control
+// characters in it. Those are C0, DEL and C1, apart from the newline and the tab.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace hellpk::cli {
+
+bool is_printable(std::string_view text);
+
+// Writes control characters, and bytes that are not UTF-8, as \x1b or \u009b.
+std::string printable(std::string_view text);
+
+// A JSON string, except that a byte which is not UTF-8 is written as \xe9.
+std::string printable_quoted(std::string_view text);
+
+// The same JSON, with no raw control character in its strings.
+std::string printable_json(std::string_view json);
+
+// The same statements, with the strings and quoted names that need it written as E'' and U&"".
+// Dollar quotes are taken to hold SQL. Throws if a name has no such form.
+std::string printable_sql(std::string_view statements, std::string_view client_encoding);
+
+}  // namespace hellpk::cli
