@@ -39,7 +39,7 @@ install_server() {
   make_for_server install DESTDIR="$stage" "$@"
   server_bin=$stage$("$pg_config" --bindir)
   [[ $stage ]] || return 0
-  cp "$("$pg_config" --bindir)"/{postgres,initdb,psql,pgbench,vacuumdb,pg_*} "$server_bin"
+  cp -n "$("$pg_config" --bindir)"/{postgres,initdb,psql,pgbench,vacuumdb,pg_*} "$server_bin"
   for directory in "$("$pg_config" --pkglibdir)" "$("$pg_config" --sharedir)"; do
     find "$directory" -mindepth 1 -maxdepth 1 ! -name bitcode ! -name man \
       -exec cp -rsn -t "$stage$directory" {} +
