@@ -123,6 +123,7 @@ SELECT uses_range('SELECT * FROM process WHERE server_id = hellpk_new()'),
        uses_range('SELECT * FROM process WHERE server_id = ALL (''{::}'')');
 CREATE TABLE unproven (id hellpk UNIQUE, tenant integer);
 INSERT INTO unproven VALUES (NULL, 1), ('::', 1);
+ALTER TABLE unproven ADD CONSTRAINT hellpk_parent CHECK (hellpk_check_parent(id, hellpk_from_key(tenant))) NOT VALID;
 SELECT hellpk_attach('unproven', 'tenant', key => 'id', validate => false);
 PREPARE of_tenant AS SELECT count(*) FROM unproven WHERE tenant = 1;
 EXECUTE of_tenant;

@@ -68,6 +68,7 @@ for (['old_keys', 1], ['few_old_keys', 250]) {
     sql(scatter($table) . qq{
         SELECT hellpk_detach('$table');
         UPDATE $table SET id = hellpk_new() WHERE n % $every = 0;
+        ALTER TABLE $table ADD CONSTRAINT hellpk_parent CHECK (hellpk_check_parent(id, hellpk_from_key(parent))) NOT VALID;
         SELECT hellpk_attach('$table', parent => 'parent', validate => false)});
 }
 my $old_keys = file_of('old_keys');

@@ -50,16 +50,16 @@ CREATE FUNCTION @extschema@._hellpk_key_index(tbl regclass, key name) RETURNS re
 
 CREATE VIEW @extschema@.hellpk_tables AS
   SELECT tgrelid::regclass AS tbl,
-         @extschema@._hellpk_checked_column(tgrelid, 'hellpk_parent'::name, 1) AS key,
-         @extschema@._hellpk_checked_column(tgrelid, 'hellpk_parent'::name, 2) AS parent,
-         @extschema@._hellpk_checked_column(tgrelid, 'hellpk_family'::name, 2) AS family,
-         @extschema@._hellpk_checked_column(tgrelid, 'hellpk_time'::name, 2) AS time_column,
+         @extschema@._hellpk_checked_column(tgrelid::regclass, 'hellpk_parent'::name, 1) AS key,
+         @extschema@._hellpk_checked_column(tgrelid::regclass, 'hellpk_parent'::name, 2) AS parent,
+         @extschema@._hellpk_checked_column(tgrelid::regclass, 'hellpk_family'::name, 2) AS family,
+         @extschema@._hellpk_checked_column(tgrelid::regclass, 'hellpk_time'::name, 2) AS time_column,
          CASE WHEN arguments[1] ~ '^\d\d?$' THEN arguments[1]::integer END AS domain,
          arguments[2] = 'true' AS placement,
          (SELECT bool_and(convalidated) FROM pg_catalog.pg_constraint
           WHERE conrelid = tgrelid AND conname IN ('hellpk_parent', 'hellpk_family')) AS validated
-  FROM pg_catalog.pg_trigger, @extschema@._hellpk_trigger_arguments(tgrelid) AS arguments
+  FROM pg_catalog.pg_trigger, @extschema@._hellpk_trigger_arguments(tgrelid::regclass) AS arguments
   WHERE tgfoid = '@extschema@._hellpk_before_insert()'::regprocedure AND tgparentid = 0
-    AND tgname = @extschema@._hellpk_trigger_name(tgrelid);
+    AND tgname = @extschema@._hellpk_trigger_name(tgrelid::regclass);
 COMMENT ON VIEW @extschema@.hellpk_tables IS 'attached tables, with their columns and domain digit';
 GRANT SELECT ON @extschema@.hellpk_tables TO PUBLIC;

@@ -25,7 +25,7 @@ BEGIN
               UNION ALL SELECT 'Give the name as it is stored, with no quotes.' LIMIT 1);
   END IF;
 
-  type := @extschema@._hellpk_base_type(attribute.atttypid);
+  type := @extschema@._hellpk_base_type(attribute.atttypid::regtype);
   IF type <> ALL (allowed) THEN
     RAISE datatype_mismatch USING
       MESSAGE = format('%s column "%s" has type %s', role, column_name, attribute.atttypid::regtype),
@@ -40,12 +40,12 @@ BEGIN
 END
 $$;
 
--- SQL for the key that a parent or family column holds or stands for.
+-- SQL for the key that a parent or family column holds or stands for. The column may be of a
+-- domain, for which anyone could overload our functions, so it is always cast.
 CREATE FUNCTION @extschema@._hellpk_relative(tbl regclass, column_name name, role text)
   RETURNS text LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
   SELECT CASE type
-           WHEN '@extschema@.hellpk'::regtype THEN quote_ident(column_name)
-           -- The cast makes the match exact, so that no other function of this name can win it.
+           WHEN '@extschema@.hellpk'::regtype THEN format('%I::@extschema@.hellpk', column_name)
            ELSE format('@extschema@.hellpk_from_key(%I::%s, 0)', column_name,
                        CASE WHEN type IN ('uuid'::regtype) THEN 'uuid'
                             WHEN type IN ('text'::regtype, 'varchar'::regtype) THEN 'text'
@@ -64,7 +64,7 @@ DECLARE
     SELECT attname
     FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = tbl AND contype = 'p' AND array_position(ancestors, attname) IS NULL
-      AND @extschema@._hellpk_base_type(atttypid) = '@extschema@.hellpk'::regtype);
+      AND @extschema@._hellpk_base_type(atttypid::regtype) = '@extschema@.hellpk'::regtype);
 BEGIN
   IF cardinality(candidates) <> 1 THEN
     RAISE invalid_table_definition USING

@@ -42,23 +42,43 @@ BEGIN
 END
 $$;
 
--- Validates a CHECK, naming a row that breaks it. `range` picks the functions for its bounds.
-CREATE FUNCTION @extschema@._hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
+-- Refuses a table in which a row breaks a CHECK. `range` picks the functions for its bounds.
+-- `most_rows` limits the search; with NULL it reads them all.
+CREATE FUNCTION @extschema@._hellpk_refuse_misfits(tbl regclass, key name, other name, range text,
+    most_rows integer)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+  relative text := @extschema@._hellpk_relative(tbl, other, 'parent'::text);
   example text;
+BEGIN
+  -- Even the owner may be denied the rows.
+  IF other IS NULL OR row_security_active(tbl) OR NOT has_table_privilege(tbl, 'SELECT') THEN
+    RETURN;
+  END IF;
+  EXECUTE format($q$
+    SELECT format('Key %%s was not made for %%L.', key, other)
+    FROM (SELECT %2$I::@extschema@.hellpk AS key, %3$I AS other, %4$s AS relative FROM %1$s LIMIT $1) AS found
+    WHERE key OPERATOR(@extschema@.<) @extschema@.%5$I(relative)
+       OR key OPERATOR(@extschema@.>) @extschema@.%6$I(relative) LIMIT 1$q$,
+    tbl, key, other, relative, '_hellpk_first_' || range, '_hellpk_last_' || range)
+    INTO example USING most_rows;
+  IF example IS NOT NULL THEN
+    RAISE check_violation USING
+      MESSAGE = format('table %s has rows whose key does not follow from column "%s"', tbl, other),
+      DETAIL = example || ' Once attached, such a row could not be updated.',
+      HINT = 'Give those rows keys from hellpk_new(), or attach a new, empty key column.';
+  END IF;
+END
+$$;
+
+-- Validates a CHECK, naming a row that breaks it.
+CREATE FUNCTION @extschema@._hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   EXECUTE format('ALTER TABLE %s VALIDATE CONSTRAINT %I', tbl, check_name);
 EXCEPTION WHEN check_violation THEN
-  EXECUTE format('SELECT format($1, %2$I, %3$I) FROM %1$s
-                  WHERE %2$I OPERATOR(@extschema@.<) @extschema@._hellpk_first_%5$s(%4$s)
-                     OR %2$I OPERATOR(@extschema@.>) @extschema@._hellpk_last_%5$s(%4$s) LIMIT 1',
-                 tbl, key, other, @extschema@._hellpk_relative(tbl, other, 'parent'), range)
-    INTO example USING 'Key %s was not made for %L.';
-  RAISE check_violation USING
-    MESSAGE = format('table %s has rows whose key does not follow from column "%s"', tbl, other),
-    DETAIL = coalesce(example, SQLERRM),
-    HINT = 'Give those rows keys from hellpk_new(), or attach with validate => false.';
+  PERFORM @extschema@._hellpk_refuse_misfits(tbl, key, other, range, NULL::integer);
+  RAISE;
 END
 $$;
 
@@ -109,11 +129,14 @@ CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, fami
     placement boolean = true, validate boolean = true)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+  rows_tried CONSTANT integer := 10000;
   key_sql text;
   parent_sql text;
   family_sql text;
+  time_type regtype;
   arguments text[] := ARRAY[domain::text, placement::text, coalesce(fillfactor::text, '')];
   old_arguments text[];
+  had_check boolean;
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
   IF num_nulls(domain, placement, validate) > 0 THEN
@@ -125,11 +148,12 @@ BEGIN
       DETAIL = 'It must be from 10 to 100, or NULL to keep the table''s own.';
   END IF;
 
-  parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent');
-  family_sql := @extschema@._hellpk_relative(tbl, family, 'family');
-  PERFORM @extschema@._hellpk_column_type(tbl, time_column, 'time', '{timestamptz,timestamp,date}');
+  parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent'::text);
+  family_sql := @extschema@._hellpk_relative(tbl, family, 'family'::text);
+  time_type := @extschema@._hellpk_column_type(tbl, time_column, 'time'::text,
+                                               '{timestamptz,timestamp,date}'::regtype[]);
   key := coalesce(key, @extschema@._hellpk_default_key(tbl, ARRAY[parent, family]));
-  PERFORM @extschema@._hellpk_column_type(tbl, key, 'key', ARRAY['@extschema@.hellpk'::regtype]);
+  PERFORM @extschema@._hellpk_column_type(tbl, key, 'key'::text, ARRAY['@extschema@.hellpk'::regtype]);
   key_sql := format('%I::@extschema@.hellpk', key);
 
   IF key IN (parent, family) THEN
@@ -138,7 +162,7 @@ BEGIN
   ELSIF family IS NOT NULL AND parent IS NULL THEN
     RAISE invalid_parameter_value USING MESSAGE = 'a family column needs a parent column',
       HINT = format('If the rows belong directly to "%s", give it as the parent.', family);
-  ELSIF family IS NOT NULL AND parent_sql <> quote_ident(parent) THEN
+  ELSIF family IS NOT NULL AND parent_sql <> quote_ident(parent) || '::@extschema@.hellpk' THEN
     RAISE invalid_parameter_value USING
       MESSAGE = format('parent column "%s" is not a hellpk, so the table takes no family', parent),
       DETAIL = 'A parent that keeps its own key is a root: it has no ancestors.';
@@ -159,19 +183,26 @@ BEGIN
   END IF;
   PERFORM @extschema@._hellpk_take_over_partitions(tbl, domain) WHERE old_arguments IS NULL;
 
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent', key, parent,
-    format('@extschema@.hellpk_check_parent(%s, (%s)::@extschema@.hellpk)', key_sql,
-           coalesce(parent_sql, 'NULL')));
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family', key, family,
-    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || '::@extschema@.hellpk)');
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time', key, time_column,
-    '@extschema@._hellpk_stamped_by(' || key_sql || ', ' || quote_ident(time_column) || ')');
+  had_check := @extschema@._hellpk_check_is_known(tbl, false);
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent'::name, key, parent,
+    format('@extschema@.hellpk_check_parent(%s, %s)', key_sql,
+           coalesce(parent_sql, 'NULL::@extschema@.hellpk')));
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family'::name, key, family,
+    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || ')');
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time'::name, key, time_column,
+    '@extschema@._hellpk_stamped_by(' || key_sql || ', ' || quote_ident(time_column) || '::'
+      || time_type::text || ')');
   IF validate THEN
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_parent', key, parent, 'child');
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_family', key, family, 'in_family')
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_parent'::name, key, parent, 'child'::text);
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_family'::name, key, family, 'in_family'::text)
     WHERE family IS NOT NULL;
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_time', key, time_column, NULL)
+    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_time'::name, key, time_column, NULL::text)
     WHERE time_column IS NOT NULL;
+  ELSIF NOT had_check THEN
+    -- A CHECK that is NOT VALID still binds every row that is updated. There is no time to read
+    -- them all, but keys that were made some other way show at once.
+    PERFORM @extschema@._hellpk_refuse_misfits(tbl, key, parent, 'child'::text, rows_tried),
+            @extschema@._hellpk_refuse_misfits(tbl, key, family, 'in_family'::text, rows_tried);
   END IF;
 
   -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
@@ -213,7 +244,7 @@ DECLARE
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
   arguments := @extschema@._hellpk_trigger_arguments(tbl);
-  key := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent', 1);
+  key := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent'::name, 1);
   IF arguments IS NULL AND key IS NULL THEN
     RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl);
   END IF;

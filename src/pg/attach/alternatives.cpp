@@ -3,24 +3,73 @@
 #include "pg/attach/clauses.h"
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
+#include "pg/attach/registry.h"
 #include "pg/common/allocate.h"
 
 extern "C" {
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
+#include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
 #include <utils/array.h>
 #include <utils/lsyscache.h>
+#include <utils/memutils.h>
 }
 
 namespace hellpk::pg {
 namespace {
 
-// Each value becomes an index scan of its own, which holds about 30 kB.
-constexpr int kMostListedValues = 1000;
+// Each range becomes an index scan of its own, which holds about 30 kB. Any scan may have a few;
+// those that need more share one budget, however many partitions and subqueries the query has.
+constexpr int64 kFreeRanges = 4;
+constexpr int64 kRangesPerQuery = 1000;
+
+// Merely planning a range takes as long as scanning a hundred rows. It is tried only where the
+// best path so far costs this many rows for each, so that little is lost if it is not chosen.
+constexpr double kRowsPerRange = 1000;
+
+struct Budget {
+  const PlannerGlobal* query;
+  int64 ranges;
+};
+
+bool is_worth_planning(const RelOptInfo* rel, int64 ranges) {
+  if (!enable_seqscan) return true;
+  ListCell* cell = nullptr;
+  foreach (cell, rel->pathlist) {
+    const auto* path = static_cast<Path*>(lfirst(cell));
+    if (path->param_info == nullptr && path->total_cost < ranges * kRowsPerRange * cpu_tuple_cost)
+      return false;
+  }
+  return true;
+}
+
+bool spend_budget(const PlannerInfo* root, const RelOptInfo* rel, int64 ranges) {
+  if (ranges <= kFreeRanges) return true;
+  Budget* budget =
+      Registry<Budget>::find([&](const Budget& other) { return other.query == root->glob; });
+  if (budget == nullptr) {
+    // It must go when the query's address can be used again.
+    budget = in_context(GetMemoryChunkContext(root->glob), [&] {
+      return Registry<Budget>::add({root->glob, kRangesPerQuery});
+    });
+  }
+  if (ranges > budget->ranges || !is_worth_planning(rel, ranges)) return false;
+  budget->ranges -= ranges;
+  return true;
+}
+
+// How many values elements_of() gives, without making them.
+int count_elements(Expr* array) {
+  if (IsA(array, ArrayExpr) && !castNode(ArrayExpr, array)->multidims)
+    return list_length(castNode(ArrayExpr, array)->elements);
+  if (!IsA(array, Const) || castNode(Const, array)->constisnull) return 0;
+  const ArrayType* values = DatumGetArrayTypeP(castNode(Const, array)->constvalue);
+  return ArrayGetNItems(ARR_NDIM(values), ARR_DIMS(values));
+}
 
 // The values of a list that is written out in the query; NIL for any other array.
 List* elements_of(Expr* array, Oid type) {
@@ -65,12 +114,36 @@ struct Widener {
   const Attachment& attachment;
   bool changed = false;
 
+  // No fewer than widen() makes.
+  int64 count_ranges(Expr* clause) const {
+    check_stack_depth();
+    int64 count = 0;
+    if (is_andclause(clause) || is_orclause(clause)) {
+      ListCell* cell = nullptr;
+      foreach (cell, castNode(BoolExpr, clause)->args)
+        count += count_ranges(static_cast<Expr*>(lfirst(cell)));
+      return count;
+    }
+    for (const Link& link : attachment.links()) {
+      if (const auto test = test_in(clause, link))
+        count = std::max<int64>(count, test->is_array ? count_elements(test->value) : 1);
+    }
+    return count;
+  }
+
+  std::optional<RelativeTest> test_in(Expr* clause, const Link& link) const {
+    if (!serves(index, link, attachment.catalog)) return std::nullopt;
+    const auto test = as_relative_test(root, clause, index->rel, link, attachment.catalog);
+    if (test && test->is_array && count_elements(test->value) > kRangesPerQuery)
+      return std::nullopt;
+    return test;
+  }
+
   Expr* ranges_for(Expr* clause, const Link& link) {
-    auto test = as_relative_test(root, clause, index->rel, link, attachment.catalog);
-    if (!test || !plan_may_rely_on(root, link)) return nullptr;
+    auto test = test_in(clause, link);
+    if (!test || !plan_may_rely_on(root, index->rel, link)) return nullptr;
     List* values =
         test->is_array ? elements_of(test->value, test->value_type) : list_make1(test->value);
-    if (list_length(values) > kMostListedValues) return nullptr;
     List* ranges = NIL;
     ListCell* cell = nullptr;
     foreach (cell, values) {
@@ -107,8 +180,7 @@ struct Widener {
     if (guarded && !compares_ready_made_values(clause))
       return reinterpret_cast<Expr*>(makeBoolConst(true, false));
     for (const Link& link : attachment.links()) {
-      Expr* ranges = serves(index, link, attachment.catalog) ? ranges_for(clause, link) : nullptr;
-      if (ranges != nullptr) return ranges;
+      if (Expr* ranges = ranges_for(clause, link)) return ranges;
     }
     return clause;
   }
@@ -142,6 +214,8 @@ void add_paths_for(PlannerInfo* root, const IndexOptInfo* index, const Attachmen
     if (as_relative_test(root, clause, rel, link, attachment.catalog)) return;
   }
   Widener widener{root, index, attachment};
+  const int64 ranges = widener.count_ranges(clause->clause);
+  if (ranges == 0 || !spend_budget(root, rel, ranges)) return;
   Expr* implied = widener.widen(clause->clause, false);
   if (!widener.changed) return;
   // Flattens nested ANDs and ORs, as the matching expects.

@@ -8,8 +8,8 @@
 extern "C" {
 #include <access/genam.h>
 #include <access/htup_details.h>
+#include <access/reloptions.h>
 #include <access/stratnum.h>
-#include <access/sysattr.h>
 #include <access/table.h>
 #include <access/xact.h>
 #include <catalog/pg_am.h>
@@ -24,7 +24,6 @@ extern "C" {
 #include <utils/hsearch.h>
 #include <utils/inval.h>
 #include <utils/lsyscache.h>
-#include <utils/partcache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
 #include <utils/syscache.h>
@@ -62,6 +61,7 @@ KeyCatalog look_up_catalog(Oid schema) {
           function("hellpk_from_key", {INT8OID, INT4OID}),
           function("hellpk_from_key", {UUIDOID, INT4OID}),
           function("hellpk_from_key", {TEXTOID, INT4OID}),
+          function("_hellpk_before_insert", {}),
           function("_hellpk_first_child", {type}),
           function("_hellpk_last_child", {type}),
           function("_hellpk_first_in_family", {type}),
@@ -85,6 +85,16 @@ bool is_constant(const void* argument, bool null) {
   return IsA(constant, Const) && constant->constisnull == null && constant->constvalue == 0;
 }
 
+// With named and default arguments in their places. Simplifying the call would do that too, but
+// would run whatever functions of the table's owner it holds.
+List* arguments_of(const FuncExpr* call) {
+  HeapTuple function = SearchSysCache1(PROCOID, call->funcid);
+  if (!HeapTupleIsValid(function)) elog(ERROR, "cache lookup failed for function %u", call->funcid);
+  List* arguments = expand_function_arguments(call->args, false, call->funcresulttype, function);
+  ReleaseSysCache(function);
+  return arguments;
+}
+
 // Fills in the link's column from the check's second argument, if that has a known form.
 bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) {
   if (is_constant(argument, true)) return true;
@@ -93,8 +103,8 @@ bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) 
   const bool foreign = IsA(call, FuncExpr) &&
                        (call->funcid == catalog.from_int8 || call->funcid == catalog.from_uuid ||
                         call->funcid == catalog.from_text) &&
-                       is_constant(lsecond(call->args), false);
-  const Var* column = column_in(foreign ? linitial(call->args) : argument);
+                       is_constant(lsecond(arguments_of(call)), false);
+  const Var* column = column_in(foreign ? linitial(arguments_of(call)) : argument);
   if (column == nullptr) return false;
   link.column = column->varattno;
 
@@ -106,10 +116,14 @@ bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) 
   return link.foreign_type == (call->funcid == catalog.from_uuid ? UUIDOID : TEXTOID);
 }
 
-Moment moment_of(HeapTuple row) {
+Guarantee guarantee_in(HeapTuple row) {
   const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
-  return {writer, TransactionIdIsCurrentTransactionId(writer) ? HeapTupleHeaderGetCmin(row->t_data)
-                                                              : InvalidCommandId};
+  return {row->t_tableOid == ConstraintRelationId
+              ? reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->oid
+              : InvalidOid,
+          writer,
+          TransactionIdIsCurrentTransactionId(writer) ? HeapTupleHeaderGetCmin(row->t_data)
+                                                      : InvalidCommandId};
 }
 
 // A NULL key passes the check, so the link holds only where the key cannot be NULL.
@@ -118,7 +132,7 @@ void read_validity(Relation table, HeapTuple constraint, Link& link) {
   // One that is not enforced is never marked validated.
   link.holds = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint))->convalidated &&
                not_null != nullptr && table->rd_rel->relkind == RELKIND_RELATION;
-  if (link.holds) link.holds_since = {moment_of(constraint), moment_of(not_null)};
+  if (link.holds) link.guarantees = {guarantee_in(constraint), guarantee_in(not_null)};
 }
 
 void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Attachment& result) {
@@ -132,16 +146,16 @@ void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Atta
     return;
   }
   result.catalog = look_up_catalog(get_func_namespace(check->funcid));
-  // Puts named and default arguments in their places.
-  check =
-      reinterpret_cast<FuncExpr*>(eval_const_expressions(nullptr, reinterpret_cast<Node*>(check)));
-  const Var* key = IsA(check, FuncExpr) ? column_in(linitial(check->args)) : nullptr;
+  const List* arguments = arguments_of(check);
+  const Var* key = column_in(linitial(arguments));
   if (key == nullptr || getBaseType(key->vartype) != result.catalog.type) return;
 
   if (address == hellpk_stamped_by) {
-    if (const Var* time = column_in(lsecond(check->args))) {
-      result.time_column = time->varattno;
-      result.time_type = getBaseType(time->vartype);
+    // A change of the column's type can leave it inside a cast to the old one.
+    const List* columns = pull_var_clause(static_cast<Node*>(lsecond(arguments)), 0);
+    if (list_length(columns) == 1 && linitial_node(Var, columns)->varattno > 0) {
+      result.time_column = linitial_node(Var, columns)->varattno;
+      result.time_type = getBaseType(linitial_node(Var, columns)->vartype);
     }
     return;
   }
@@ -154,8 +168,7 @@ void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Atta
                  link.kinship == Kinship::kParent ? "hellpk_parent" : "hellpk_family") == 0;
   // The last two places are kept for attach's own links.
   const size_t room = Attachment::kMostLinks - (link.made_by_attach ? 0 : 2);
-  if (result.link_count >= room || !read_relative(lsecond(check->args), result.catalog, link))
-    return;
+  if (result.link_count >= room || !read_relative(lsecond(arguments), result.catalog, link)) return;
   read_validity(table, constraint, link);
   result.link_storage[result.link_count++] = link;
 }
@@ -176,11 +189,33 @@ Oid find_key_index(Relation table, AttrNumber key, const KeyCatalog& catalog) {
   return InvalidOid;
 }
 
-bool is_partitioned_by(Relation table, AttrNumber key) {
-  if (!table->rd_rel->relispartition) return false;
-  Bitmapset* used = nullptr;
-  pull_varattnos(reinterpret_cast<Node*>(RelationGetPartitionQual(table)), 1, &used);
-  return bms_is_member(key - FirstLowInvalidHeapAttributeNumber, used);
+bool has_own_fillfactor(Relation table) {
+  HeapTuple row = SearchSysCache1(RELOID, RelationGetRelid(table));
+  if (!HeapTupleIsValid(row))
+    elog(ERROR, "cache lookup failed for relation %u", RelationGetRelid(table));
+  bool is_null = false;
+  const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &is_null);
+  const List* options = is_null ? NIL : untransformRelOptions(stored);
+  ReleaseSysCache(row);
+  ListCell* cell = nullptr;
+  foreach (cell, options) {
+    if (strcmp(lfirst_node(DefElem, cell)->defname, "fillfactor") == 0) return true;
+  }
+  return false;
+}
+
+// A new partition inherits no storage parameter, but it does get the trigger and its arguments.
+int find_fillfactor(Relation table, const KeyCatalog& catalog) {
+  if (table->rd_rel->relkind != RELKIND_RELATION) return HEAP_DEFAULT_FILLFACTOR;
+  if (table->rd_rel->relispartition && !has_own_fillfactor(table) && table->trigdesc != nullptr) {
+    for (const Trigger& trigger :
+         std::span(table->trigdesc->triggers, table->trigdesc->numtriggers)) {
+      if (trigger.tgfoid != catalog.trigger || !trigger.tgisclone || trigger.tgnargs < 3) continue;
+      const long given = strtol(trigger.tgargs[2], nullptr, 10);
+      if (given >= HEAP_MIN_FILLFACTOR && given <= HEAP_DEFAULT_FILLFACTOR) return given;
+    }
+  }
+  return RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR);
 }
 
 Attachment read_attachment(Relation table) {
@@ -201,8 +236,8 @@ Attachment read_attachment(Relation table) {
 
   if (const Link* parent = result.attached_link(Kinship::kParent)) {
     result.key_index = find_key_index(table, parent->key, result.catalog);
-    result.partitioned_by_key = is_partitioned_by(table, parent->key);
   }
+  result.fillfactor = find_fillfactor(table, result.catalog);
   return result;
 }
 
@@ -228,7 +263,7 @@ void forget(Datum, Oid table) {
 // Replaces each transaction that every snapshot in the cluster sees, before its number can wrap.
 void freeze_settled(Relation table, Attachment& attachment) {
   for (Link& link : std::span(attachment.link_storage).first(attachment.link_count)) {
-    for (Moment& since : link.holds_since) {
+    for (Guarantee& since : link.guarantees) {
       if (TransactionIdIsNormal(since.transaction) &&
           GlobalVisCheckRemovableXid(table, since.transaction)) {
         since.transaction = FrozenTransactionId;

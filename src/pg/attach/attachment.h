@@ -17,8 +17,9 @@ namespace hellpk::pg {
 
 using key::Kinship;
 
-// When a catalog row was written.
-struct Moment {
+// A validated constraint, and when its catalog row was last written: at or after its validation.
+struct Guarantee {
+  Oid constraint;  // none for a NOT NULL before 18, which only pg_attribute records
   TransactionId transaction;
   CommandId command;  // known only within that transaction
 };
@@ -32,9 +33,9 @@ struct Link {
   Oid foreign_type;   // int2, int4, int8, uuid or text; none when the column holds keys
   bool made_by_attach;
 
-  // Whether every row obeys it, and when its CHECK and its key's NOT NULL were validated.
+  // Whether every row obeys it, and if so the CHECK and the key's NOT NULL that say so.
   bool holds;
-  std::array<Moment, 2> holds_since;
+  std::array<Guarantee, 2> guarantees;
 };
 
 // The extension's objects that expressions and index matching need.
@@ -44,6 +45,7 @@ struct KeyCatalog {
   Oid at_least;
   Oid at_most;
   Oid from_int8, from_uuid, from_text;
+  Oid trigger;
   Oid first_child, last_child, first_in_family, last_in_family;
 };
 
@@ -55,10 +57,13 @@ struct Attachment {
   size_t link_count;
   AttrNumber time_column;
   Oid time_type;
-  Oid key_index;            // a B-tree that begins with the attached key, if there is one
-  bool partitioned_by_key;  // the table is a partition that rows reach by their key
+  Oid key_index;   // a B-tree that begins with the attached key, if there is one
+  int fillfactor;  // for a partition that has none of its own, the one that attach was given
 
   std::span<const Link> links() const { return {link_storage.data(), link_count}; }
+
+  // What the fillfactor keeps free on each page.
+  size_t reserved_space() const { return BLCKSZ * (100 - fillfactor) / 100; }
 
   const Link* attached_link(Kinship kinship) const {
     for (const Link& link : links()) {
@@ -68,7 +73,8 @@ struct Attachment {
   }
 };
 
-// Cached. The table must be locked. A copy, since an invalidation may arrive at any time.
+// Cached. The table must be locked, and no other is.
+// A copy, since an invalidation may arrive at any time.
 Attachment attachment_of(Relation table);
 
 // The key that a value of the link's column is or stands for.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "pg/attach/attachment.h"
 #include "pg/common/privileges.h"
 
 extern "C" {
@@ -12,6 +13,7 @@ extern "C" {
 #include <funcapi.h>
 #include <miscadmin.h>
 #include <storage/bufmgr.h>
+#include <utils/lsyscache.h>
 #include <utils/rel.h>
 }
 
@@ -19,12 +21,11 @@ namespace hellpk::pg {
 namespace {
 
 // From the line pointers of evenly spaced pages, which give sizes as stored, after TOAST.
-double mean_row_size(Relation table) {
-  constexpr BlockNumber kSampledPages = 200;
+double mean_row_size(Relation table, BlockNumber sampled_pages) {
   const BlockNumber blocks = RelationGetNumberOfBlocks(table);
   double rows = 0;
   double bytes = 0;
-  for (uint64 block = 0; block < blocks; block += 1 + blocks / kSampledPages) {
+  for (uint64 block = 0; block < blocks; block += 1 + blocks / sampled_pages) {
     CHECK_FOR_INTERRUPTS();
     const Buffer buffer = ReadBuffer(table, block);
     LockBuffer(buffer, BUFFER_LOCK_SHARE);
@@ -53,13 +54,20 @@ HELLPK_FUNCTION(hellpk_rows_per_page) {
   InitMaterializedSRF(fcinfo, 0);
   const auto* result = reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo);
 
+  // A table that only inherits may have columns that the caller cannot read.
+  const Oid root = PG_GETARG_OID(0);
+  const List* tables = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
+                           ? find_all_inheritors(root, AccessShareLock, nullptr)
+                           : list_make1_oid(root);
+  const BlockNumber sampled_pages = std::clamp(4000 / list_length(tables), 10, 200);
+
   ListCell* cell = nullptr;
-  foreach (cell, find_all_inheritors(PG_GETARG_OID(0), AccessShareLock, nullptr)) {
-    Relation table = table_open(lfirst_oid(cell), NoLock);
-    const double size = table->rd_tableam == GetHeapamTableAmRoutine() ? mean_row_size(table) : 0;
+  foreach (cell, tables) {
+    Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+    const double size =
+        table->rd_tableam == GetHeapamTableAmRoutine() ? mean_row_size(table, sampled_pages) : 0;
     if (size > 0) {
-      const double usable = BLCKSZ - SizeOfPageHeaderData -
-                            RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR);
+      const double usable = BLCKSZ - SizeOfPageHeaderData - attachment_of(table).reserved_space();
       Datum values[] = {lfirst_oid(cell), Float8GetDatum(std::max(1.0, std::floor(usable / size)))};
       bool nulls[] = {false, false};
       tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);

@@ -7,6 +7,7 @@
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
 #include "pg/attach/range_list.h"
+#include "pg/attach/scatter.h"
 #include "pg/common/allocate.h"
 #include "pg/common/compat.h"
 #include "pg/common/module.h"
@@ -27,6 +28,12 @@ namespace {
 
 bool enable_key_ranges = true;
 set_rel_pathlist_hook_type next_hook = nullptr;
+
+// For a few rows, finding out would cost more than a wrong guess does.
+double scatter_for(const IndexOptInfo* index, double rows) {
+  constexpr double kRowsWorthSampling = 200;
+  return rows < kRowsWorthSampling ? 0 : scatter_of(index);
+}
 
 // A range is as selective as the test that implies it; a histogram of keys cannot tell that.
 void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* startup, Cost* total,
@@ -58,9 +65,11 @@ void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* sta
                                   kOperatorsPerLevel * (index->tree_height + 1));
   *total = ranges * (*startup + one_range.indexTotalCost);
   *pages = ranges * one_range.numIndexPages;
-  // Placement and repacking keep each range on few pages, which the column's statistic, being about
-  // the table as a whole, does not show. This stands for a tenth of the pages of scattered rows.
-  *correlation = 0.95;
+  // The server charges 1 - correlation^2 of what scattered rows would cost. A sample cannot
+  // promise less than a tenth.
+  constexpr double kLeastScatter = 0.0975;
+  const double rows = *selectivity * index->rel->tuples * loops;
+  *correlation = std::sqrt(1 - std::max(kLeastScatter, scatter_for(index, rows)));
 }
 
 // Adds the paths of one link through one index.
@@ -89,7 +98,7 @@ class RangePaths {
     foreach (cell, clauses) {
       RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
       const auto test = as_relative_test(root_, clause, rel_, link_, catalog_);
-      if (test && plan_may_rely_on(root_, link_)) add_for(clause, *test);
+      if (test && plan_may_rely_on(root_, rel_, link_)) add_for(clause, *test);
     }
   }
 
@@ -113,13 +122,23 @@ class RangePaths {
     index->amcostestimate = reinterpret_cast<decltype(index->amcostestimate)>(
         reinterpret_cast<void (*)()>(estimate_ranges));
 
+    const double loops = loop_count(root_, outer);
     for (const ScanDirection direction : {ForwardScanDirection, BackwardScanDirection}) {
       List* order = useful_order(direction);
       if (order == NIL && direction == BackwardScanDirection) break;
       IndexPath* scan = create_index_path(root_, index, conditions, NIL, NIL, order, direction,
-                                          false, outer, loop_count(root_, outer), false);
+                                          false, outer, loops, false);
       add_path(rel_, needs_own_scan ? range_list_path(scan, link_, catalog_) : &scan->path);
+      if (!needs_own_scan && direction == ForwardScanDirection) add_bitmap_path(scan, loops);
     }
+  }
+
+  // A bitmap visits each page once, which pays only where the rows are scattered.
+  void add_bitmap_path(IndexPath* scan, double loops) const {
+    if (scatter_for(index_, scan->indexselectivity * rel_->tuples * loops) < 0.5) return;
+    add_path(rel_, &create_bitmap_heap_path(root_, rel_, &scan->path, PATH_REQ_OUTER(&scan->path),
+                                            loops, 0)
+                        ->path);
   }
 
   // For `a = x AND b = x` the server gives the scan `a = b` and only one of the two tests.

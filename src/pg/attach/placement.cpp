@@ -41,10 +41,10 @@ Memo& memo_for(Relation table, const Key& key) {
 
 }  // namespace
 
-Placer::Placer(Relation table, Oid key_index)
+Placer::Placer(Relation table, Oid key_index, size_t reserved_space)
     : table_(table),
       key_index_(key_index),
-      reserved_(RelationGetTargetPageFreeSpace(table, HEAP_DEFAULT_FILLFACTOR)),
+      reserved_(reserved_space),
       worth_reuse_(reserved_ + (BLCKSZ - reserved_) / 4) {}
 
 bool Placer::works() const {

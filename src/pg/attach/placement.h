@@ -13,7 +13,7 @@ namespace hellpk::pg {
 // Serves one statement, whose lock keeps the table from being truncated meanwhile.
 class Placer {
  public:
-  Placer(Relation table, Oid key_index);
+  Placer(Relation table, Oid key_index, size_t reserved_space);
 
   // False where the heap would not listen, or there is no index to find neighbours by.
   bool works() const;

@@ -46,7 +46,9 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targ
   list.equality = test.op;
   list.collation = test.collation;
 
-  List* expressions = list_make2(copyObjectImpl(test.value), chosen->clause);
+  // Nothing rewrites a constant, which may be a long list.
+  void* value = IsA(test.value, Const) ? test.value : copyObjectImpl(test.value);
+  List* expressions = list_make2(value, chosen->clause);
   List* filters = NIL;
   foreach (cell, clauses) {
     RestrictInfo* clause = lfirst_node(RestrictInfo, cell);

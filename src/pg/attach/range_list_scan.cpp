@@ -2,8 +2,10 @@
 // row's range: the server would search a parameter's whole array for every row.
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "pg/attach/range_list.h"
+#include "pg/attach/registry.h"
 #include "pg/common/compat.h"
 #include "pg/common/module.h"
 
@@ -12,7 +14,9 @@ extern "C" {
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
 #include <utils/array.h>
+#include <utils/datum.h>
 #include <utils/lsyscache.h>
+#include <utils/memutils.h>
 #include <utils/ruleutils.h>
 }
 
@@ -24,6 +28,18 @@ constexpr int kBounds = 2;
 struct Element {
   key::Range range;
   Datum value;
+};
+
+// The scans of a table's partitions all get the same array, so they hash, sort and hold it once.
+struct SharedElements {
+  const EState* query;
+  Kinship kinship;
+  bool foreign;
+  bool descending;
+  ArrayType* array;
+  std::span<Element> elements;
+  MemoryContext memory;  // holds all of this
+  int users;
 };
 
 struct RangeListScan {
@@ -38,6 +54,7 @@ struct RangeListScan {
   std::span<ScanKeyData> keys;  // a range's two bounds, then the limits
 
   bool loaded;
+  SharedElements* shared;       // null if the elements are this scan's own
   std::span<Element> elements;  // in the order of the scan
   std::span<Element> current;   // those that share the range being read
 
@@ -73,18 +90,11 @@ struct RangeListScan {
     return true;
   }
 
-  std::span<Element> evaluate_elements() const {
-    bool is_null = false;
-    Datum datum = ExecEvalExpr(value, value_context, &is_null);
-    if (is_null) return {};
-    ArrayType* array = list.is_array ? DatumGetArrayTypeP(datum) : nullptr;
-    const size_t most = list.is_array ? ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) : 1;
+  std::span<Element> sorted_elements(ArrayType* array, size_t most) const {
     auto* found = static_cast<Element*>(palloc_extended(most * sizeof(Element), MCXT_ALLOC_HUGE));
     size_t count = 0;
-    if (!list.is_array) {
-      found[count++] = {range_for(datum, list.element_type), datum};
-      return {found, count};
-    }
+    Datum datum = 0;
+    bool is_null = false;
     for (ArrayIterator items = array_create_iterator(array, 0, nullptr);
          array_iterate(items, &datum, &is_null);) {
       CHECK_FOR_INTERRUPTS();
@@ -94,12 +104,51 @@ struct RangeListScan {
     return {found, count};
   }
 
+  SharedElements* share_elements(ArrayType* array, size_t most) const {
+    const EState* query = base.ss.ps.state;
+    const bool foreign = OidIsValid(list.link.foreign_type);
+    SharedElements* found = Registry<SharedElements>::find([&](const SharedElements& other) {
+      return other.query == query && other.kinship == list.link.kinship &&
+             other.foreign == foreign && other.descending == descends() &&
+             datumIsEqual(PointerGetDatum(other.array), PointerGetDatum(array), false, -1);
+    });
+    if (found == nullptr) {
+      MemoryContext memory =
+          AllocSetContextCreate(query->es_query_cxt, "hellpk key ranges", ALLOCSET_SMALL_SIZES);
+      found = in_context(memory, [&] {
+        ArrayType* copy = DatumGetArrayTypePCopy(PointerGetDatum(array));
+        return Registry<SharedElements>::add({query, list.link.kinship, foreign, descends(), copy,
+                                              sorted_elements(copy, most), memory, 0});
+      });
+    }
+    ++found->users;
+    return found;
+  }
+
+  std::span<Element> evaluate_elements() {
+    constexpr size_t kLeastWorthSharing = 100;
+    bool is_null = false;
+    const Datum datum = ExecEvalExpr(value, value_context, &is_null);
+    if (is_null) return {};
+    if (!list.is_array) return {make<Element>(range_for(datum, list.element_type), datum), 1};
+    ArrayType* array = DatumGetArrayTypeP(datum);
+    const size_t most = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+    if (most < kLeastWorthSharing) return sorted_elements(array, most);
+    shared = share_elements(array, most);
+    // It was unpacked for this scan alone.
+    if (PointerGetDatum(array) != datum) pfree(array);
+    return shared->elements;
+  }
+
   void load_elements() {
     if (loaded) return;
+    // Given up last, since a rescan often brings the same array.
+    SharedElements* previous = std::exchange(shared, nullptr);
     ResetExprContext(value_context);
     MemoryContext caller = MemoryContextSwitchTo(value_context->ecxt_per_tuple_memory);
     elements = evaluate_limits() ? evaluate_elements() : std::span<Element>{};
     MemoryContextSwitchTo(caller);
+    if (previous != nullptr && --previous->users == 0) MemoryContextDelete(previous->memory);
     current = elements.first(0);
     loaded = true;
   }
@@ -182,7 +231,7 @@ void set_up_key(ScanKeyData& key, Oid comparison, Oid family) {
   ScanKeyEntryInitialize(&key, 0, 1, strategy, right, InvalidOid, get_opcode(comparison), 0);
 }
 
-void begin(CustomScanState* node, EState* estate, int) {
+void begin(CustomScanState* node, EState* estate, int flags) {
   RangeListScan& scan = scan_of(node);
   const auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
   Relation table = node->ss.ss_currentRelation;
@@ -197,8 +246,11 @@ void begin(CustomScanState* node, EState* estate, int) {
   scan.value = ExecInitExpr(static_cast<Expr*>(linitial(plan->custom_exprs)), &node->ss.ps);
   scan.value_context = CreateExprContext(estate);
   fmgr_info(get_opcode(scan.list.equality), &scan.equality);
-  scan.index =
-      index_open(scan.list.index, exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
+  // An index adviser has EXPLAIN show plans whose indexes do not exist.
+  if ((flags & EXEC_FLAG_EXPLAIN_ONLY) == 0) {
+    scan.index =
+        index_open(scan.list.index, exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
+  }
   const KeyCatalog& catalog = scan.list.catalog;
   const size_t key_count = list_length(plan->custom_exprs);
   scan.keys = {static_cast<ScanKey>(palloc(key_count * sizeof(ScanKeyData))), key_count};
@@ -212,13 +264,21 @@ void begin(CustomScanState* node, EState* estate, int) {
   }
 }
 
+const char* index_name(Oid index) {
+  const char* name =
+      explain_get_index_name_hook != nullptr ? explain_get_index_name_hook(index) : nullptr;
+  if (name == nullptr) name = get_rel_name(index);
+  if (name == nullptr) elog(ERROR, "cache lookup failed for index %u", index);
+  return name;
+}
+
 void explain(CustomScanState* node, List* ancestors, ExplainState* output) {
   const RangeListScan& scan = scan_of(node);
   Plan* plan = node->ss.ps.plan;
   List* tests = list_copy_tail(reinterpret_cast<CustomScan*>(plan)->custom_exprs, 1);
   auto* test = reinterpret_cast<Node*>(make_ands_explicit(tests));
   List* context = set_deparse_context_plan(output->deparse_cxt, plan, ancestors);
-  ExplainPropertyText("Index Name", RelationGetRelationName(scan.index), output);
+  ExplainPropertyText("Index Name", index_name(scan.list.index), output);
   if (scan.list.backward) ExplainPropertyText("Scan Direction", "Backward", output);
   ExplainPropertyText("Range Cond", deparse_expression(test, context, output->verbose, false),
                       output);
@@ -237,7 +297,7 @@ const CustomExecMethods kExecMethods = [] {
   };
   methods.EndCustomScan = [](CustomScanState* node) {
     if (scan_of(node).cursor != nullptr) index_endscan(scan_of(node).cursor);
-    index_close(scan_of(node).index, NoLock);
+    if (scan_of(node).index != nullptr) index_close(scan_of(node).index, NoLock);
   };
   methods.ExplainCustomScan = explain;
   return methods;

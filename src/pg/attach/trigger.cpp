@@ -3,16 +3,21 @@
 
 #include "pg/attach/attachment.h"
 #include "pg/attach/placement.h"
+#include "pg/common/allocate.h"
 #include "pg/common/privileges.h"
 #include "pg/key/generate.h"
 
 extern "C" {
 #include <access/htup_details.h>
+#include <access/sysattr.h>
 #include <access/table.h>
 #include <catalog/pg_type.h>
 #include <commands/trigger.h>
-#include <executor/tuptable.h>
+#include <executor/executor.h>
+#include <nodes/nodeFuncs.h>
+#include <optimizer/optimizer.h>
 #include <utils/builtins.h>
+#include <utils/partcache.h>
 #include <utils/rel.h>
 #include <utils/timestamp.h>
 }
@@ -28,6 +33,12 @@ struct Inserter {
   int32 domain;
   bool places_rows;
   Placer placer;
+  MemoryContext memory;
+
+  // Made for the first row that needs a key.
+  ExprState* partition_check;
+  ExprContext* partition_context;
+  void* domain_cache;
 };
 
 Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
@@ -35,7 +46,8 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
 
   Relation table = call.tg_relation;
   auto& inserter =
-      *static_cast<Inserter*>(MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Inserter)));
+      *static_cast<Inserter*>(MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Inserter)));
+  inserter.memory = fcinfo->flinfo->fn_mcxt;
   inserter.attachment = attachment_of(table);
   inserter.parent = inserter.attachment.attached_link(Kinship::kParent);
   inserter.family = inserter.attachment.attached_link(Kinship::kFamily);
@@ -46,7 +58,8 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
             errhint("Call hellpk_attach() again, or hellpk_detach()."));
   }
   inserter.domain = pg_strtoint32(call.tg_trigger->tgargs[0]);
-  inserter.placer = Placer(table, inserter.attachment.key_index);
+  inserter.placer =
+      Placer(table, inserter.attachment.key_index, inserter.attachment.reserved_space());
   inserter.places_rows = strcmp(call.tg_trigger->tgargs[1], "true") == 0 &&
                          inserter.parent->column != InvalidAttrNumber && inserter.placer.works();
   fcinfo->flinfo->fn_extra = &inserter;
@@ -82,14 +95,41 @@ std::optional<TimestampTz> time_in(TupleTableSlot* row, const Attachment& attach
   }
 }
 
-Key key_for(const TriggerData& call, const Inserter& inserter) {
-  if (inserter.attachment.partitioned_by_key) {
-    ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
-            errmsg("cannot fill the key of a row in partition \"%s\"",
-                   RelationGetRelationName(call.tg_relation)),
-            errdetail("The table is partitioned by its key, and rows are routed before triggers."),
-            errhint("Give the key in the INSERT, with hellpk_new()."));
+void prepare_partition_check(Relation table, Inserter& inserter) {
+  List* bounds = RelationGetPartitionQual(table);
+  Bitmapset* used = nullptr;
+  pull_varattnos(reinterpret_cast<Node*>(bounds), 1, &used);
+  if (bms_is_member(inserter.parent->key - FirstLowInvalidHeapAttributeNumber, used)) {
+    ereport(
+        ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+        errmsg("cannot fill the key of a row in partition \"%s\"", RelationGetRelationName(table)),
+        errdetail("The table is partitioned by its key, and rows are routed before triggers."),
+        errhint("Give the key in the INSERT, with hellpk_new()."));
   }
+  // Not ExecPrepareCheck(), whose planning every one-row INSERT would pay for.
+  fix_opfuncids(reinterpret_cast<Node*>(bounds));
+  inserter.partition_check = ExecInitCheck(bounds, nullptr);
+  inserter.partition_context = CreateStandaloneExprContext();
+}
+
+// Once an inherited trigger has changed a row, the server blames it if the row is outside the
+// partition. So a row that was outside from the start gets the usual error here.
+void check_partition(const TriggerData& call, Inserter& inserter) {
+  Relation table = call.tg_relation;
+  if (inserter.partition_context == nullptr)
+    in_context(inserter.memory, [&] { prepare_partition_check(table, inserter); });
+  ResetExprContext(inserter.partition_context);
+  inserter.partition_context->ecxt_scantuple = call.tg_trigslot;
+  if (!call.tg_trigger->tgisclone ||
+      ExecCheck(inserter.partition_check, inserter.partition_context)) {
+    return;
+  }
+  ResultRelInfo* target = makeNode(ResultRelInfo);
+  InitResultRelInfo(target, table, 0, nullptr, 0);
+  ExecPartitionCheckEmitError(target, call.tg_trigslot, CreateExecutorState());
+}
+
+Key key_for(const TriggerData& call, const Inserter& inserter) {
   auto parent = relative_in(call.tg_trigslot, inserter.parent);
   // A row with no parent must still carry its family's prefix.
   if (!parent) parent = relative_in(call.tg_trigslot, inserter.family);
@@ -111,8 +151,13 @@ HELLPK_FUNCTION(hellpk_before_insert) {
 
   auto key = value_in(call->tg_trigslot, inserter.parent->key);
   if (!key) {
+    if (call->tg_relation->rd_rel->relispartition) check_partition(*call, inserter);
     key = key_datum(key_for(*call, inserter));
     int column = inserter.parent->key;
+    // The server takes a trigger's row on trust: it checks no value against its domain.
+    const Oid type = TupleDescAttr(RelationGetDescr(call->tg_relation), column - 1)->atttypid;
+    if (type != inserter.attachment.catalog.type)
+      domain_check(*key, false, type, &inserter.domain_cache, inserter.memory);
     bool is_null = false;
     row = heap_modify_tuple_by_cols(row, RelationGetDescr(call->tg_relation), 1, &column, &*key,
                                     &is_null);

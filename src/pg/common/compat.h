@@ -169,6 +169,16 @@ inline bool walk_expression(Node* node, bool (*walker)(Node*, void*), void* cont
 #endif
 }
 
+// Before 18 a SQL function keeps its plans outside the plan cache, for up to a transaction. The
+// name of the context that they are made in is the only sign of that.
+inline bool plan_ignores_invalidation([[maybe_unused]] MemoryContext planner_context) {
+#if PG_VERSION_NUM >= 180000
+  return false;
+#else
+  return strcmp(planner_context->name, "SQL function") == 0;
+#endif
+}
+
 inline double array_length_estimate([[maybe_unused]] PlannerInfo* root, Node* array) {
 #if PG_VERSION_NUM >= 170000
   return estimate_array_length(root, array);

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <charconv>
+#include <string_view>
 
 #include "core/key/generator.h"
 #include "core/key/tick.h"
@@ -6,6 +8,8 @@
 #include "pg/key/generate.h"
 
 extern "C" {
+#include <catalog/pg_conversion.h>
+#include <catalog/pg_namespace.h>
 #include <catalog/pg_type.h>
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
@@ -77,13 +81,35 @@ Key root_for_integer(int64 value, uint64_t domain) {
   return key::from_foreign_key({digits, end}, domain);
 }
 
-Key root_for_text(const text* value, uint64_t domain) {
-  const char* stored = VARDATA_ANY(value);
-  const size_t length = VARSIZE_ANY_EXHDR(value);
+// Text is hashed as UTF-8, so that its key is the same in every database. The planner hashes
+// whatever a query compares a column with, so text that has no such form must not be an error.
+std::string_view bytes_to_hash(std::string_view stored) {
+  const int encoding = GetDatabaseEncoding();
   // SQL_ASCII says nothing about what the bytes mean, so they are hashed as they are.
-  const char* utf8 =
-      GetDatabaseEncoding() == PG_SQL_ASCII ? stored : pg_server_to_any(stored, length, PG_UTF8);
-  return key::from_foreign_key({utf8, utf8 == stored ? length : strlen(utf8)}, domain);
+  if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII ||
+      std::ranges::none_of(stored, [](char byte) { return IS_HIGHBIT_SET(byte); })) {
+    return stored;
+  }
+  const size_t room = stored.size() * MAX_CONVERSION_GROWTH + 1;
+  auto* bytes = static_cast<char*>(palloc(room));
+  // The server's own look-up would follow search_path.
+  const Oid conversion = FindDefaultConversion(PG_CATALOG_NAMESPACE, encoding, PG_UTF8);
+  if (OidIsValid(conversion)) {
+    const size_t converted = pg_do_encoding_conversion_buf(
+        conversion, encoding, PG_UTF8,
+        reinterpret_cast<unsigned char*>(const_cast<char*>(stored.data())), stored.size(),
+        reinterpret_cast<unsigned char*>(bytes), room, true);
+    if (converted == stored.size()) return bytes;
+  }
+  // No UTF-8 holds this byte, so no other text has the same key.
+  bytes[0] = '\xff';
+  std::ranges::copy(stored, bytes + 1);
+  return {bytes, stored.size() + 1};
+}
+
+Key root_for_text(const text* value, uint64_t domain) {
+  return key::from_foreign_key(bytes_to_hash({VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)}),
+                               domain);
 }
 
 Datum call_foreign_root(FunctionCallInfo fcinfo, Oid type) {
