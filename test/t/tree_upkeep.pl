@@ -137,11 +137,14 @@ SQL
     last unless %unserved;
     my $inserts = join '', map { "INSERT INTO $_ DEFAULT VALUES;" } @many;
     sql("SET hellpk.tree_refresh_interval = 1; BEGIN; $inserts COMMIT");
-    my $gathering = sql("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'gathering changes%'");
-    $most_gathering = $gathering if $gathering > $most_gathering;
+    # Sampled while they live, since a worker takes a moment to start.
+    for (1 .. 20) {
+        my $gathering = sql("SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'gathering changes%'");
+        $most_gathering = $gathering if $gathering > $most_gathering;
+    }
 }
 is_deeply([keys %unserved], [], 'every tree gets its turn');
-cmp_ok($most_gathering, '<=', 1, 'and one worker at most sleeps in its slot');
+is($most_gathering, 1, 'and just one worker sleeps in its slot');
 sql('DROP TABLE ' . join ',', @many);
 
 my $dump = $node->basedir . '/dump';

@@ -17,6 +17,7 @@ extern "C" {
 #include <executor/executor.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
+#include <parser/parse_node.h>
 #include <rewrite/rewriteHandler.h>
 #include <storage/bufmgr.h>
 #include <storage/lmgr.h>
@@ -176,6 +177,39 @@ inline bool plan_ignores_invalidation([[maybe_unused]] MemoryContext planner_con
   return false;
 #else
   return strcmp(planner_context->name, "SQL function") == 0;
+#endif
+}
+
+inline bool walk_raw_expression(Node* node, bool (*walker)(Node*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return raw_expression_tree_walker(node, walker, context);
+#else
+  return raw_expression_tree_walker(
+      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void*>(walker)), context);
+#endif
+}
+
+// Has privileges and row security on the item's table judged for `role`, as a view does.
+inline void check_access_as(ParseNamespaceItem* item, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  item->p_perminfo->checkAsUser = role;
+#else
+  item->p_rte->checkAsUser = role;
+#endif
+}
+
+inline void take_range_table(Query* query, const ParseState* parser) {
+  query->rtable = parser->p_rtable;
+#if PG_VERSION_NUM >= 160000
+  query->rteperminfos = parser->p_rteperminfos;
+#endif
+}
+
+inline void run_to_end(QueryDesc* execution) {
+#if PG_VERSION_NUM >= 180000
+  ExecutorRun(execution, ForwardScanDirection, 0);
+#else
+  ExecutorRun(execution, ForwardScanDirection, 0, true);
 #endif
 }
 

@@ -3,14 +3,20 @@
 
 #include <exception>
 #include <new>
+#include <type_traits>
 
 #include "pg/common/server.h"
 
 namespace hellpk::pg {
 
-// Returns body(), or raises what it throws as a server error. `body` must not call the server.
+// Returns body(), or raises what it throws as a server error. A server error may pass through
+// it, but an exception must not pass through the server: guard again wherever the server calls
+// back.
 template <typename Body>
-auto guarded(Body&& body) -> decltype(body()) {
+auto guarded(const Body& body) -> decltype(body()) {
+  using Result = decltype(body());
+  static_assert(std::is_trivially_destructible_v<Body> &&
+                (std::is_void_v<Result> || std::is_trivially_destructible_v<Result>));
   char message[256];
   int sqlstate = ERRCODE_INTERNAL_ERROR;
   try {

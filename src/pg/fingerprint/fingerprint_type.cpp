@@ -2,6 +2,7 @@
 #include "pg/fingerprint/fingerprint_type.h"
 
 #include "pg/common/compat.h"
+#include "pg/common/guard.h"
 #include "pg/fingerprint/byte_buffer.h"
 
 extern "C" {
@@ -26,7 +27,7 @@ int compare(FunctionCallInfo fcinfo) {
 
 HELLPK_FUNCTION(hellpk_fingerprint_in) {
   const char* text = PG_GETARG_CSTRING(0);
-  const auto value = hellpk::fingerprint::from_text(text);
+  const auto value = hellpk::pg::guarded([&] { return hellpk::fingerprint::from_text(text); });
   if (!value) {
     ereturn(fcinfo->context, Datum{0}, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
             errmsg("invalid input syntax for type hellpk_fingerprint: \"%s\"", text),

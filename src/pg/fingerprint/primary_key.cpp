@@ -1,10 +1,12 @@
 #include "pg/fingerprint/primary_key.h"
 
 #include "pg/common/allocate.h"
+#include "pg/common/privileges.h"
 
 extern "C" {
 #include <access/htup_details.h>
 #include <access/relation.h>
+#include <access/transam.h>
 #include <catalog/pg_index.h>
 #include <catalog/pg_type.h>
 #include <utils/array.h>
@@ -55,9 +57,11 @@ KeyPrefix bound_argument(Oid table, FunctionCallInfo fcinfo, int position, const
     // A bound is compared, not stored: the column's length, precision and domain do not apply.
     Oid input = InvalidOid;
     Oid parameter = InvalidOid;
-    getTypeInputInfo(base_type_of_column(table, static_cast<char*>(list_nth(key, i))), &input,
-                     &parameter);
-    values[i] = OidInputFunctionCall(input, TextDatumGetCString(values[i]), parameter, -1);
+    const Oid type = base_type_of_column(table, static_cast<char*>(list_nth(key, i)));
+    getTypeInputInfo(type, &input, &parameter);
+    values[i] = parse_key_value(table, type, [&] {
+      return OidInputFunctionCall(input, TextDatumGetCString(values[i]), parameter, -1);
+    });
   }
   return {values, static_cast<size_t>(count)};
 }
@@ -101,6 +105,18 @@ List* primary_key_columns(Oid table) {
 
 Oid base_type_of_column(Oid table, const char* column) {
   return getBaseType(get_atttype(table, get_attnum(table, column)));
+}
+
+Datum parse_key_value(Oid table, Oid type, Callback<Datum()> input) {
+  if (type < FirstNormalObjectId || (get_typtype(type) == TYPTYPE_BASE && !type_is_array(type)) ||
+      type_is_enum(type)) {
+    return input();
+  }
+  Datum value = 0;
+  Relation relation = relation_open(table, NoLock);
+  run_as_owner(relation, [&] { value = input(); });
+  relation_close(relation, NoLock);
+  return value;
 }
 
 KeyRange key_range_argument(Oid table, FunctionCallInfo fcinfo, int lower_position) {

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "pg/common/callback.h"
 #include "pg/common/server.h"
 
 extern "C" {
@@ -23,6 +24,10 @@ std::span<const AttrNumber> key_column_numbers(Oid index);
 List* primary_key_columns(Oid table);
 
 Oid base_type_of_column(Oid table, const char* column);
+
+// Returns input(), which parses a value of a key column's base type. A domain within that type has
+// checks that the table's owner chose, and they must not run with the caller's rights.
+Datum parse_key_value(Oid table, Oid type, Callback<Datum()> input);
 
 // Values for the leading columns of a primary key. It sorts before every longer key that it begins.
 using KeyPrefix = std::span<const Datum>;

@@ -35,14 +35,4 @@ struct ScannedRow {
 // that is reset after each row.
 void scan_table(const TableScan& scan, Callback<void(const ScannedRow&)> visit);
 
-// The table's name with its schema, quoted for SQL.
-const char* sql_name_of(Oid table);
-
-enum class RowOrder { any, by_key };
-
-// The value of SELECT `target` FROM the table AS t, over the rows in range, under the active
-// snapshot. Allocated in the current memory context.
-NullableDatum aggregate_over_range(Oid table, const char* target, const KeyRange& range,
-                                   RowOrder order);
-
 }  // namespace hellpk::pg

@@ -146,7 +146,8 @@ HELLPK_FUNCTION(hellpk_reconcile_differences) {
   }
   Differences& differences = handle.conversation->differences();
   if (!differences.has_more(cursor.at)) SRF_RETURN_DONE(call);
-  const Datum row = to_row(handle, differences.next(cursor.at), call->tuple_desc);
+  const Datum row =
+      guarded([&] { return to_row(handle, differences.next(cursor.at), call->tuple_desc); });
   SRF_RETURN_NEXT(call, row);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/reconcile/conversation.h"
+#include "pg/common/guard.h"
 #include "pg/reconcile/server_workspace.h"
 #include "pg/reconcile/table_rows.h"
 
@@ -23,11 +24,12 @@ class Handle {
   int32 id() const { return id_; }
   ServerWorkspace& workspace() { return workspace_; }
 
-  // Runs `body` so that whatever it holds open outlives the statement.
+  // Runs `body` so that whatever it holds open outlives the statement. The engine's containers
+  // can throw, so this is also where they are guarded.
   template <typename Body>
-  void use(Body body) {
+  void use(const Body& body) {
     ResourceOwner outer_owner = enter();
-    body();
+    guarded(body);
     leave(outer_owner);
   }
 

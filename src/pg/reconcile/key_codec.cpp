@@ -1,6 +1,7 @@
 #include "core/reconcile/key_format.h"
 
 // The core headers must come first.
+#include "pg/fingerprint/primary_key.h"
 #include "pg/reconcile/key_codec.h"
 
 extern "C" {
@@ -163,7 +164,9 @@ bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value
        !SearchSysCacheExists2(ENUMTYPOIDNAME, column.type, CStringGetDatum(text)))) {
     return false;
   }
-  value = column.form == Form::text ? to_varlena(text) : column.text->parse(text);
+  value = column.form == Form::text
+              ? to_varlena(text)
+              : parse_key_value(table_, column.type, [&] { return column.text->parse(text); });
   return true;
 }
 

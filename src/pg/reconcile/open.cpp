@@ -117,6 +117,8 @@ SortedStore& read_negentropy_query(ServerWorkspace& workspace, const char* query
   check_negentropy_columns(cursor->tupDesc);
   do {
     SPI_cursor_fetch(cursor, true, kRowsPerFetch);
+    // A utility statement need not return the columns that it announced.
+    check_negentropy_columns(SPI_tuptable->tupdesc);
     for (uint64 i = 0; i < SPI_processed; ++i) {
       add_negentropy_row(store, key, SPI_tuptable->vals[i], SPI_tuptable->tupdesc);
     }

@@ -1,15 +1,13 @@
 #include <xxhash.h>
 
 // The library headers must come first.
+#include "pg/fingerprint/table_query.h"
 #include "pg/reconcile/sha256.h"
 #include "pg/reconcile/table_rows.h"
 #include "pg/reconcile/tree_store.h"
 
 extern "C" {
 #include <access/relation.h>
-#include <executor/spi.h>
-#include <lib/stringinfo.h>
-#include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
@@ -137,29 +135,20 @@ ItemStore& TableRows::scan() {
 
 // Finds keys that are spelled differently but are equal all the same, such as 1.0 and 1.00.
 void TableRows::refuse_equal_keys() {
-  StringInfoData columns;
-  initStringInfo(&columns);
+  TableQuery query(scan_.table);
   for (int i = 0; i < keys_.size(); ++i) {
-    const char* const name = name_at(scan_.key, i);
-    const Oid type = get_atttype(scan_.table, get_attnum(scan_.table, name));
+    const AttrNumber number = query.number_of(name_at(scan_.key, i));
+    const Oid type = get_atttype(scan_.table, number);
     if (!OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr)) return;
-    appendStringInfo(&columns, "%s%s", i == 0 ? "" : ", ", quote_identifier(name));
+    query.select_and_group_by(query.column(number));
   }
-  const char* const query = psprintf(
-      "SELECT %s FROM %s WHERE (%s\n) GROUP BY %s "
-      "HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
-      columns.data, sql_name_of(scan_.table), scan_.filter != nullptr ? scan_.filter : "true",
-      columns.data);
-  SPI_connect();
-  SPI_execute_snapshot(SPI_prepare(query, 0, nullptr), nullptr, nullptr, scan_.snapshot,
-                       InvalidSnapshot, true, false, 1);
-  if (SPI_processed > 0) {
-    auto* const values = make_array<Datum>(keys_.size()).data();
-    auto* const is_null = make_array<bool>(keys_.size()).data();
-    heap_deform_tuple(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, values, is_null);
-    refuse_repeated_key(scan_.table, keys_.describe(values, is_null));
-  }
-  SPI_finish();
+  if (scan_.filter != nullptr) query.where(scan_.filter);
+  query.having_several_rows();
+  PushActiveSnapshot(scan_.snapshot);
+  query.run(TableQuery::Workers::none, [&](TupleTableSlot* row) {
+    refuse_repeated_key(scan_.table, keys_.describe(row->tts_values, row->tts_isnull));
+  });
+  PopActiveSnapshot();
 }
 
 void TableRows::close() {

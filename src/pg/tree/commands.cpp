@@ -1,7 +1,7 @@
 // The SQL functions that create, refresh and drop a tree.
 #include "pg/common/allocate.h"
 #include "pg/common/privileges.h"
-#include "pg/fingerprint/table_scan.h"
+#include "pg/fingerprint/table_query.h"
 #include "pg/tree/change_log.h"
 #include "pg/tree/queries.h"
 #include "pg/tree/refresh.h"
@@ -9,8 +9,11 @@
 extern "C" {
 #include <access/relation.h>
 #include <access/xact.h>
+#include <catalog/dependency.h>
 #include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
+#include <catalog/pg_type.h>
+#include <commands/trigger.h>
 #include <executor/spi.h>
 #include <miscadmin.h>
 #include <storage/bufmgr.h>
@@ -20,6 +23,7 @@ extern "C" {
 #include <utils/jsonb.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
+#include <utils/snapmgr.h>
 }
 
 namespace hellpk::pg::tree {
@@ -35,10 +39,20 @@ Oid lock_owned_table(FunctionCallInfo fcinfo, const char* command, LOCKMODE lock
   }
   const Oid table = PG_GETARG_OID(0);
   require_ownership(table);
+  require_usage_of_schema(table);
   relation_close(relation_open(table, lock), NoLock);
+  // It may have changed hands while we waited.
+  require_ownership(table);
   return table;
 }
 
+const char* sql_name_of(Oid table) {
+  return quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)),
+                                    get_rel_name(table));
+}
+
+// Event triggers must see these commands, so they are SQL. A lock on the table does not keep its
+// schema from being renamed: callers check by OID that the command reached the right table.
 void run_command(const char* command) {
   SPI_connect();
   if (SPI_execute(command, false, 0) != SPI_OK_UTILITY) elog(ERROR, "could not run: %s", command);
@@ -54,10 +68,17 @@ const Trigger& existing_trigger(Oid table) {
   return *trigger;
 }
 
+[[noreturn]] void report_renaming(Oid table) {
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("the schema or trigger of table \"%s\" was changed concurrently",
+                 get_rel_name(table)));
+}
+
 // ALWAYS, because logical replication applies changes under the replica role.
 void enable_trigger(Oid table) {
   run_command(psprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", sql_name_of(table),
                        quote_identifier(existing_trigger(table).tgname)));
+  if (existing_trigger(table).tgenabled != TRIGGER_FIRES_ALWAYS) report_renaming(table);
 }
 
 [[noreturn]] void refuse_table(Oid table, const char* reason) {
@@ -123,18 +144,41 @@ State build_now_or_after_commit(Oid table, const Survey& survey) {
   return State::unbuilt;
 }
 
+// Enabling a trigger accepts its aggregates as the owner's, so first see that they could be.
+void require_safe_aggregates(Oid table) {
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  if (tree == nullptr) report_no_tree(table);
+  as_table_owner(tree->table, [&] { tree->use_monoids(); });
+  tree->close();
+}
+
 // An initial state that changes what it is combined with would count once for every leaf.
-void require_neutral_start(Relation table, char* name, char* text) {
-  char* const definition[] = {name, text};
-  Accumulator states(Monoids::compile(table, definition));
+void require_neutral_start(const Monoids& one) {
+  Accumulator states(one);
   const Bytes initial = copy_of(states.take_states());
   states.add_states(initial);
   if (!same_bytes(states.take_states(), initial)) {
-    refuse_aggregate(name, "Its initial state is not neutral under its combine function.");
+    refuse_aggregate(one.all[0].name,
+                     "Its initial state is not neutral under its combine function.");
   }
 }
 
-// The trigger's arguments: each aggregate's name, then its text.
+// IS DISTINCT FROM and the like cannot name their operator's schema, and may find another one.
+void require_same_routines(const Monoid& stored, const List* given) {
+  ObjectAddresses* found = new_object_addresses();
+  const List* objects = objects_named_in(as_node(stored.call));
+  for (int i = 0; i < list_length(objects); ++i) {
+    add_exact_object_address(static_cast<ObjectAddress*>(list_nth(objects, i)), found);
+  }
+  for (int i = 0; i < list_length(given); ++i) {
+    const auto* object = static_cast<ObjectAddress*>(list_nth(given, i));
+    if (object->classId == TypeRelationId || object_address_present(object, found)) continue;
+    refuse_aggregate(stored.name, psprintf("It uses %s without naming its schema.",
+                                           getObjectDescription(object, false)));
+  }
+}
+
+// The trigger's arguments: each aggregate's name and text, then their bindings if they have any.
 const char* trigger_arguments(Relation table, Jsonb* aggregates) {
   const auto refuse_shape = [] {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -145,6 +189,7 @@ const char* trigger_arguments(Relation table, Jsonb* aggregates) {
   StringInfoData arguments;
   initStringInfo(&arguments);
   JsonbIterator* members = JsonbIteratorInit(&aggregates->root);
+  List* all_objects = NIL;
   JsonbValue member;
   JsonbIteratorNext(&members, &member, true);
   while (JsonbIteratorNext(&members, &member, true) == WJB_KEY) {
@@ -152,10 +197,23 @@ const char* trigger_arguments(Relation table, Jsonb* aggregates) {
     JsonbIteratorNext(&members, &member, true);
     if (member.type != jbvString) refuse_shape();
     const char* given = pnstrdup(member.val.string.val, member.val.string.len);
-    char* text = portable_text_of(parse_aggregate_call(table, name, given), table);
-    as_table_owner(table, [&] { require_neutral_start(table, name, text); });
+    Aggref* call = parse_aggregate_call(table, name, given);
+    char* text = portable_text_of(call, table);
+    const List* objects = objects_named_in(as_node(call));
+    all_objects = list_concat(all_objects, objects);
+    as_table_owner(table, [&] {
+      char* const definition[] = {name, text, describe_bindings(objects)};
+      const Monoids one = Monoids::compile(table, definition, std::nullopt);
+      require_same_routines(one.all[0], objects);
+      require_neutral_start(one);
+    });
     appendStringInfo(&arguments, "%s%s, %s", arguments.len > 0 ? ", " : "",
                      quote_literal_cstr(name), quote_literal_cstr(text));
+  }
+  if (all_objects != NIL) {
+    as_table_owner(table, [&] {
+      appendStringInfo(&arguments, ", %s", quote_literal_cstr(describe_bindings(all_objects)));
+    });
   }
   return arguments.data;
 }
@@ -198,9 +256,8 @@ HELLPK_FUNCTION(hellpk_tree_refresh) {
   erase_abandoned_trees();
   if (!survey.logs_all_changes) {
     // With the lock that enabling takes, so that the trigger is not replaced in between.
-    Relation relation = relation_open(table, ShareRowExclusiveLock);
-    require_owners_aggregates(relation, existing_trigger(table));
-    relation_close(relation, NoLock);
+    LockRelationOid(table, ShareRowExclusiveLock);
+    require_safe_aggregates(table);
     enable_trigger(table);
     if (!survey_supported_table(table).logs_all_changes) {
       refuse_table(table, "Its trigger was not made by fingerprint_tree_create().");
@@ -213,8 +270,9 @@ HELLPK_FUNCTION(hellpk_tree_refresh) {
 
 HELLPK_FUNCTION(hellpk_tree_drop) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_drop()", AccessExclusiveLock);
-  run_command(psprintf("DROP TRIGGER %s ON %s", quote_identifier(existing_trigger(table).tgname),
-                       sql_name_of(table)));
+  const char* trigger = existing_trigger(table).tgname;
+  run_command(psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger), sql_name_of(table)));
+  if (OidIsValid(get_trigger_oid(table, trigger, true))) report_renaming(table);
   erase(table, nullptr);
   erase_abandoned_trees();
   PG_RETURN_VOID();

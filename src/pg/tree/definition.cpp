@@ -74,8 +74,11 @@ class Surveyor {
       note_member(member);
       table_close(member, NoLock);
     }
-    if (survey_.obstacle == nullptr) note_columns();
-    survey_.stamp = fingerprint::hash_row(facts_.bytes()).words[0];
+    if (survey_.obstacle == nullptr) {
+      note_columns();
+      note_key_order();
+    }
+    survey_.stamp = stamp_.finish();
     return survey_;
   }
 
@@ -84,8 +87,8 @@ class Surveyor {
     if (survey_.obstacle == nullptr) survey_.obstacle = reason;
   }
 
-  void note(uint64 fact) { facts_.put_varint(fact); }
-  void note_text(const char* text) { facts_.put_frame(text, strlen(text)); }
+  void note(uint64 fact) { stamp_.definitions.put_varint(fact); }
+  void note_text(const char* text) { stamp_.definitions.put_frame(text, strlen(text)); }
 
   // Tells apart a catalog row that was changed and changed back.
   void note_version(HeapTuple tuple) { note(HeapTupleHeaderGetRawXmin(tuple->t_data)); }
@@ -125,10 +128,11 @@ class Surveyor {
       const FormData_pg_trigger& trigger = trigger_in(tuple);
       if (table_of_trigger(trigger.oid) != RelationGetRelid(table_)) return;
       is_logged |= fires_for_every_change(tuple);
+      if (member == table_) survey_.trigger_version = HeapTupleHeaderGetXmin(tuple->t_data);
       note(trigger.oid);
       note_version(tuple);
       // One transaction may build the tree and then disable and enable the trigger.
-      facts_.put(&tuple->t_self, sizeof tuple->t_self);
+      stamp_.definitions.put(&tuple->t_self, sizeof tuple->t_self);
     });
     survey_.logs_all_changes &= is_logged;
   }
@@ -145,6 +149,16 @@ class Surveyor {
       if (OidIsValid(index->rd_indcollation[i])) note(index->rd_rel->relfilenode);
     }
     index_close(index, NoLock);
+  }
+
+  // Leaves are ranges of keys, so a key that moves in the order is looked for in the wrong one.
+  void note_key_order() {
+    for (const AttrNumber number : key_column_numbers(survey_.index)) {
+      const auto* column = TupleDescAttr(RelationGetDescr(table_), number - 1);
+      stamp_.note_collation(column->attcollation);
+      stamp_.note_inner_collations(column->atttypid);
+    }
+    survey_.has_collated_key = stamp_.has_collations();
   }
 
   void note_columns() {
@@ -178,6 +192,8 @@ class Surveyor {
                      note_text(NameStr(label->enumlabel));
                      note_version(tuple);
                    });
+    } else if (codec.form == Form::binary_output) {
+      stamp_.note_send_function(codec.type);
     } else if (codec.form == Form::text_output) {
       refuse(psprintf("Column \"%s\" holds type %s, whose values change when objects are renamed.",
                       column, format_type_be(codec.type)));
@@ -186,7 +202,7 @@ class Surveyor {
 
   Relation table_;
   Survey survey_;
-  ByteBuffer facts_;
+  StampMaker stamp_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pg/tree/key_layout.h"
+#include "pg/tree/stamp.h"
 
 extern "C" {
 #include <utils/reltrigger.h>
@@ -35,7 +36,9 @@ struct Survey {
   List* row_holders = NIL;            // OIDs: the table itself, or its leaf partitions
   bool logs_all_changes = true;       // whether every trigger is there and always fires
   bool has_unlogged_changes = false;  // whether this transaction has yet to fire triggers
-  uint64 stamp = 0;  // changes whenever rows or their encodings could have changed unlogged
+  bool has_collated_key = false;
+  TransactionId trigger_version = InvalidTransactionId;  // who wrote its catalog row
+  Stamp stamp;  // changes whenever rows or their encodings could have changed unlogged
 };
 
 }  // namespace hellpk::pg::tree

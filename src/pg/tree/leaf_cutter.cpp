@@ -17,10 +17,21 @@ const RowEncoder* encoder_of_key(const Tree& tree) {
   return RowEncoder::for_columns(RelationGetDescr(tree.table), columns);
 }
 
+[[noreturn]] void report_disorder(Relation table) {
+  ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+          errmsg("the primary key's index of table \"%s\" is out of order",
+                 RelationGetRelationName(table)),
+          errhint("Its collation may have changed. Please REINDEX it."));
+}
+
 }  // namespace
 
+// A build reads the rows in the order of an index that may predate a change of its collation.
 LeafCutter::LeafCutter(Tree& tree, const Monoids& monoids)
-    : tree_(tree), key_encoder_(encoder_of_key(tree)), states_(monoids) {}
+    : tree_(tree),
+      key_encoder_(encoder_of_key(tree)),
+      checks_order_(tree.state > State::behind && tree.survey.has_collated_key),
+      states_(monoids) {}
 
 bool LeafCutter::wants_more_rows() const {
   return fingerprint_.count > 0 && fingerprint_.count < least_rows;
@@ -36,8 +47,12 @@ bool LeafCutter::begins_leaf(const Row& row) {
   if (uint64{hash} * spacing >> 32 != 0 && fingerprint_.count < 8 * spacing) return false;
 
   // Under the replica role a deferrable key can repeat, and equal keys must share a leaf.
+  return compare_previous_key_with(row) != 0;
+}
+
+int LeafCutter::compare_previous_key_with(const Row& row) const {
   ByteReader previous{previous_key_.bytes()};
-  return tree_.order->compare(tree_.layout.take(previous), row.key) != 0;
+  return tree_.order->compare(tree_.layout.take(previous), row.key);
 }
 
 void LeafCutter::add_rows_of(const Entry& leaf, Emit emit) {
@@ -50,6 +65,9 @@ void LeafCutter::add_rows_of(const Entry& leaf, Emit emit) {
     std::swap(key_, previous_key_);
     key_.clear();
     tree_.layout.put(row.slot, key_);
+    if (checks_order_ && previous_key_.size() > 0 && compare_previous_key_with(row) > 0) {
+      report_disorder(tree_.table);
+    }
     if (begins_leaf(row)) {
       cut(emit);
       start_at(key_.bytes());

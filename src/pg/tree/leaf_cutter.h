@@ -25,9 +25,11 @@ class LeafCutter {
 
  private:
   bool begins_leaf(const Row& row);
+  int compare_previous_key_with(const Row& row) const;
 
   Tree& tree_;
   const RowEncoder* key_encoder_;
+  bool checks_order_;
   Accumulator states_;
   Fingerprint fingerprint_;
   ByteBuffer start_;

@@ -4,10 +4,13 @@
 #include "pg/common/compat.h"
 #include "pg/fingerprint/own_objects.h"
 #include "pg/fingerprint/scalar_encoding.h"
+#include "pg/fingerprint/table_query.h"
+#include "pg/tree/store.h"
 
 extern "C" {
 #include <access/htup_details.h>
 #include <access/sysattr.h>
+#include <catalog/namespace.h>
 #include <catalog/pg_aggregate.h>
 #include <catalog/pg_type.h>
 #include <executor/executor.h>
@@ -15,10 +18,11 @@ extern "C" {
 #include <optimizer/optimizer.h>
 #include <optimizer/tlist.h>
 #include <parser/parse_agg.h>
+#include <parser/parse_clause.h>
+#include <parser/parse_coerce.h>
 #include <parser/parse_collate.h>
 #include <parser/parse_expr.h>
 #include <parser/parse_relation.h>
-#include <parser/parser.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/regproc.h>
@@ -31,17 +35,37 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-template <typename T>
-Node* as_node(T* node) {
-  return reinterpret_cast<Node*>(node);
+// Whether it is a plain call of range_fingerprint, by a name that can be the extension's.
+bool calls_range_fingerprint(Node* raw) {
+  if (!IsA(raw, FuncCall)) return false;
+  const auto* call = castNode(FuncCall, raw);
+  if (call->args == NIL || list_length(call->args) >= FUNC_MAX_ARGS || call->agg_order != NIL ||
+      call->agg_distinct || call->func_variadic || call->over != nullptr ||
+      IsA(llast(call->args), NamedArgExpr)) {
+    return false;
+  }
+  char* schema = nullptr;
+  char* name = nullptr;
+  DeconstructQualifiedName(call->funcname, &schema, &name);
+  return strcmp(name, "range_fingerprint") == 0 &&
+         (schema == nullptr || get_namespace_oid(schema, true) == installation().schema);
 }
 
-Node* parse_expression(const char* text) {
-  // Alone, it cannot close the parenthesis; inside them, it cannot have a FROM clause.
-  raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
-  const List* parsed = raw_parser(psprintf("SELECT (%s\n)", text), RAW_PARSE_DEFAULT);
-  const auto* query = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
-  return linitial_node(ResTarget, query->targetList)->val;
+// Any exact overload would beat our variadic aggregate, so its name is not looked up.
+Node* transform_call(ParseState* parser, Node* raw) {
+  if (!calls_range_fingerprint(raw)) return transformExpr(parser, raw, EXPR_KIND_SELECT_TARGET);
+  const auto* given = castNode(FuncCall, raw);
+  List* arguments = NIL;
+  for (int i = 0; i < list_length(given->args); ++i) {
+    Node* argument = transformExpr(parser, static_cast<Node*>(list_nth(given->args, i)),
+                                   EXPR_KIND_SELECT_TARGET);
+    arguments = lappend(arguments, argument);
+  }
+  parser->p_expr_kind = EXPR_KIND_SELECT_TARGET;
+  Aggref* call = make_fingerprint_call(parser, installation().schema, arguments, given->location);
+  call->aggfilter = reinterpret_cast<Expr*>(
+      transformWhereClause(parser, given->agg_filter, EXPR_KIND_FILTER, "FILTER"));
+  return as_node(call);
 }
 
 // The arguments, then the filter if there is one, ready to run.
@@ -52,39 +76,48 @@ List* inputs_of(const Aggref* call, Relation table) {
   return reinterpret_cast<List*>(expression_planner(reinterpret_cast<Expr*>(expanded)));
 }
 
-bool note_function(Oid function, void* facts) {
+bool note_function(Oid function, void* context) {
+  auto& stamp = *static_cast<StampMaker*>(context);
   HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
-  static_cast<ByteBuffer*>(facts)->put_varint(function);
-  static_cast<ByteBuffer*>(facts)->put_varint(HeapTupleHeaderGetRawXmin(tuple->t_data));
+  stamp.definitions.put_varint(function);
+  stamp.definitions.put_varint(HeapTupleHeaderGetRawXmin(tuple->t_data));
   // One transaction may build the tree and then replace the function again.
-  static_cast<ByteBuffer*>(facts)->put(&tuple->t_self, sizeof tuple->t_self);
+  stamp.definitions.put(&tuple->t_self, sizeof tuple->t_self);
   ReleaseSysCache(tuple);
+  stamp.note_extension_of(ProcedureRelationId, function);
   return false;
 }
 
 // A composite type that no column has may change its fields' types, stored states notwithstanding.
-void note_layout(Oid type, ByteBuffer& facts) {
+void note_layout(Oid type, StampMaker& stamp) {
   check_stack_depth();
   if (!OidIsValid(type)) return;
   type = getBaseType(type);
-  facts.put_varint(type);
-  note_layout(get_element_type(type), facts);
-  note_layout(get_range_subtype(type), facts);
-  note_layout(get_multirange_range(type), facts);
+  stamp.definitions.put_varint(type);
+  stamp.note_extension_of(TypeRelationId, type);
+  note_layout(get_element_type(type), stamp);
+  note_layout(get_range_subtype(type), stamp);
+  note_layout(get_multirange_range(type), stamp);
   if (get_typtype(type) != TYPTYPE_COMPOSITE) return;
   TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
   for (int i = 0; i < fields->natts; ++i) {
     const auto* field = TupleDescAttr(fields, i);
-    facts.put_frame(NameStr(field->attname), strlen(NameStr(field->attname)));
-    note_layout(field->atttypid, facts);
+    stamp.definitions.put_frame(NameStr(field->attname), strlen(NameStr(field->attname)));
+    note_layout(field->atttypid, stamp);
   }
 }
 
-bool note_functions_in(Node* node, void* facts) {
+bool note_functions_in(Node* node, void* context) {
   if (node == nullptr) return false;
-  check_functions_in_node(node, note_function, facts);
-  return walk_expression(node, note_functions_in, facts);
+  auto& stamp = *static_cast<StampMaker*>(context);
+  check_functions_in_node(node, note_function, &stamp);
+  stamp.note_collation(exprInputCollation(node));
+  if (IsA(node, Var)) {
+    stamp.note_collation(exprCollation(node));
+    stamp.note_inner_collations(exprType(node));
+  }
+  return walk_expression(node, note_functions_in, &stamp);
 }
 
 // range_fingerprint is only stable because it reads labels and names, which the table's stamp
@@ -98,8 +131,8 @@ bool fingerprints_columns(const Aggref* call) {
 
 class Compiler {
  public:
-  Compiler(const char* name, Aggref* call, ByteBuffer& facts)
-      : name_(name), call_(call), facts_(facts) {}
+  Compiler(const char* name, Aggref* call, StampMaker& stamp)
+      : name_(name), call_(call), stamp_(stamp) {}
 
   void compile_support_functions(Monoid& monoid) {
     HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(call_->aggfnoid));
@@ -109,16 +142,24 @@ class Compiler {
     const int count = get_aggregate_argtypes(call_, inputs);
     Oid state = resolve_aggregate_transtype(call_->aggfnoid, entry.aggtranstype, inputs, count);
     require_storable(entry, state);
-    note_layout(state, facts_);
-    for (int i = 0; i < count; ++i) note_layout(inputs[i], facts_);
+    note_layout(state, stamp_);
+    for (int i = 0; i < count; ++i) note_layout(inputs[i], stamp_);
     get_typlenbyval(state, &monoid.state.length, &monoid.state.by_value);
-    monoid.neutral = initial_state(tuple, state);
+    monoid.state_type = state;
+    monoid.neutral_text = initial_state(tuple);
 
     const Oid collation = call_->inputcollid;
     Expr* call = nullptr;
     build_aggregate_transfn_expr(inputs, count, 0, call_->aggvariadic, state, collation,
                                  entry.aggtransfn, InvalidOid, &call, nullptr);
     monoid.transition = prepare_stored(call);
+    // CREATE AGGREGATE checks this too, but the function can be made strict afterwards.
+    if (monoid.transition->flinfo->fn_strict && monoid.neutral_text == nullptr &&
+        (count == 0 || !IsBinaryCoercible(inputs[0], state))) {
+      refuse_aggregate(name_,
+                       "It has a strict transition function and no initial state, and its "
+                       "input is not of the state's type.");
+    }
     build_aggregate_transfn_expr(&state, 1, 0, false, state, collation, entry.aggcombinefn,
                                  InvalidOid, &call, nullptr);
     monoid.combine = prepare_stored(call);
@@ -151,17 +192,13 @@ class Compiler {
     }
   }
 
-  NullableDatum initial_state(HeapTuple aggregate, Oid type) {
-    NullableDatum state;
+  const char* initial_state(HeapTuple aggregate) {
+    bool is_null = false;
     const Datum initial =
-        SysCacheGetAttr(AGGFNOID, aggregate, Anum_pg_aggregate_agginitval, &state.isnull);
-    if (state.isnull) return {0, true};
-    put_sized(content_of(initial), facts_);
-    Oid input = InvalidOid;
-    Oid parameter = InvalidOid;
-    getTypeInputInfo(type, &input, &parameter);
-    state.value = OidInputFunctionCall(input, TextDatumGetCString(initial), parameter, -1);
-    return state;
+        SysCacheGetAttr(AGGFNOID, aggregate, Anum_pg_aggregate_agginitval, &is_null);
+    if (is_null) return nullptr;
+    put_sized(content_of(initial), stamp_.definitions);
+    return TextDatumGetCString(initial);
   }
 
   // For a function whose results end up in the tree.
@@ -171,7 +208,7 @@ class Compiler {
       refuse_aggregate(name_, psprintf("Its support function %s is not marked IMMUTABLE.",
                                        format_procedure(call->funcid)));
     }
-    note_function(call->funcid, &facts_);
+    note_function(call->funcid, &stamp_);
     return prepare(call);
   }
 
@@ -187,7 +224,7 @@ class Compiler {
 
   const char* name_;
   Aggref* call_;
-  ByteBuffer& facts_;
+  StampMaker& stamp_;
 };
 
 }  // namespace
@@ -198,12 +235,15 @@ void refuse_aggregate(const char* name, const char* reason) {
           errdetail_internal("%s", reason));
 }
 
-Aggref* parse_aggregate_call(Relation table, const char* name, const char* text) {
+Aggref* parse_aggregate_call(Relation table, const char* name, const char* text,
+                             const Bindings* bindings) {
+  Node* raw = parse_expression(text);
+  if (bindings != nullptr) bindings->check_literals(name, raw);
   ParseState* parser = make_parsestate(nullptr);
   ParseNamespaceItem* columns =
       addRangeTableEntryForRelation(parser, table, AccessShareLock, nullptr, false, true);
   addNSItemToQuery(parser, columns, false, true, true);
-  Node* parsed = transformExpr(parser, parse_expression(text), EXPR_KIND_SELECT_TARGET);
+  Node* parsed = transform_call(parser, raw);
   if (!IsA(parsed, Aggref)) {
     refuse_aggregate(name, psprintf("\"%s\" is not one call of an aggregate function.", text));
   }
@@ -230,31 +270,41 @@ char* portable_text_of(Aggref* call, Relation table) {
   return text;
 }
 
-Monoid compile_monoid(Relation table, const char* name, const char* text, ByteBuffer& facts) {
-  Aggref* call = parse_aggregate_call(table, name, text);
+Monoid describe_monoid(const char* name, Aggref* call, StampMaker& stamp) {
   if (const AclResult access = execute_permission(call->aggfnoid, GetUserId());
       access != ACLCHECK_OK) {
     aclcheck_error(access, OBJECT_AGGREGATE, get_func_name(call->aggfnoid));
   }
-  List* inputs = inputs_of(call, table);
-  if (contain_mutable_functions(as_node(inputs))) {
-    refuse_aggregate(name, "Functions in its arguments and filter must be marked IMMUTABLE.");
-  }
   const char* parsed = nodeToString(call);
-  facts.put_frame(parsed, strlen(parsed));
-  note_functions_in(as_node(call), &facts);
+  stamp.definitions.put_frame(parsed, strlen(parsed));
+  note_functions_in(as_node(call), &stamp);
 
   Monoid monoid{};
   monoid.name = name;
-  monoid.text = text;
-  monoid.result_type = call->aggtype;
+  monoid.call = call;
+  Compiler(name, call, stamp).compile_support_functions(monoid);
+  return monoid;
+}
+
+void prepare_monoid(Monoid& monoid, Relation table) {
+  List* inputs = inputs_of(monoid.call, table);
+  if (contain_mutable_functions(as_node(inputs))) {
+    refuse_aggregate(monoid.name,
+                     "Functions in its arguments and filter must be marked IMMUTABLE.");
+  }
+  pull_varattnos(as_node(inputs), 1, &monoid.columns);
   monoid.arguments = ExecInitExprList(inputs, nullptr);
-  if (call->aggfilter != nullptr) {
+  if (monoid.call->aggfilter != nullptr) {
     monoid.filter = static_cast<ExprState*>(llast(monoid.arguments));
     monoid.arguments = list_delete_last(monoid.arguments);
   }
-  Compiler(name, call, facts).compile_support_functions(monoid);
-  return monoid;
+  monoid.neutral = {0, monoid.neutral_text == nullptr};
+  if (monoid.neutral.isnull) return;
+  Oid input = InvalidOid;
+  Oid parameter = InvalidOid;
+  getTypeInputInfo(monoid.state_type, &input, &parameter);
+  monoid.neutral.value =
+      OidInputFunctionCall(input, const_cast<char*>(monoid.neutral_text), parameter, -1);
 }
 
 }  // namespace hellpk::pg::tree

@@ -1,7 +1,8 @@
 // Turns the text of an aggregate call into the functions that a tree can fold it with.
 #pragma once
 
-#include "pg/tree/stored_value.h"
+#include "pg/tree/bindings.h"
+#include "pg/tree/stamp.h"
 
 extern "C" {
 #include <nodes/execnodes.h>
@@ -14,11 +15,13 @@ using SupportCall = FunctionCallInfo;
 
 struct Monoid {
   const char* name;
-  const char* text;
-  Oid result_type;
-  List* arguments;    // ExprState
-  ExprState* filter;  // may be null
+  Aggref* call;
+  Bitmapset* columns;  // that it reads, numbered as by pull_varattnos()
+  List* arguments;     // ExprState
+  ExprState* filter;   // may be null
+  Oid state_type;
   ValueLayout state;
+  const char* neutral_text;  // may be null
   NullableDatum neutral;
   SupportCall transition;
   SupportCall combine;
@@ -29,13 +32,18 @@ struct Monoid {
 
 // Resolves names under the current search path. Raises an error with the reason if the text is
 // not one call of an aggregate that can be stored and combined.
-Aggref* parse_aggregate_call(Relation table, const char* name, const char* text);
+Aggref* parse_aggregate_call(Relation table, const char* name, const char* text,
+                             const Bindings* bindings = nullptr);
 
 // The call's text, in a form that parses alike under pin_text_settings() anywhere.
 char* portable_text_of(Aggref* call, Relation table);
 
-// Appends to `facts` whatever would make stored states outdated by changing.
-Monoid compile_monoid(Relation table, const char* name, const char* text, ByteBuffer& facts);
+// Finds the functions, and notes whatever would make stored states outdated by changing. It runs
+// none of them, so the call's bindings can still be checked.
+Monoid describe_monoid(const char* name, Aggref* call, StampMaker& stamp);
+
+// Makes it ready to fold rows, which may run its functions.
+void prepare_monoid(Monoid& monoid, Relation table);
 
 [[noreturn]] void refuse_aggregate(const char* name, const char* reason);
 

@@ -1,11 +1,11 @@
 #include "pg/tree/monoids.h"
 
 #include "pg/common/allocate.h"
+#include "pg/common/privileges.h"
 #include "pg/fingerprint/scalar_encoding.h"
 
 extern "C" {
 #include <executor/executor.h>
-#include <miscadmin.h>
 #include <utils/datum.h>
 #include <utils/guc.h>
 #include <utils/memutils.h>
@@ -26,24 +26,34 @@ constexpr ValueLayout serialized_layout{-1, false};
 }  // namespace
 
 void as_table_owner(Relation table, Callback<void()> body) {
-  Oid caller = InvalidOid;
-  int restrictions = 0;
-  GetUserIdAndSecContext(&caller, &restrictions);
-  SetUserIdAndSecContext(table->rd_rel->relowner,
-                         restrictions | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-  const int level = pin_text_settings();
-  body();
-  AtEOXact_GUC(false, level);
-  SetUserIdAndSecContext(caller, restrictions);
+  run_as_owner(table, [&] {
+    const int level = pin_text_settings();
+    body();
+    AtEOXact_GUC(false, level);
+  });
 }
 
-Monoids Monoids::compile(Relation table, std::span<char* const> definitions) {
-  Monoids monoids{make_array<Monoid>(definitions.size() / 2)};
-  ByteBuffer facts;
+Monoids Monoids::compile(Relation table, std::span<char* const> arguments,
+                         std::optional<uint64> stored_stamp) {
+  const bool lists_bindings = arguments.size() % 2 != 0;
+  const Bindings bindings(table, lists_bindings ? arguments.back() : nullptr);
+  Monoids monoids{make_array<Monoid>(arguments.size() / 2)};
+  StampMaker stamp;
   for (size_t i = 0; i < monoids.all.size(); ++i) {
-    monoids.all[i] = compile_monoid(table, definitions[2 * i], definitions[2 * i + 1], facts);
+    const char* name = arguments[2 * i];
+    Aggref* call = parse_aggregate_call(table, name, arguments[2 * i + 1], &bindings);
+    monoids.all[i] = describe_monoid(name, call, stamp);
   }
-  monoids.stamp = fingerprint::hash_row(facts.bytes()).words[0];
+  monoids.stamp = stamp.finish();
+
+  // A stamp covers the OID of everything bound, so it can stand in for the list that 0.1.0 lacks.
+  const bool is_bound_as_built =
+      !lists_bindings &&
+      (stored_stamp == monoids.stamp.whole || stored_stamp == monoids.stamp.without_environment);
+  for (Monoid& monoid : monoids.all) {
+    if (!is_bound_as_built) bindings.check(monoid.name, reinterpret_cast<Node*>(monoid.call));
+    prepare_monoid(monoid, table);
+  }
   return monoids;
 }
 

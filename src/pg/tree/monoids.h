@@ -1,22 +1,25 @@
 // The user's own aggregates in a tree: each is a monoid whose states combine in key order.
 #pragma once
 
+#include <optional>
+
 #include "pg/common/callback.h"
 #include "pg/tree/monoid_definition.h"
 
 namespace hellpk::pg::tree {
 
-// Runs `body` as the table's owner and under the restrictions of index maintenance. The owner
-// chose the tree's functions, so they get those rights and nobody else's. Everything else here
-// must run inside it.
+// run_as_owner(), with the settings pinned under which the aggregates' text is parsed. Everything
+// else here must run inside it.
 void as_table_owner(Relation table, Callback<void()> body);
 
 struct Monoids {
-  // `definitions` alternates names and texts, as the trigger's arguments do.
-  static Monoids compile(Relation table, std::span<char* const> definitions);
+  // From a trigger's arguments: names and texts in turn, then perhaps their bindings. The stored
+  // stamp is that of the tree's header, if it has one.
+  static Monoids compile(Relation table, std::span<char* const> arguments,
+                         std::optional<uint64> stored_stamp);
 
   std::span<Monoid> all;
-  uint64 stamp = 0;
+  Stamp stamp{};
 };
 
 // Folds either rows or stored states, for all the monoids at once.

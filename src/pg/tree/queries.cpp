@@ -3,15 +3,17 @@
 
 #include "pg/common/allocate.h"
 #include "pg/fingerprint/read_access.h"
-#include "pg/fingerprint/table_scan.h"
+#include "pg/fingerprint/table_query.h"
 #include "pg/tree/tree.h"
 
 extern "C" {
 #include <access/htup_details.h>
+#include <access/sysattr.h>
 #include <catalog/pg_type.h>
 #include <funcapi.h>
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
+#include <nodes/makefuncs.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/datum.h>
@@ -42,11 +44,11 @@ size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
   for (size_t i = 0; i < tree.monoids.all.size(); ++i) {
     const Monoid& monoid = tree.monoids.all[i];
     if (strcmp(monoid.name, name) != 0) continue;
-    if (monoid.result_type == result_type) return i;
+    if (monoid.call->aggtype == result_type) return i;
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("aggregate \"%s\" returns type %s, not %s", name,
-                   format_type_be(monoid.result_type), format_type_be(result_type)),
-            errhint("Pass NULL::%s as the third argument.", format_type_be(monoid.result_type)));
+                   format_type_be(monoid.call->aggtype), format_type_be(result_type)),
+            errhint("Pass NULL::%s as the third argument.", format_type_be(monoid.call->aggtype)));
   }
   ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
           errmsg("the fingerprint tree of table \"%s\" has no aggregate \"%s\"",
@@ -67,6 +69,27 @@ NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& rang
         total.add_states(loose_rows.take_states());
       });
   return total.finish(index);
+}
+
+// The rows are those that `reader` may see. Row security could hide some from the owner.
+NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& range, Oid reader) {
+  const Monoids only{tree.monoids.all.subspan(index, 1)};
+  TableQuery query(RelationGetRelid(tree.table), reader);
+  // The monoid finds each column at its place in the table.
+  for (int number = 1; number <= RelationGetNumberOfAttributes(tree.table); ++number) {
+    const bool is_read =
+        bms_is_member(number - FirstLowInvalidHeapAttributeNumber, only.all[0].columns);
+    query.select(is_read ? query.column(number) : makeBoolConst(false, true));
+  }
+  if (const Oid key = primary_key_index(tree.table); OidIsValid(key)) {
+    for (const AttrNumber number : key_column_numbers(key)) {
+      query.select_and_sort_by(query.column(number));
+    }
+  }
+  query.where_key_in(range);
+  Accumulator total(only);
+  query.run(TableQuery::Workers::none, [&](TupleTableSlot* row) { total.add_row(row); });
+  return total.finish(0);
 }
 
 // Compares each entry that claims to be up to date with what lies below it.
@@ -146,16 +169,15 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
   if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) PG_RETURN_NULL();
   const Oid table = PG_GETARG_OID(0);
   const Oid result_type = get_fn_expr_argtype(fcinfo->flinfo, 2);
+  const Oid caller = GetUserId();
   NullableDatum result;
   read_tree(table, [&](Tree& tree) {
     const KeyRange range = key_range_argument(table, fcinfo, 3);
     as_table_owner(tree.table, [&] {
       tree.use_monoids();
       const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
-      result =
-          tree.state == State::ready
-              ? aggregate_from_tree(tree, index, range)
-              : aggregate_over_range(table, tree.monoids.all[index].text, range, RowOrder::by_key);
+      result = tree.state == State::ready ? aggregate_from_tree(tree, index, range)
+                                          : aggregate_from_scan(tree, index, range, caller);
     });
     if (!result.isnull) {
       result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
@@ -218,7 +240,7 @@ HELLPK_FUNCTION(hellpk_tree_arguments) {
                      TEXTOID, CurrentMemoryContext);
     rest = rest.subspan(std::min(size + 1, rest.size()));
   }
-  // Only pairs count.
+  // An odd one at the end lists the bindings.
   strings->nelems &= ~1;
   return makeArrayResult(strings, CurrentMemoryContext);
 }

@@ -30,8 +30,8 @@ void begin_writing(Oid table) {
 
 void write_version(Tree& tree, Header header) {
   rewrite_nodes(tree, header);
-  header.table_stamp = tree.survey.stamp;
-  header.aggregates_stamp = tree.monoids.stamp;
+  header.table_stamp = tree.survey.stamp.whole;
+  header.aggregates_stamp = tree.monoids.stamp.whole;
   header.refreshed_at = GetCurrentTimestamp();
   write_header(tree.store, header);
 }

@@ -50,6 +50,31 @@ ScanKeyData table_key(StrategyNumber strategy, RegProcedure comparison, Oid tabl
   return key;
 }
 
+void require_expected_columns(Relation index) {
+  if (index->rd_index->indnatts != 2 || index->rd_index->indkey.values[0] != table_column ||
+      index->rd_index->indkey.values[1] != slot_column) {
+    elog(ERROR, "index \"%s\" does not belong on the tree store", RelationGetRelationName(index));
+  }
+}
+
+// Not by its name: the schema's owner may drop the index, and give that name to one of their own.
+Relation open_valid_index(Relation store) {
+  List* indexes = RelationGetIndexList(store);
+  for (int i = 0; i < list_length(indexes); ++i) {
+    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+    if (index->rd_index->indisvalid) {
+      require_expected_columns(index);
+      list_free(indexes);
+      return index;
+    }
+    index_close(index, AccessShareLock);
+  }
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("the store of fingerprint trees has lost its index"),
+          errhint("As a superuser, create an index on %s (tbl, slot).",
+                  RelationGetRelationName(store)));
+}
+
 TransactionId writer_of(TupleTableSlot* row) {
   HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, nullptr);
   return HeapTupleHeaderGetXmin(tuple->t_data);
@@ -80,8 +105,7 @@ void Store::close() {
 
 void Store::scan(ScanKey keys, int count, Callback<bool(TupleTableSlot*)> visit) {
   if (index_ == nullptr) {
-    const Oid index = get_relname_relid("_hellpk_tree_store_index", heap_->rd_rel->relnamespace);
-    index_ = index_open(index, AccessShareLock);
+    index_ = open_valid_index(heap_);
     row_ = in_context(context_, [&] { return table_slot_create(heap_, nullptr); });
   }
   IndexScanDesc scan = begin_index_scan(heap_, index_, snapshot_, count);
@@ -125,10 +149,7 @@ void Store::insert(int64 slot, Bytes bytes) {
   List* indexes = RelationGetIndexList(heap_);
   for (int i = 0; i < list_length(indexes); ++i) {
     Relation index = index_open(list_nth_oid(indexes, i), RowExclusiveLock);
-    if (index->rd_index->indnatts != 2 || index->rd_index->indkey.values[0] != table_column ||
-        index->rd_index->indkey.values[1] != slot_column) {
-      elog(ERROR, "index \"%s\" does not belong on the tree store", RelationGetRelationName(index));
-    }
+    require_expected_columns(index);
     if (index->rd_index->indisready) {
       index_insert(index, values, is_null, &tuple->t_self, heap_, UNIQUE_CHECK_NO, false, nullptr);
     }

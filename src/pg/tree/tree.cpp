@@ -7,6 +7,7 @@ extern "C" {
 #include <access/relation.h>
 #include <access/subtrans.h>
 #include <access/xact.h>
+#include <commands/trigger.h>
 #include <miscadmin.h>
 #include <storage/predicate.h>
 #include <utils/memutils.h>
@@ -43,10 +44,10 @@ void judge(Tree& tree, Tree::Purpose purpose) {
     distrust(tree, State::unbuilt, "The tree has not been built yet.");
   } else if (tree.header->failure != nullptr) {
     distrust(tree, State::failed, tree.header->failure);
-  } else if (tree.header->table_stamp != tree.survey.stamp) {
+  } else if (!tree.survey.stamp.matches(tree.header->table_stamp, tree.survey.trigger_version)) {
     distrust(tree, State::stale,
              "The table was truncated or rewritten, or its columns, key, partitions or trigger "
-             "changed.");
+             "changed, or a collation or an extension that it uses.");
   } else if (has_all_changed(tree.store)) {
     distrust(tree, State::stale, "One transaction changed much of the table.");
   } else if (purpose == Tree::Purpose::refresh) {
@@ -211,11 +212,17 @@ void Tree::close() {
 
 const Monoids& Tree::use_monoids() {
   require_owners_aggregates(table, *trigger);
-  monoids = in_context(memory, [&] {
-    return Monoids::compile(table, {trigger->tgargs, static_cast<size_t>(trigger->tgnargs)});
-  });
-  if (state <= State::behind && header->aggregates_stamp != monoids.stamp) {
-    distrust(*this, State::stale, "A function or type that its aggregates use has changed.");
+  std::span<char* const> arguments(trigger->tgargs, trigger->tgnargs);
+  // A role that has since lost the TRIGGER privilege may have listed its own functions as bindings.
+  if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+    arguments = arguments.first(arguments.size() / 2 * 2);
+  const auto stored_stamp =
+      header != nullptr ? std::optional(header->aggregates_stamp) : std::nullopt;
+  monoids = in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp); });
+  if (state <= State::behind &&
+      !monoids.stamp.matches(header->aggregates_stamp, survey.trigger_version)) {
+    distrust(*this, State::stale,
+             "A function, type or collation that its aggregates use has changed.");
   }
   return monoids;
 }

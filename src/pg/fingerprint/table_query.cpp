@@ -1,0 +1,215 @@
+#include "pg/fingerprint/table_query.h"
+
+#include "pg/common/compat.h"
+#include "pg/common/guard.h"
+#include "pg/fingerprint/own_objects.h"
+
+extern "C" {
+#include <access/table.h>
+#include <catalog/pg_aggregate.h>
+#include <catalog/pg_type.h>
+#include <parser/parse_agg.h>
+#include <parser/parse_clause.h>
+#include <parser/parse_coerce.h>
+#include <parser/parse_collate.h>
+#include <parser/parse_oper.h>
+#include <parser/parse_relation.h>
+#include <parser/parser.h>
+#include <tcop/tcopprot.h>
+#include <utils/builtins.h>
+#include <utils/typcache.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+constexpr int table_entry = 1;  // of the range table
+
+// What logs show in place of the SQL.
+constexpr const char* query_text = "/* hellpk table scan */";
+
+struct RowReceiver {
+  DestReceiver receiver;
+  Callback<void(TupleTableSlot*)> visit;
+
+  // An exception must not pass through the executor's frames.
+  static bool receive(TupleTableSlot* row, DestReceiver* self) {
+    slot_getallattrs(row);
+    guarded([&] { reinterpret_cast<RowReceiver*>(self)->visit(row); });
+    return true;
+  }
+  static void start(DestReceiver*, int, TupleDesc) {}
+  static void end(DestReceiver*) {}
+};
+
+Expr* as_expression(Node* node) { return reinterpret_cast<Expr*>(node); }
+
+Node* join(BoolExprType connective, Node* left, Node* right) {
+  return as_node(makeBoolExpr(connective, lappend(lappend(NIL, left), right), -1));
+}
+
+}  // namespace
+
+Node* parse_expression(const char* text) {
+  // Alone, it cannot close the parenthesis; inside them, it cannot have a FROM clause.
+  raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
+  const List* parsed = raw_parser(psprintf("SELECT (%s\n)", text), RAW_PARSE_DEFAULT);
+  const auto* query = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
+  return linitial_node(ResTarget, query->targetList)->val;
+}
+
+Aggref* make_fingerprint_call(ParseState* parser, Oid extension_schema, List* arguments,
+                              int location) {
+  const Oid any = ANYOID;
+  auto* call = makeNode(Aggref);
+  call->aggfnoid =
+      GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("range_fingerprint"),
+                      PointerGetDatum(buildoidvector(&any, 1)), ObjectIdGetDatum(extension_schema));
+  if (!is_own_object(ProcedureRelationId, call->aggfnoid)) {
+    elog(ERROR, "extension \"hellpk\" has lost its aggregate range_fingerprint");
+  }
+  call->aggtype = get_func_rettype(call->aggfnoid);
+  call->aggkind = AGGKIND_NORMAL;
+  call->aggsplit = AGGSPLIT_SIMPLE;
+  call->aggno = call->aggtransno = -1;
+  call->location = location;
+  transformAggregateCall(parser, call, arguments, NIL, false);
+  return call;
+}
+
+TableQuery::TableQuery(Oid table, Oid reader)
+    : table_(table), parser_(make_parsestate(nullptr)), query_(makeNode(Query)) {
+  Relation relation = table_open(table, NoLock);
+  ParseNamespaceItem* item =
+      addRangeTableEntryForRelation(parser_, relation, AccessShareLock, nullptr, true, true);
+  addNSItemToQuery(parser_, item, true, true, true);
+  check_access_as(item, reader);
+  table_close(relation, NoLock);
+  query_->commandType = CMD_SELECT;
+  query_->canSetTag = true;
+}
+
+Node* TableQuery::column(AttrNumber number) const {
+  Oid type = InvalidOid;
+  int32 modifier = -1;
+  Oid collation = InvalidOid;
+  get_atttypetypmodcoll(table_, number, &type, &modifier, &collation);
+  return as_node(makeVar(table_entry, number, type, modifier, collation, 0));
+}
+
+AttrNumber TableQuery::number_of(const char* column) const {
+  const AttrNumber number = get_attnum(table_, column);
+  if (number <= 0) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("column \"%s\" of table \"%s\" does not exist", column, get_rel_name(table_)));
+  }
+  return number;
+}
+
+Node* TableQuery::fingerprint_of_rows(Oid extension_schema) {
+  Var* row =
+      makeWholeRowVar(linitial_node(RangeTblEntry, parser_->p_rtable), table_entry, 0, false);
+  parser_->p_expr_kind = EXPR_KIND_SELECT_TARGET;
+  return as_node(make_fingerprint_call(parser_, extension_schema, lappend(NIL, row)));
+}
+
+void TableQuery::select(Node* value) {
+  const int number = list_length(query_->targetList) + 1;
+  query_->targetList = lappend(query_->targetList,
+                               makeTargetEntry(as_expression(value), number, pstrdup(""), false));
+}
+
+SortGroupClause* TableQuery::select_for_ordering(Node* value) {
+  select(value);
+  auto* clause = makeNode(SortGroupClause);
+  clause->tleSortGroupRef =
+      assignSortGroupRef(llast_node(TargetEntry, query_->targetList), query_->targetList);
+  get_sort_group_operators(exprType(value), false, true, false, &clause->sortop, &clause->eqop,
+                           nullptr, &clause->hashable);
+  return clause;
+}
+
+void TableQuery::select_and_sort_by(Node* value) {
+  SortGroupClause* clause = select_for_ordering(value);
+  query_->sortClause = lappend(query_->sortClause, clause);
+}
+
+void TableQuery::select_and_group_by(Node* value) {
+  SortGroupClause* clause = select_for_ordering(value);
+  query_->groupClause = lappend(query_->groupClause, clause);
+}
+
+void TableQuery::where(const char* condition) {
+  conditions_ = lappend(conditions_, transformWhereClause(parser_, parse_expression(condition),
+                                                          EXPR_KIND_WHERE, "WHERE"));
+}
+
+void TableQuery::having_several_rows() {
+  query_->havingQual = transformWhereClause(
+      parser_, parse_expression("pg_catalog.count(*) OPERATOR(pg_catalog.>) 1"), EXPR_KIND_HAVING,
+      "HAVING");
+}
+
+// A primary key always has each column's own collation and its type's default operator class.
+Node* TableQuery::compare(AttrNumber number, int strategy, Datum bound) const {
+  Node* value = column(number);
+  const Oid collation = exprCollation(value);
+  const Oid type = getBaseType(exprType(value));
+  const TypeCacheEntry* entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
+  const Oid operand = entry->btree_opintype;
+  const auto as_operand = [&](Node* side) {
+    return as_expression(coerce_type(parser_, side, exprType(side), operand, -1, COERCION_IMPLICIT,
+                                     COERCE_IMPLICIT_CAST, -1));
+  };
+  Const* limit = makeConst(type, -1, collation, entry->typlen, bound, false, entry->typbyval);
+  Node* test = as_node(
+      make_opclause(get_opfamily_member(entry->btree_opf, operand, operand, strategy), BOOLOID,
+                    false, as_operand(value), as_operand(as_node(limit)), InvalidOid, collation));
+  set_opfuncid(castNode(OpExpr, test));
+  return test;
+}
+
+// As a >= x AND (a > x OR b >= y), which prunes partitions where a row comparison would not.
+void TableQuery::add_bound(KeyPrefix bound, int strict, int weak, int last) {
+  if (bound.empty()) return;
+  const auto key = key_column_numbers(primary_key_index(table_));
+  size_t i = bound.size() - 1;
+  Node* condition = compare(key[i], last, bound[i]);
+  while (i-- > 0) {
+    condition = join(AND_EXPR, compare(key[i], weak, bound[i]),
+                     join(OR_EXPR, compare(key[i], strict, bound[i]), condition));
+  }
+  conditions_ = lappend(conditions_, condition);
+}
+
+void TableQuery::where_key_in(const KeyRange& range) {
+  add_bound(range.lower, BTGreaterStrategyNumber, BTGreaterEqualStrategyNumber,
+            BTGreaterEqualStrategyNumber);
+  add_bound(range.upper, BTLessStrategyNumber, BTLessEqualStrategyNumber, BTLessStrategyNumber);
+}
+
+void TableQuery::run(Workers workers, Callback<void(TupleTableSlot*)> visit) {
+  take_range_table(query_, parser_);
+  query_->jointree = makeFromExpr(
+      parser_->p_joinlist, conditions_ == NIL ? nullptr : as_node(make_ands_explicit(conditions_)));
+  query_->hasSubLinks = parser_->p_hasSubLinks;
+  query_->hasAggs = parser_->p_hasAggs;
+  assign_query_collations(parser_, query_);
+  if (query_->hasAggs) parseCheckAggregates(parser_, query_);
+
+  PlannedStmt* plan =
+      pg_plan_query(linitial_node(Query, QueryRewrite(query_)), query_text,
+                    workers == Workers::allowed ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
+  RowReceiver rows{
+      {RowReceiver::receive, RowReceiver::start, RowReceiver::end, RowReceiver::end, DestNone},
+      visit};
+  QueryDesc* execution = CreateQueryDesc(plan, query_text, GetActiveSnapshot(), InvalidSnapshot,
+                                         &rows.receiver, nullptr, nullptr, 0);
+  ExecutorStart(execution, 0);
+  run_to_end(execution);
+  ExecutorFinish(execution);
+  ExecutorEnd(execution);
+  FreeQueryDesc(execution);
+}
+
+}  // namespace hellpk::pg

@@ -1,0 +1,51 @@
+// A hash of everything in the catalogs that would make a stored tree untrue by changing.
+#pragma once
+
+#include "pg/tree/stored_value.h"
+
+extern "C" {
+#include <access/htup.h>
+#include <access/transam.h>
+#include <nodes/pg_list.h>
+}
+
+namespace hellpk::pg::tree {
+
+struct Stamp {
+  // A header written by 0.1.0 holds a stamp without the environment. It is as good as a whole one
+  // if the environment is older than the tree's trigger, and so than the tree.
+  bool matches(uint64 stored, TransactionId trigger_version) const {
+    return stored == whole || (stored == without_environment && collations_are_current &&
+                               TransactionIdPrecedes(environment_version, trigger_version));
+  }
+
+  uint64 whole = 0;
+  uint64 without_environment = 0;
+  TransactionId environment_version = FrozenTransactionId;  // of its newest catalog row
+  bool collations_are_current = true;
+};
+
+// The environment is the code that can change while the definitions that use it stay as they are:
+// collation libraries, and other extensions.
+class StampMaker {
+ public:
+  void note_collation(Oid collation);
+  // The collations that the type's own comparison uses, for a field or a range's bounds.
+  void note_inner_collations(Oid type);
+  void note_extension_of(Oid catalog, Oid object);
+  void note_send_function(Oid type);
+
+  bool has_collations() const { return collations_ != NIL; }
+  Stamp finish();
+
+  ByteBuffer definitions;
+
+ private:
+  void note_environment_row(Oid catalog, HeapTuple row);
+
+  ByteBuffer environment_;
+  Stamp stamp_;
+  List* collations_ = NIL;
+};
+
+}  // namespace hellpk::pg::tree
