@@ -10,14 +10,34 @@ std::string lock_key(const Table& table) {
   return "16185446, (" + table.oid + "::bigint - 2147483648)::integer";
 }
 
+constexpr const char* kProcessQuery = R"(
+  SELECT concat_ws(', ', 'role ' || quote_ident(usename),
+                   'application "' || nullif(application_name, '') || '"',
+                   'in a transaction for ' || date_trunc('second', now() - xact_start))
+  FROM pg_stat_activity WHERE pid = $1)";
+
+constexpr const char* kLockHolderQuery = R"(
+  SELECT pid FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+  WHERE relation = $1 AND granted AND pid IS DISTINCT FROM pg_backend_pid()
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+  ORDER BY xact_start NULLS FIRST LIMIT 1)";
+
+// Unless the extension is installed, a schema named "repack" may be anybody's.
+constexpr const char* kWorkObjectsQuery = R"(
+  SELECT FROM pg_type JOIN pg_namespace ON pg_namespace.oid = typnamespace
+  WHERE nspname = 'repack' AND typname IN ('pk_' || $1, 'log_' || $1, 'table_' || $1)
+    AND EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_repack'))";
+
 }  // namespace
 
-std::optional<std::string> current_step(Connection& database, const Table& table) {
+bool Activity::is_replaying() const { return step == "replaying changes"; }
+
+std::optional<Activity> current_activity(Connection& database, const Table& table) {
   const Result found = database.query(R"(
-    SELECT CASE WHEN query ~ '^INSERT INTO repack' THEN 'copying the rows in key order'
+    SELECT pid,
+           CASE WHEN query ~ '^INSERT INTO repack' THEN 'copying the rows in key order'
                 WHEN query ~ '^CREATE (UNIQUE )?INDEX' THEN 'building indexes'
                 WHEN query ~ 'repack_apply' THEN 'replaying changes'
-                WHEN query ~ '^SELECT pid FROM pg_locks' THEN 'waiting for other transactions'
                 WHEN query ~ '^LOCK TABLE' THEN 'waiting for a lock'
                 WHEN query ~ '^ANALYZE' THEN 'analyzing'
                 ELSE '' END
@@ -25,17 +45,40 @@ std::optional<std::string> current_step(Connection& database, const Table& table
     WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND datname = current_database()
       AND (classid::integer, objid::integer) = ()" +
                                       lock_key(table) + ")");
-  return found.rows() > 0 ? std::optional(found.text(0, 0)) : std::nullopt;
+  if (found.rows() == 0) return std::nullopt;
+  return Activity{found.text(0, 0), found.text(0, 1)};
+}
+
+// Counting a long log would slow the replay. Its numbers have gaps only where a writer rolled back.
+std::optional<Backlog> measure_backlog(Connection& database, const Table& table) {
+  try {
+    const Result found = database.query(
+        "SELECT coalesce(min(id), 0), coalesce(max(id) - min(id) + 1, 0) FROM repack.log_" +
+        table.oid);
+    return Backlog{found.integer(0, 0), found.integer(0, 1)};
+  } catch (const DatabaseError& error) {
+    if (error.sqlstate() != "42P01") throw;  // undefined_table
+    return std::nullopt;
+  }
+}
+
+std::string describe_process(Connection& database, const std::string& pid) {
+  const Result found = database.query(kProcessQuery, {pid});
+  const bool is_known = found.rows() > 0 && !found.view(0, 0).empty();
+  return "process " + pid + (is_known ? " (" + found.text(0, 0) + ')' : "");
+}
+
+std::string lock_holder_detail(Connection& database, const Table& table) {
+  const Result found = database.query(kLockHolderQuery, {table.oid});
+  if (found.rows() == 0) return "";
+  return "\nDETAIL: The table is in use by " +
+         (found.is_null(0, 0) ? "a prepared transaction"
+                              : describe_process(database, found.text(0, 0))) +
+         '.';
 }
 
 bool has_work_objects(Connection& database, const Table& table) {
-  return database
-      .query(R"(
-        SELECT EXISTS (SELECT FROM pg_type JOIN pg_namespace ON pg_namespace.oid = typnamespace
-                       WHERE nspname = 'repack'
-                         AND typname IN ('pk_' || $1, 'log_' || $1, 'table_' || $1)))",
-             {table.oid})
-      .boolean(0, 0);
+  return database.query(kWorkObjectsQuery, {table.oid}).rows() > 0;
 }
 
 void drop_work_objects(Connection& database, const Table& table, std::chrono::seconds patience) {
@@ -44,15 +87,16 @@ void drop_work_objects(Connection& database, const Table& table, std::chrono::se
     try {
       // 4 stands for all of its objects.
       database.execute("SET LOCAL lock_timeout = '500ms'; SELECT pg_advisory_xact_lock(" +
-                       lock_key(table) + "); SELECT repack.repack_drop(" + table.oid + ", 4)");
+                       lock_key(table) + "); SELECT repack.repack_drop(" + table.oid + "::oid, 4)");
       return;
     } catch (const DatabaseError& error) {
       if (error.sqlstate() != "55P03") throw;  // lock_not_available
     }
     if (std::chrono::steady_clock::now() >= deadline) {
       throw std::runtime_error(
-          "pg_repack's trigger and work tables remain, because the table stayed in use\n"
-          "HINT: They grow with every write. Run this command again to remove them.");
+          "pg_repack's trigger and work tables remain, because the table stayed in use" +
+          lock_holder_detail(database, table) +
+          "\nHINT: They grow with every write. Run this command again to remove them.");
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
   }

@@ -18,6 +18,7 @@ struct Arguments {
 // One table's failure does not keep the others waiting for the next run.
 ExitStatus run(const Arguments& arguments) {
   Connection database("database", arguments.options.database);
+  database.limit_lock_waits(arguments.options.wait_seconds);
   const std::vector<Table> tables = find_tables(database, arguments.tables);
   if (tables.empty()) note("hellpk: this database has no attached table");
 
@@ -44,7 +45,8 @@ Action declare(CLI::App& app) {
   app.add_flag("-n,--dry-run", options.dry_run, "Measure and check, but change nothing");
   app.add_flag("-f,--force", options.force, "Repack even where locality is good");
   app.add_flag("-q,--quiet", options.quiet, "Print no progress");
-  app.add_option("--wait-timeout", options.wait_seconds, "How long to try for a table's lock")
+  app.add_option("--wait-timeout", options.wait_seconds,
+                 "How long to wait for a lock, an older transaction, or the replay to gain ground")
       ->type_name("SECONDS")
       ->check(CLI::Range(1, 86400))
       ->capture_default_str();

@@ -17,13 +17,15 @@ constexpr const char* kSpaces = " \t\n\v\f\r";
 // except when it cleans up, where it would hold up everyone behind it for good. The check interval
 // makes its backends stop soon after it is gone.
 constexpr const char* kServerOptions =
-    " -c statement_timeout=0 -c idle_in_transaction_session_timeout=0 -c idle_session_timeout=0"
+    " -c idle_in_transaction_session_timeout=0 -c idle_session_timeout=0"
     " -c lock_timeout=2s -c client_connection_check_interval=200ms";
 
-std::unique_ptr<PGconn, decltype(&PQfinish)> connect(const std::string& conninfo) {
+std::unique_ptr<PGconn, decltype(&PQfinish)> connect(const std::string& conninfo,
+                                                     const Address& address) {
   const InterruptAtOnce interruptible;
-  const std::array<const char*, 2> keywords{"dbname", nullptr};
-  const std::array<const char*, 2> values{conninfo.c_str(), nullptr};
+  const std::array<const char*, 5> keywords{"dbname", "host", "hostaddr", "port", nullptr};
+  const std::array<const char*, 5> values{conninfo.c_str(), address.host.c_str(),
+                                          address.hostaddr.c_str(), address.port.c_str(), nullptr};
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection(
       PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/1), PQfinish);
   if (PQstatus(connection.get()) != CONNECTION_OK) {
@@ -57,10 +59,16 @@ std::string service_line(const std::string& keyword, const std::string& value) {
 
 // Settings travel in libpq's variables. Those that have none go in a nameless service file, and so
 // does the database's name, which pg_repack would paste into a connection string unquoted.
-Login::Login(const std::string& conninfo)
+Login::Login(const std::string& conninfo, const Connection& database)
     : environment_(inherited_environment()), service_file_(std::tmpfile(), std::fclose) {
-  const auto owner = connect(conninfo);
+  const auto owner = connect(conninfo, database.address());
   PGconn* connection = owner.get();
+  const Result identity(PQexec(connection, kIdentityQuery));
+  if (identity.rows() != 1 || identity.view(0, 0) != database.identity()) {
+    database.fail(
+        "a new connection has led to another server or database than the first\n"
+        "HINT: Connect to one server, and not through a load balancer.");
+  }
   std::string service = "[hellpk]\n";
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(connection),
                                                                              PQconninfoFree);
@@ -86,15 +94,9 @@ Login::Login(const std::string& conninfo)
   environment_["PGHOSTADDR"] = PQhostaddr(connection);
   environment_["PGPORT"] = PQport(connection);
   environment_["PGPASSWORD"] = PQpass(connection);
-  environment_["PGCLIENTENCODING"] =
-      std::string_view(PQparameterStatus(connection, "server_encoding")) == "SQL_ASCII"
-          ? "SQL_ASCII"
-          : "UTF8";
+  environment_["PGCLIENTENCODING"] = database.client_encoding();
   environment_["PGAPPNAME"] = "pg_repack";  // by which one run knows not to wait for another
   environment_["PGOPTIONS"] += kServerOptions;
-  if (PQserverVersion(connection) >= 170000) {
-    environment_["PGOPTIONS"] += " -c transaction_timeout=0";
-  }
 }
 
 // To clean up after an error it connects again, with the password pasted in unquoted. Where that

@@ -4,15 +4,16 @@
 #include <cstdio>
 #include <memory>
 
+#include "cli/connection.h"
 #include "cli/repack/child.h"
 
 namespace hellpk::cli::repack {
 
 class Login {
  public:
-  // Connects for a moment, to learn what libpq makes of the string. A Connection must have
-  // accepted it before.
-  explicit Login(const std::string& conninfo);
+  // Connects for a moment, to learn what libpq makes of the string with which `database` was
+  // opened. Throws if that leads elsewhere now.
+  Login(const std::string& conninfo, const Connection& database);
 
   // Leads libpq to the very server, database and role, for as long as this object lives.
   const Environment& environment() const { return environment_; }

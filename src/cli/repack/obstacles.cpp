@@ -19,6 +19,55 @@ constexpr const char* kDatabaseObstacles = R"(
          'Publish tables by name or by schema, or use CLUSTER.'
   FROM pg_publication WHERE puballtables)";
 
+// pg_repack puts schema public on its search path, and many of its calls need a cast or are
+// polymorphic, so a closer match there would be chosen. The list has the calls of its program;
+// those of its SQL functions are in their source.
+constexpr const char* kLookAlikeObstacles = R"(
+  WITH called (name) AS (
+    SELECT unnest('{array_agg, count, current_database, current_setting, pg_advisory_unlock,
+                    pg_backend_pid, pg_cancel_backend, pg_get_indexdef, pg_terminate_backend,
+                    pg_try_advisory_lock, quote_ident, set_config, to_regclass}'::name[])
+    UNION SELECT lower(call[1]) FROM pg_proc, regexp_matches(prosrc, '(\w+)\s*\(', 'g') AS call
+          WHERE pronamespace = to_regnamespace('repack')),
+  look_alike (object, owner) AS (
+    SELECT 'function ' || oid::regprocedure, proowner FROM pg_proc
+    WHERE pronamespace = to_regnamespace('public') AND proname IN (TABLE called)
+      AND proname IN (SELECT proname FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace)
+    UNION ALL
+    SELECT 'operator ' || oid::regoperator, oprowner FROM pg_operator
+    WHERE oprnamespace = to_regnamespace('public')
+      AND oprname IN (SELECT oprname FROM pg_operator WHERE oprnamespace = 'pg_catalog'::regnamespace))
+  SELECT format('pg_repack could run %s as a superuser, in place of the built-in one, and it belongs to role %I',
+                object, rolname),
+         'Move it out of schema public, have a superuser vet and own it, or use CLUSTER.'
+  FROM look_alike JOIN pg_roles ON pg_roles.oid = owner WHERE NOT rolsuper ORDER BY object LIMIT 3)";
+
+// pg_repack finds a changed row by all the columns of one unique index, those of INCLUDE too, and
+// skips the change if one is NULL. Since 1.5.1 it makes sure of the key columns alone, and it takes
+// a NOT NULL that is NOT VALID at its word. Where it picks no index, the primary key tells why.
+constexpr const char* kIdentityObstacles = R"(
+  WITH picked AS (SELECT indexrelid FROM repack.primary_keys WHERE indrelid = $1)
+  SELECT format('column %I of index %s may be NULL, and pg_repack would lose updates and deletes of such rows',
+                attname, indexrelid::regclass),
+         CASE WHEN attnotnull THEN 'Validate its NOT NULL constraint, or use CLUSTER.'
+              ELSE 'Make it NOT NULL, take it out of the index, or use CLUSTER.' END
+  FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+  WHERE indrelid = $1 AND coalesce(indexrelid = (TABLE picked), indisprimary)
+    AND (NOT attnotnull OR EXISTS (
+          SELECT FROM pg_constraint
+          WHERE conrelid = indrelid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated))
+  UNION ALL
+  SELECT 'it has no primary key, nor a unique index on NOT NULL columns', 'Add one, or use CLUSTER.'
+  WHERE NOT EXISTS (TABLE picked)
+    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary))";
+
+// The columns that may be why the table has no TOAST table.
+constexpr const char* kPlainColumns = R"(
+  SELECT quote_ident(attname)
+  FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid JOIN pg_type ON pg_type.oid = atttypid
+  WHERE pg_class.oid = $1 AND reltoastrelid = 0 AND attstorage = 'p' AND typstorage <> 'p'
+  ORDER BY atttypmod < 0 DESC, atttypmod DESC, attnum)";
+
 constexpr const char* kTableObstacles = R"(
   WITH indexes AS (SELECT *, indexrelid::regclass AS name FROM pg_index WHERE indrelid = $1)
   SELECT 'it is unlogged, and pg_repack takes only logged tables', 'Use CLUSTER.'
@@ -28,9 +77,6 @@ constexpr const char* kTableObstacles = R"(
          'Use CLUSTER.'
   FROM pg_class JOIN pg_am ON pg_am.oid = relam
   WHERE pg_class.oid = $1 AND amname <> current_setting('default_table_access_method')
-  UNION ALL
-  SELECT 'it has no primary key, nor a unique index on NOT NULL columns', 'Add one, or use CLUSTER.'
-  WHERE NOT EXISTS (SELECT FROM repack.primary_keys WHERE indrelid = $1)
   UNION ALL
   SELECT format('index %s is invalid, and pg_repack would leave it pointing at the wrong rows', name),
          'Drop it, reindex it, or wait until it is built.'
@@ -89,11 +135,36 @@ void refuse_identity_column(Connection& database, const Table& table, const std:
   }
 }
 
+// pg_repack makes its copy before it sets the columns' storage, and cannot swap a table that has no
+// TOAST table for one that has. Whether the copy gets one is the server's decision, so make one.
+void refuse_if_only_the_copy_has_toast(Connection& database, const Table& table) {
+  const Result plain = database.query(kPlainColumns, {table.oid});
+  if (plain.rows() == 0) return;
+  const Result copy = database.execute(
+      "CREATE TEMP TABLE hellpk_copy ON COMMIT DROP AS TABLE ONLY " + table.name +
+      " WITH NO DATA;"
+      "SELECT reltoastrelid <> 0 FROM pg_class WHERE oid = 'pg_temp.hellpk_copy'::regclass");
+  if (!copy.boolean(0, 0)) return;
+  throw std::runtime_error(
+      "it has no TOAST table, and pg_repack could not swap it for a copy that has one\n"
+      "HINT: Run ALTER TABLE " +
+      table.name + " ALTER " + plain.text(0, 0) +
+      " SET STORAGE EXTENDED, which adds one, and then set it back to PLAIN. Or use CLUSTER.");
+}
+
 }  // namespace
 
 void refuse_obstacles(Connection& database, const Table& table) {
+  if (!database.has_own_session()) {
+    throw std::runtime_error(
+        "the connection goes through a pooler, and pg_repack would leave its settings and locks in "
+        "sessions that others use\nHINT: Connect to the server directly.");
+  }
   refuse(database.query(kDatabaseObstacles));
+  refuse(database.query(kLookAlikeObstacles));
   refuse(database.query(kTableObstacles, {table.oid, table.key}));
+  refuse(database.query(kIdentityObstacles, {table.oid}));
+  refuse_if_only_the_copy_has_toast(database, table);
   const Result columns = database.query(kIdentityColumns, {table.oid});
   for (int row = 0; row < columns.rows(); ++row) {
     refuse_identity_column(database, table, columns.text(row, 0), columns.text(row, 1));

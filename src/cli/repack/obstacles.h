@@ -5,7 +5,7 @@
 
 namespace hellpk::cli::repack {
 
-// Throws an error that names every obstacle, with a hint for each.
+// Throws an error that names the obstacles, with a hint for each.
 void refuse_obstacles(Connection& database, const Table& table);
 
 }  // namespace hellpk::cli::repack

@@ -1,5 +1,6 @@
 #include "cli/repack/repack.h"
 
+#include "cli/compare/text.h"
 #include "cli/console.h"
 #include "cli/repack/activity.h"
 #include "cli/repack/child.h"
@@ -10,14 +11,28 @@
 namespace hellpk::cli::repack {
 namespace {
 
+using namespace std::chrono_literals;
+
+// The process that a line of pg_repack's says it is waiting for, as it does once a second.
+std::optional<std::string> awaited_process(const std::string& line) {
+  constexpr std::string_view kLead = "transactions to finish. First PID: ";
+  const size_t lead = line.find(kLead);
+  if (!line.starts_with("NOTICE: Waiting for ") || lead == line.npos) return std::nullopt;
+  return line.substr(lead + kLead.size());
+}
+
 class Job {
  public:
   Job(Connection& database, const Table& table, const Options& options)
-      : database_(database), table_(table), options_(options) {}
+      : database_(database),
+        table_(table),
+        options_(options),
+        patience_(std::chrono::seconds(options.wait_seconds)) {}
 
   void run() {
-    if (current_step(database_, table_)) {
-      throw std::runtime_error("another pg_repack is at work on it");
+    if (const auto other = current_activity(database_, table_)) {
+      throw std::runtime_error("another pg_repack is at work on it: " +
+                               describe_process(database_, other->pid));
     }
     if (has_work_objects(database_, table_)) {
       report(options_.dry_run ? "would remove what an interrupted pg_repack left"
@@ -35,7 +50,7 @@ class Job {
     progress(state);
     refuse_obstacles(database_, table_);
     if (!options_.force) refuse_if_sorting_cannot_help(before);
-    login_.emplace(options_.database);
+    login_.emplace(options_.database, database_);
     if (options_.dry_run) {
       run_pg_repack();  // which checks its own version against the server's
       return report(state + ": would be repacked");
@@ -68,12 +83,13 @@ class Job {
 
   // pg_repack reports success even when it skipped the table, so believe only the database.
   void rewrite() {
+    inherit_fillfactor(database_, table_);
     const std::string old_file = file_number(database_, table_);
     run_pg_repack_and_clean_up();
     if (file_number(database_, table_) == old_file) {
       throw std::runtime_error(
-          "pg_repack gave up, and the table is as it was\n"
-          "HINT: It needs a moment when no transaction uses the table. Try again, or raise "
+          "pg_repack gave up, and the table is as it was" + lock_holder_detail(database_, table_) +
+          "\nHINT: It needs a moment when no transaction uses the table. Try again, or raise "
           "--wait-timeout.");
     }
     if (!was_sorted(database_, table_)) {
@@ -97,7 +113,7 @@ class Job {
     std::vector<std::string> arguments{options_.program,
                                        "--no-kill-backend",
                                        "--no-password",
-                                       "--elevel=WARNING",
+                                       "--elevel=NOTICE",
                                        "--wait-timeout=" + std::to_string(options_.wait_seconds),
                                        "--table=" + table_.name,
                                        "--order-by=" + table_.key};
@@ -105,22 +121,53 @@ class Job {
     Child child(arguments, login_->environment());
     // After an error it only cleans up, asking for the table's lock without pause or end.
     const auto relay_until_error = [&](const std::string& line) {
-      note("pg_repack: " + login_->censored(line));
+      if (const auto pid = awaited_process(line)) {
+        wait_for_older_transaction(*pid);
+      } else {
+        note("pg_repack: " + login_->censored(line));
+      }
       return !line.starts_with("ERROR:");
     };
     const bool succeeded = child.wait(relay_until_error, [&] {
       if (DelayedInterrupt::is_pending()) throw std::runtime_error("interrupted");
-      show_step();
+      watch();
     });
     if (!succeeded) throw std::runtime_error("pg_repack failed");
   }
 
-  void show_step() {
-    if (options_.quiet) return;
-    const std::string step = current_step(database_, table_).value_or("");
-    if (step.empty() || step == last_step_) return;
-    progress(step);
-    last_step_ = step;
+  void wait_for_older_transaction(const std::string& pid) {
+    if (!patience_.allows_older_transaction()) {
+      throw std::runtime_error(
+          "gave up after waiting " + counted(options_.wait_seconds, "second") + " for " +
+          describe_process(database_, pid) +
+          ", and the table is as it was\nHINT: pg_repack waits for every transaction that is older "
+          "than its copy, whatever tables it uses. End that one, or raise --wait-timeout.");
+    }
+    if (std::exchange(awaited_pid_, pid) != pid)
+      progress("waiting for " + describe_process(database_, pid));
+  }
+
+  void watch() {
+    const std::optional<Activity> activity = current_activity(database_, table_);
+    if (!activity || activity->step.empty()) return;
+    if (std::exchange(last_step_, activity->step) != activity->step) progress(activity->step);
+    if (activity->is_replaying()) watch_backlog();
+  }
+
+  void watch_backlog() {
+    const std::optional<Backlog> backlog = measure_backlog(database_, table_);
+    if (!backlog || backlog->size == 0) return;
+    const std::string behind = "about " + counted(backlog->size, "change") + " behind";
+    if (!patience_.allows(*backlog)) {
+      throw std::runtime_error(
+          "gave up " + behind +
+          ", as the table is written faster than pg_repack can replay. The table is as it was\n"
+          "HINT: Run it at a quieter time, or raise --wait-timeout to outlast a burst of writes.");
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_backlog_report_) return;
+    next_backlog_report_ = now + 5s;
+    progress(behind);
   }
 
   void clean_up_after_run() {
@@ -137,19 +184,29 @@ class Job {
     if (!options_.quiet) note(table_.name + ": " + text);
   }
 
-  void report(const std::string& text) const { print(table_.name + ": " + text + '\n'); }
+  void report(const std::string& text) const { print(printable(table_.name + ": " + text) + '\n'); }
 
   Connection& database_;
   const Table& table_;
   const Options& options_;
+  Patience patience_;
   std::optional<Login> login_;
   std::string last_step_;
+  std::string awaited_pid_;
+  std::chrono::steady_clock::time_point next_backlog_report_;
 };
 
 }  // namespace
 
 void repack_if_decayed(Connection& database, const Table& table, const Options& options) {
-  Job(database, table, options).run();
+  try {
+    Job(database, table, options).run();
+  } catch (const DatabaseError& error) {
+    if (error.sqlstate() != "55P03") throw;  // lock_not_available
+    throw std::runtime_error("could not read it within " + counted(options.wait_seconds, "second") +
+                             lock_holder_detail(database, table) +
+                             "\nHINT: Try again, or raise --wait-timeout.");
+  }
 }
 
 }  // namespace hellpk::cli::repack

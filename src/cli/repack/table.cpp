@@ -2,6 +2,9 @@
 
 namespace hellpk::cli::repack {
 
+// Whoever can create in the extension's schema can overload its functions and operators, so every
+// argument here has exactly the declared type.
+
 std::vector<Table> find_tables(Connection& database, const std::vector<std::string>& names) {
   const std::string& schema = database.extension_schema();
   // Partitions and inheritance children alike have the constraints of the table above them.
@@ -29,8 +32,8 @@ std::vector<Table> find_tables(Connection& database, const std::vector<std::stri
           : with_descendants("SELECT unnest(" + quote_literal(array_text(oids)) + "::oid[])");
   const Result leaves =
       database.query("SELECT member, member::regclass::text, quote_ident(" + schema +
-                     "._hellpk_checked_column(member, 'hellpk_parent', 1)) FROM (" + chosen +
-                     " AND relkind = 'r') AS leaves ORDER BY 2");
+                     "._hellpk_checked_column(member::regclass, 'hellpk_parent'::name, 1)) FROM (" +
+                     chosen + " AND relkind = 'r') AS leaves ORDER BY 2");
   std::vector<Table> tables;
   tables.reserve(leaves.rows());
   for (int row = 0; row < leaves.rows(); ++row) {
@@ -43,7 +46,7 @@ Locality measure_locality(Connection& database, const Table& table) {
   const Result found = database.query(
       "SELECT pages_per_parent, ideal_pages_per_parent, needs_repack,"
       " coalesce(parents * ideal_pages_per_parent, 0)::bigint FROM " +
-          database.extension_schema() + ".hellpk_locality($1::oid)",
+          database.extension_schema() + ".hellpk_locality($1::regclass)",
       {table.oid});
   return {found.text(0, 0), found.text(0, 1), found.boolean(0, 2), found.integer(0, 3)};
 }
@@ -51,23 +54,35 @@ Locality measure_locality(Connection& database, const Table& table) {
 int64_t count_stray_rows(Connection& database, const Table& table) {
   const std::string& schema = database.extension_schema();
   const Result parent = database.query(
-      "SELECT " + schema + "._hellpk_relative(conrelid, " + schema +
-          "._hellpk_checked_column(conrelid, conname, 2), 'parent')"
+      "SELECT " + schema + "._hellpk_relative(conrelid::regclass, " + schema +
+          "._hellpk_checked_column(conrelid::regclass, conname, 2), 'parent'::text)"
           " FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]"
           " WHERE conrelid = $1 AND conname = 'hellpk_parent' AND conkey[2] IS NOT NULL"
           " AND NOT (convalidated AND attnotnull)",
       {table.oid});
   if (parent.rows() == 0) return 0;
-  const std::string relative = parent.text(0, 0);
+  const std::string as_key = "::" + schema + ".hellpk";
+  const std::string relative = parent.text(0, 0) + as_key;
   const auto within = [&](const std::string& comparison, const std::string& bound) {
-    return table.key + " OPERATOR(" + schema + "." + comparison + ") " + schema + "." + bound +
-           "(" + relative + ")";
+    return table.key + as_key + " OPERATOR(" + schema + "." + comparison + ") " + schema + "." +
+           bound + "(" + relative + ")";
   };
   return database
       .query("SELECT count(" + relative + ") FROM ONLY " + table.name + " WHERE (" +
              within(">=", "_hellpk_first_child") + " AND " + within("<=", "_hellpk_last_child") +
              ") IS NOT TRUE")
       .integer(0, 0);
+}
+
+void inherit_fillfactor(Connection& database, const Table& table) {
+  const Result attached = database.query(
+      "SELECT nullif((" + database.extension_schema() +
+          "._hellpk_trigger_arguments(oid::regclass))[3], '')::integer FROM pg_class"
+          " WHERE oid = $1 AND relispartition AND NOT EXISTS ("
+          "SELECT FROM pg_options_to_table(reloptions) WHERE option_name = 'fillfactor')",
+      {table.oid});
+  if (attached.rows() == 0 || attached.is_null(0, 0)) return;
+  database.execute("ALTER TABLE " + table.name + " SET (fillfactor = " + attached.text(0, 0) + ')');
 }
 
 std::string file_number(Connection& database, const Table& table) {

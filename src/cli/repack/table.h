@@ -30,6 +30,10 @@ Locality measure_locality(Connection& database, const Table& table);
 // The rows that have a parent, and a key that is NULL or was not made for it.
 int64_t count_stray_rows(Connection& database, const Table& table);
 
+// Gives a partition that has no fillfactor the one that its table was attached with, since
+// pg_repack goes by the partition's own.
+void inherit_fillfactor(Connection& database, const Table& table);
+
 // Changes whenever the table is rewritten.
 std::string file_number(Connection& database, const Table& table);
 
