@@ -95,6 +95,10 @@ Action declare_repair(CLI::App& app) {
   app.add_flag("--lock-source", options->lock_source,
                "Briefly lock the differing rows in a publisher, to mend busy ones")
       ->needs(apply);
+  app.add_option("--ignore-origin", options->ignored_origins,
+                 "Go on despite this replication origin of another tool")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   app.footer(kRepairHelp);
   return action(options, run_repair);
 }

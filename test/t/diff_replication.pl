@@ -191,7 +191,7 @@ on_target(q{
     ALTER TABLE counter ALTER n TYPE numeric USING 0;
     CREATE FUNCTION shift() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n = NEW.n - 30; RETURN NEW; END';
     CREATE TRIGGER spoil BEFORE UPDATE ON counter FOR EACH ROW EXECUTE FUNCTION shift();
-    ALTER TABLE counter ENABLE REPLICA TRIGGER spoil});
+    ALTER TABLE counter ENABLE ALWAYS TRIGGER spoil});
 wait_until('target', 'n <> 0 FROM counter');
 like(join('', (repair('counter'))[ 0, 2 ]), qr/^1.*(1 not verified|1 changed)/,
     'nor is one that a trigger gives values which the publisher had a moment ago');

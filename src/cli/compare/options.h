@@ -36,6 +36,7 @@ struct RepairOptions : CompareOptions {
   bool disable_triggers = false;
   bool lock_source = false;
   std::optional<int64_t> max_changes;
+  std::vector<std::string> ignored_origins;
 };
 
 }  // namespace hellpk::cli

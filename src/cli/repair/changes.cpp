@@ -7,6 +7,9 @@ namespace {
 
 constexpr std::array kVerbs{"insert", "delete", "update"};  // by Kind
 
+// So many values of up to 64 bytes fit on a page, and longer ones can be stored out of line.
+constexpr size_t kMostUnpackedColumns = 100;
+
 std::string digest_or_null(const Row& row) {
   return row.selected ? '\'' + row.digest + '\'' : "NULL";
 }
@@ -16,13 +19,31 @@ std::string digest_or_null(const Row& row) {
 TableChanges::TableChanges(const TablePair& pair, RowSql sql, size_t number)
     : pair_(pair), sql_(std::move(sql)), list_("pg_temp.hellpk_" + std::to_string(number)) {}
 
+// A wide table may have no room for three more columns, in their number or on a page. Its list
+// holds each row as one value, which can be stored out of line.
+bool TableChanges::packs_rows() const { return table().columns.size() > kMostUnpackedColumns; }
+
 std::string TableChanges::create_list() const {
-  return fill(R"(
+  constexpr const char* kUnpacked = R"(
 CREATE TEMP TABLE {list} ON COMMIT DROP AS
   SELECT '' AS hellpk_change, {columns}, '' AS hellpk_before, '' AS hellpk_after
   FROM {table} WITH NO DATA;
-)",
+)";
+  constexpr const char* kPacked = R"(
+CREATE TEMP TABLE {list}_row ON COMMIT DROP AS SELECT {columns} FROM {table} WITH NO DATA;
+CREATE TEMP TABLE {list} ON COMMIT DROP AS
+  SELECT '' AS hellpk_change, NULL::{list}_row AS hellpk_row, '' AS hellpk_before, '' AS hellpk_after
+  WITH NO DATA;
+)";
+  return fill(packs_rows() ? kPacked : kUnpacked,
               {{"list", list_}, {"columns", join(sql_.columns(""))}, {"table", table().name}});
+}
+
+// Selecting the fields one by one would fetch and decompress the row once for each.
+std::string TableChanges::entries() const {
+  if (!packs_rows()) return list_;
+  return "(SELECT l.hellpk_change, r.*, l.hellpk_before, l.hellpk_after FROM " + list_ +
+         " l, pg_catalog.unnest(ARRAY[l.hellpk_row]) r)";
 }
 
 std::string TableChanges::insert_into_list() const { return "INSERT INTO " + list_ + " VALUES\n"; }
@@ -31,23 +52,39 @@ std::string TableChanges::add(Kind kind, const Both<Row>& rows) {
   ++tally_.kinds[kind];
   const auto& [source, target] = rows;
   const auto& values = kind == kExtra ? target.values : source.values;
-  std::string entry = std::string("  ('") + kVerbs[kind] + "', ";
+  std::string entry = std::string("  ('") + kVerbs[kind] + (packs_rows() ? "', (" : "', ");
   for (size_t i = 0; i < values.size(); ++i) {
-    entry.append(values[i] ? quote_literal(*values[i]) : "NULL").append(", ");
+    entry.append(i > 0 ? ", " : "").append(values[i] ? quote_literal(*values[i]) : "NULL");
     if (kind == kChanged && values[i] != target.values[i]) updated_columns_.insert(i);
   }
-  return entry + digest_or_null(target) + ", " + digest_or_null(source) + ')';
+  return entry + (packs_rows() ? "), " : ", ") + digest_or_null(target) + ", " +
+         digest_or_null(source) + ')';
+}
+
+std::string TableChanges::listed_key() const {
+  std::vector<std::string> key = sql_.columns("s");
+  key.resize(pair_.key_size);
+  return "ROW(" + join(key) + ")::text";
+}
+
+std::string TableChanges::first_in(const std::vector<std::string>& table_names) const {
+  return fill(R"(SELECT {key}
+    FROM {list} s JOIN {table} t ON {same_key}
+    WHERE t.tableoid = ANY ({tables}::regclass[]::oid[]))",
+              {{"key", listed_key()},
+               {"list", entries()},
+               {"table", table().rows()},
+               {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
+               {"tables", quote_literal(array_text(table_names))}});
 }
 
 std::string TableChanges::first_unlike(const std::string& moment) const {
-  std::vector<std::string> key = sql_.columns("s");
-  key.resize(pair_.key_size);
-  return fill(R"(SELECT ROW({key})::text
+  return fill(R"(SELECT {key}
     FROM {list} s LEFT JOIN {table} t ON {same_key}
     WHERE s.hellpk_{moment} IS DISTINCT FROM CASE WHEN t.tableoid IS NOT NULL THEN
       {digest} END)",
-              {{"key", join(key)},
-               {"list", list_},
+              {{"key", listed_key()},
+               {"list", entries()},
                {"table", table().rows()},
                {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
                {"moment", moment},
@@ -80,7 +117,7 @@ std::string TableChanges::statement(Kind kind) const {
       "DELETE FROM {table} t USING {list} s", "UPDATE {table} t SET {assignments} FROM {list} s"};
   return fill(kPatterns[kind], {{"name", table().name},
                                 {"table", table().rows()},
-                                {"list", list_},
+                                {"list", entries()},
                                 {"names", join(names)},
                                 {"values", join(values)},
                                 {"assignments", join(assignments)}}) +
@@ -97,12 +134,12 @@ std::string TableChanges::park(size_t column, const std::string& value,
     return sql_.bytes(values);
   };
   return fill(R"(UPDATE {table} t SET {column} = {value}
-      FROM (SELECT *, row_number() OVER () AS hellpk_n FROM {list}) s
-      WHERE {listed} AND {old} <> {new})",
+      FROM (SELECT *, pg_catalog.row_number() OVER () AS hellpk_n FROM {list} l) s
+      WHERE {listed} AND ({old}) <> ({new}))",
               {{"table", table().rows()},
                {"column", table().columns[column].quoted},
                {"value", value},
-               {"list", list_},
+               {"list", entries()},
                {"listed", listed(kChanged)},
                {"old", bytes("t")},
                {"new", bytes("s")}});

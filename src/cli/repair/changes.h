@@ -24,6 +24,8 @@ class TableChanges {
 
   // A query for a key whose row in the table is not the "before", or the "after", of the list.
   std::string first_unlike(const std::string& moment) const;
+  // A query for a listed key whose row is in one of these tables.
+  std::string first_in(const std::vector<std::string>& table_names) const;
   // The INSERT, UPDATE or DELETE for one kind of difference.
   std::string statement(Kind kind) const;
   // An UPDATE that sets `column` to `value` in the listed rows where any of `changing` is about to
@@ -33,10 +35,14 @@ class TableChanges {
   const Table& table() const { return pair_.tables[kTarget]; }
   const TablePair& pair() const { return pair_; }
   const std::string& list() const { return list_; }
+  // For a FROM clause: the list, with one column for each of the table's.
+  std::string entries() const;
   const Tally& tally() const { return tally_; }
   bool updates(size_t column) const { return updated_columns_.contains(column); }
 
  private:
+  bool packs_rows() const;
+  std::string listed_key() const;
   std::string listed(Kind kind) const;
 
   const TablePair& pair_;

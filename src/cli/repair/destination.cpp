@@ -7,31 +7,41 @@
 namespace hellpk::cli {
 namespace {
 
-// Each statement has to see what was committed before the tables were locked. Triggers, checks and
-// domains expect the search path of an ordinary session.
-constexpr const char* kBegin = R"(BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL search_path TO DEFAULT;
-)";
+// Each statement has to see what was committed before the tables were locked.
+constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED;\n";
 
+// The checks of domains expect the search path of an ordinary session. The statements that list the
+// changes look up no name on it.
+constexpr const char* kUsualPath = "SET LOCAL search_path TO DEFAULT;\n";
+
+// It may be run through a pooler, so no setting outlasts its transaction.
 class Script final : public Destination {
  public:
-  Script(const RepairOptions& options, const std::string& client_encoding) {
-    print("SET client_encoding = " + quote_literal(client_encoding) + ";\n" +
-          pinned_settings("SET") + kBegin + "SET LOCAL lock_timeout = '" +
+  Script(const RepairOptions& options, std::string client_encoding)
+      : client_encoding_(std::move(client_encoding)) {
+    print(kBegin + ("SET LOCAL client_encoding = " + quote_literal(client_encoding_)) + ";\n" +
+          pinned_settings("SET LOCAL") + kUsualPath + "SET LOCAL lock_timeout = '" +
           std::to_string(options.wait_seconds) + "s';\n");
   }
 
-  void run(const std::string& statements) override { print(statements); }
+  void run(const std::string& statements) override {
+    print(printable_sql(statements, client_encoding_));
+  }
   void lock(const std::vector<std::string>&) override {}
   void commit() override { print("COMMIT;\n"); }
+
+ private:
+  const std::string client_encoding_;
 };
 
 class Target final : public Destination {
  public:
-  explicit Target(const RepairOptions& options)
-      : connection_(label_of(kTarget), options.conninfo[kTarget]), wait_(options.wait_seconds) {
+  Target(const RepairOptions& options, Connection& compared)
+      : connection_(kSameDatabase, compared), wait_(options.wait_seconds) {
     connection_.limit_lock_waits(options.wait_seconds);
     connection_.execute(kBegin);
+    connection_.check_same_database();
+    connection_.execute(kUsualPath);
   }
 
   void run(const std::string& statements) override { connection_.execute(statements); }
@@ -44,8 +54,8 @@ class Target final : public Destination {
       return std::chrono::ceil<std::chrono::milliseconds>(deadline -
                                                           std::chrono::steady_clock::now());
     };
-    if (!try_lock(connection_, lock_statement(tables, "SHARE UPDATE EXCLUSIVE"), wait_) ||
-        !try_lock_in_turns(connection_, lock_statement(tables, kExcludeWriters), time_left())) {
+    if (!try_lock(connection_, lock_statement(tables, "SHARE UPDATE EXCLUSIVE"), wait_, wait_) ||
+        !try_lock(connection_, lock_statement(tables, kExcludeWriters), time_left(), kShortTurn)) {
       connection_.fail("could not lock " + join(tables) + " within " +
                        counted(wait_.count(), "second") +
                        "\nHINT: Another transaction is writing there. Raise --wait.");
@@ -61,13 +71,12 @@ class Target final : public Destination {
 
 }  // namespace
 
-std::unique_ptr<Destination> print_script(const RepairOptions& options,
-                                          const std::string& client_encoding) {
-  return std::make_unique<Script>(options, client_encoding);
+std::unique_ptr<Destination> print_script(const RepairOptions& options, Connection& compared) {
+  return std::make_unique<Script>(options, compared.client_encoding());
 }
 
-std::unique_ptr<Destination> apply_to_target(const RepairOptions& options) {
-  return std::make_unique<Target>(options);
+std::unique_ptr<Destination> apply_to_target(const RepairOptions& options, Connection& compared) {
+  return std::make_unique<Target>(options, compared);
 }
 
 }  // namespace hellpk::cli

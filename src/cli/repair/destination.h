@@ -20,8 +20,8 @@ class Destination {
   virtual void commit() = 0;
 };
 
-std::unique_ptr<Destination> print_script(const RepairOptions& options,
-                                          const std::string& client_encoding);
-std::unique_ptr<Destination> apply_to_target(const RepairOptions& options);
+// `compared` is the connection through which TARGET was read.
+std::unique_ptr<Destination> print_script(const RepairOptions& options, Connection& compared);
+std::unique_ptr<Destination> apply_to_target(const RepairOptions& options, Connection& compared);
 
 }  // namespace hellpk::cli

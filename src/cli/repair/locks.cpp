@@ -7,18 +7,22 @@
 #include "cli/console.h"
 
 namespace hellpk::cli {
+namespace {
 
-std::string lock_statement(const std::vector<std::string>& tables, const char* mode) {
-  return "LOCK " + join(tables) + " IN " + mode + " MODE";
+std::chrono::milliseconds statement_timeout(Connection& connection) {
+  return std::chrono::milliseconds(
+      connection
+          .query("SELECT setting FROM pg_catalog.pg_settings "
+                 "WHERE name OPERATOR(pg_catalog.=) 'statement_timeout'")
+          .integer(0, 0));
 }
 
-bool try_lock(Connection& connection, const std::string& statement,
-              std::chrono::milliseconds patience) {
-  set_activity("waiting for locks");
+bool take_turn(Connection& connection, const std::string& statement,
+               std::chrono::milliseconds turn) {
   try {
     connection.execute(
-        "SAVEPOINT attempt; SET LOCAL statement_timeout = " + std::to_string(patience.count()) +
-        ';' + statement + "; SET LOCAL statement_timeout = 0; RELEASE attempt");
+        "SAVEPOINT attempt; SET LOCAL statement_timeout = " + std::to_string(turn.count()) + ';' +
+        statement + "; SET LOCAL statement_timeout TO DEFAULT; RELEASE attempt");
     return true;
   } catch (const DatabaseError& error) {
     constexpr std::array kGaveUp{"57014", "55P03", "40P01"};  // either timeout, or a deadlock
@@ -28,11 +32,19 @@ bool try_lock(Connection& connection, const std::string& statement,
   }
 }
 
-bool try_lock_in_turns(Connection& connection, const std::string& statement,
-                       std::chrono::milliseconds patience) {
-  constexpr std::chrono::milliseconds kTurn{400};
+}  // namespace
+
+std::string lock_statement(const std::vector<std::string>& tables, const char* mode) {
+  return "LOCK " + join(tables) + " IN " + mode + " MODE";
+}
+
+bool try_lock(Connection& connection, const std::string& statement,
+              std::chrono::milliseconds patience, std::chrono::milliseconds turn) {
+  set_activity("waiting for locks");
+  if (const auto limit = statement_timeout(connection); limit.count() > 0)
+    turn = std::min(turn, limit);
   const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (!try_lock(connection, statement, kTurn)) {
+  while (!take_turn(connection, statement, turn)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;

@@ -15,12 +15,12 @@ inline constexpr const char* kExcludeWriters = "SHARE ROW EXCLUSIVE";
 // The tables are given as for a FROM clause.
 std::string lock_statement(const std::vector<std::string>& tables, const char* mode);
 
-// Runs one locking statement inside a transaction. After `patience` it gives back what it took.
-bool try_lock(Connection& connection, const std::string& statement,
-              std::chrono::milliseconds patience);
+// Shorter than the server's usual deadlock_timeout.
+inline constexpr std::chrono::milliseconds kShortTurn{400};
 
-// The same, in turns that are shorter than the server's usual deadlock_timeout.
-bool try_lock_in_turns(Connection& connection, const std::string& statement,
-                       std::chrono::milliseconds patience);
+// Tries one locking statement inside a transaction, until it succeeds or `patience` runs out. After
+// each `turn`, or the session's statement_timeout if that is less, it gives back what it took.
+bool try_lock(Connection& connection, const std::string& statement,
+              std::chrono::milliseconds patience, std::chrono::milliseconds turn);
 
 }  // namespace hellpk::cli

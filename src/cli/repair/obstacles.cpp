@@ -43,23 +43,28 @@ constexpr const char* kUncheckedQuery = R"(
   FROM pg_trigger JOIN pg_constraint c ON c.oid = tgconstraint
   WHERE tgrelid = ANY ($1::oid[]) AND tgisinternal AND tgenabled IN ('D', 'R') LIMIT 1)";
 
+constexpr const char* kForeignPartsQuery =
+    "SELECT ftrelid::regclass FROM pg_foreign_table WHERE ftrelid = ANY ($1::oid[]) ORDER BY 1";
+
 // An expression for a value that no row has or is about to have; empty if there is none.
 std::string unused_value(const TableChanges& changes, const Column& column, char category) {
   const std::string greatest = fill(
       "(SELECT pg_catalog.max(u.{column}) FROM (SELECT o.{column} FROM {table} o UNION ALL "
       "SELECT l.{column} FROM {list} l) u)",
-      {{"column", column.quoted}, {"table", changes.table().rows()}, {"list", changes.list()}});
-  if (category == 'N') return greatest + " + s.hellpk_n::" + column.type.name;
+      {{"column", column.quoted}, {"table", changes.table().rows()}, {"list", changes.entries()}});
+  if (category == 'N') return greatest + " OPERATOR(pg_catalog.+) s.hellpk_n::" + column.type.name;
   if (column.type.scalar == "date" || column.type.scalar.starts_with("timestamp")) {
-    return category == 'D' ? greatest + " + s.hellpk_n::float8 * interval '1 day'" : "";
+    return category == 'D'
+               ? greatest + " OPERATOR(pg_catalog.+) (s.hellpk_n::float8 * interval '1 day')"
+               : "";
   }
   // A prefix keeps the look of the value, for checks. The cast cuts it to length.
   if (category == 'S')
-    return "(s.hellpk_n::text || 'hellpk' || t." + column.quoted +
+    return "(s.hellpk_n::text || 'hellpk'::text || t." + column.quoted +
            "::text)::" + column.declared_type;
-  if (column.type.scalar == "uuid") return "gen_random_uuid()";
-  if (column.type.scalar == "hellpk") return "gen_random_uuid()::" + column.type.name;
-  if (column.type.scalar == "bytea") return "uuid_send(gen_random_uuid())";
+  if (column.type.scalar == "uuid") return "pg_catalog.gen_random_uuid()";
+  if (column.type.scalar == "hellpk") return "pg_catalog.gen_random_uuid()::" + column.type.name;
+  if (column.type.scalar == "bytea") return "pg_catalog.uuid_send(pg_catalog.gen_random_uuid())";
   return "";
 }
 
@@ -96,6 +101,11 @@ void require_checked_constraints(Connection& target, const Table& table) {
       fill("constraint {name} would go unchecked, as its trigger is disabled on {table}\n"
            "HINT: Run ALTER TABLE {table} ENABLE TRIGGER ALL first.",
            {{"name", unchecked.view(0, 0)}, {"table", unchecked.view(0, 1)}}));
+}
+
+std::vector<std::string> foreign_parts(Connection& target, const Table& table) {
+  if (table.members.size() == 1) return {};
+  return target.query(kForeignPartsQuery, {array_text(table.members)}).column(0);
 }
 
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {
@@ -135,15 +145,14 @@ std::vector<std::string> parking_statements(Connection& target, TableChanges& ch
   return statements;
 }
 
-std::vector<Exception> exceptions_for(Connection& target, const TableChanges& changes,
-                                      bool disable_triggers) {
+Exceptions exceptions_for(Connection& target, const TableChanges& changes, bool disable_triggers) {
   const Table& table = changes.table();
-  std::vector<Exception> exceptions;
+  Exceptions exceptions;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
     const std::string alter =
         "ALTER TABLE " + table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ";
-    exceptions.push_back({alter + "BY DEFAULT", alter + "ALWAYS"});
+    exceptions.list.push_back({alter + "BY DEFAULT", alter + "ALWAYS"});
   }
 
   const bool subscribed = !changes.pair().replicated.feeds.empty();
@@ -151,14 +160,17 @@ std::vector<Exception> exceptions_for(Connection& target, const TableChanges& ch
                                        {array_text(table.members)});
   for (int row = 0; row < triggers.rows(); ++row) {
     const bool owned = triggers.boolean(row, 2);
-    if (!disable_triggers && !(subscribed && owned)) continue;
+    if (!disable_triggers && !(subscribed && owned)) {
+      exceptions.leave_ordinary_triggers = true;
+      continue;
+    }
     const auto alter = [&](const char* action) {
       return fill("ALTER TABLE ONLY {table} {action} TRIGGER {trigger}",
                   {{"table", triggers.view(row, 0)},
                    {"action", action},
                    {"trigger", triggers.view(row, 1)}});
     };
-    exceptions.push_back({alter("DISABLE"), alter("ENABLE")});
+    exceptions.list.push_back({alter("DISABLE"), alter("ENABLE")});
   }
   return exceptions;
 }

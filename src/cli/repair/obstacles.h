@@ -15,6 +15,9 @@ std::vector<TableChanges*> in_foreign_key_order(Connection& target,
 // Throws if the triggers that enforce one of the table's constraints are disabled.
 void require_checked_constraints(Connection& target, const Table& table);
 
+// The names of the foreign tables among its partitions and heirs.
+std::vector<std::string> foreign_parts(Connection& target, const Table& table);
+
 // Statements that move unique values out of the way, so that rows can take each other's.
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes);
 
@@ -24,9 +27,13 @@ struct Exception {
   std::string undo;
 };
 
+struct Exceptions {
+  std::vector<Exception> list;
+  bool leave_ordinary_triggers = false;  // which --disable-triggers would stop
+};
+
 // Lets identity columns be updated, and disables triggers: on request, or where a subscription,
 // which fires none, is the table's usual writer.
-std::vector<Exception> exceptions_for(Connection& target, const TableChanges& changes,
-                                      bool disable_triggers);
+Exceptions exceptions_for(Connection& target, const TableChanges& changes, bool disable_triggers);
 
 }  // namespace hellpk::cli

@@ -11,13 +11,24 @@ namespace {
 
 // The ledger starts from the server's counts of this transaction's writes, less the planned ones,
 // and ends by adding the counts again: any table that does not come to zero was changed by a
-// cascade, a trigger or a rule. A row that moves between partitions counts as one update.
+// cascade, a trigger or a rule. A row that moves between partitions counts as one update. The
+// counts miss what TRUNCATE and DROP remove, and writes to foreign tables: the transaction's locks
+// give those away.
+//
+// Triggers, checks and indexes expect the usual search path, on which others can create. So only
+// the statements that touch the tables run under it, pg_catalog comes first in it, and they call
+// nothing unqualified but with exactly the declared types.
 constexpr const char* kProgram = R"(
 DECLARE
-  culprit text;
+  culprit pg_catalog.text;
   row_count bigint;
+  usual_path pg_catalog.text;
 BEGIN
-{refusal}  IF current_setting('session_replication_role') = 'replica' THEN
+{refusal}  SET LOCAL search_path TO DEFAULT;
+  usual_path := pg_catalog.current_setting('search_path');
+  SET LOCAL search_path = pg_catalog, pg_temp;
+  IF usual_path ~* 'pg_catalog' THEN usual_path := 'pg_catalog, ' || usual_path; END IF;
+  IF current_setting('session_replication_role') = 'replica' THEN
     RAISE 'session_replication_role is "replica", so foreign keys would go unchecked';
   ELSIF NOT current_setting('track_counts')::boolean THEN
     RAISE 'track_counts is off, so changes by cascades and triggers would go unnoticed';
@@ -31,6 +42,10 @@ BEGIN
   SET LOCAL bytea_output TO DEFAULT;
   SET LOCAL lc_monetary TO DEFAULT;
   CREATE TEMP TABLE hellpk_ledger (relation oid, touched bigint, gained bigint) ON COMMIT DROP;
+  CREATE TEMP TABLE hellpk_files ON COMMIT DROP AS
+    SELECT oid AS relation, relnamespace, relname, relkind, relfilenode FROM pg_class
+    WHERE relkind IN ('r', 'f') AND relpersistence <> 't' AND relnamespace <> 'pg_catalog'::regnamespace;
+  PERFORM set_config('search_path', usual_path, true);
 
   -- The rows are still as they were compared.
 {before}
@@ -47,7 +62,16 @@ BEGIN
     GROUP BY root HAVING sum(touched) <> 0 OR sum(gained) <> 0) unbalanced;
   IF culprit IS NOT NULL THEN
     RAISE 'a cascade or trigger would change other rows, in %', culprit USING HINT =
-      'Repair the tables that refer to these in the same run, or pass --disable-triggers.';
+      {cascade_hint};
+  END IF;
+  SELECT string_agg(DISTINCT format('%s.%I', relnamespace::regnamespace, relname), ', ') INTO culprit
+  FROM pg_temp.hellpk_files JOIN pg_locks USING (relation)
+  WHERE pid = pg_backend_pid() AND CASE relkind
+    WHEN 'r' THEN mode = 'AccessExclusiveLock' AND pg_relation_filenode(relation) IS DISTINCT FROM relfilenode
+    ELSE mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND relation <> ALL ({foreign_parts}::regclass[]) END;
+  IF culprit IS NOT NULL THEN
+    RAISE 'a trigger or rule would truncate, drop or write to %', culprit USING HINT =
+      {trigger_hint};
   END IF;
 END
 )";
@@ -69,8 +93,9 @@ constexpr const char* kCountHeirsWithParent =
 // Materialized views are left out: they hold the fingerprint trees, which follow every write.
 constexpr const char* kCount = R"(INSERT INTO pg_temp.hellpk_ledger
     SELECT relid, {sign}(n_tup_upd + n_tup_del), {sign}(n_tup_ins - n_tup_del)
-    FROM pg_stat_xact_user_tables JOIN pg_class c ON c.oid = relid
-    WHERE relkind = 'r' AND relpersistence <> 't')";
+    FROM pg_stat_xact_all_tables s JOIN pg_class c ON c.oid = relid
+    WHERE relkind = 'r' AND relpersistence <> 't'
+      AND (schemaname <> 'pg_catalog' OR starts_with(s.relname, 'pg_largeobject')))";
 
 constexpr const char* kCheck = R"(  {query} LIMIT 1 INTO culprit;
   IF FOUND THEN
@@ -81,11 +106,13 @@ constexpr const char* kCheck = R"(  {query} LIMIT 1 INTO culprit;
 
 // One statement, because foreign keys are checked, and cascades run, when a statement ends. By then
 // a deleted row's children are gone or have new parents, even where tables refer to each other.
-constexpr const char* kChanges = R"(  {count_down};
+constexpr const char* kChanges = R"(  SET LOCAL search_path = pg_catalog, pg_temp;
+  {count_down};
   INSERT INTO pg_temp.hellpk_ledger VALUES {planned};
+  PERFORM set_config('search_path', usual_path, true);
 {parking}  WITH
 {statements}
-  SELECT count(*) INTO row_count FROM ({in_order}) changed;
+  SELECT pg_catalog.count(*) INTO row_count FROM ({in_order}) changed;
 )";
 
 // Parked values may break a check, so they are the last resort.
@@ -111,15 +138,19 @@ std::string relation(const TableChanges& changes) {
   return quote_literal(changes.table().name) + "::regclass";
 }
 
+std::string check(const TableChanges& changes, const std::string& query, const char* message,
+                  const std::string& hint) {
+  return fill(kCheck, {{"query", query},
+                       {"message", quote_literal(message)},
+                       {"table", quote_literal(changes.table().name)},
+                       {"hint", quote_literal(hint)}});
+}
+
 std::string checks(const std::vector<TableChanges*>& tables, const char* moment,
-                   const char* message, const char* hint) {
+                   const char* message, const std::string& hint) {
   std::string out;
-  for (const TableChanges* changes : tables) {
-    out += fill(kCheck, {{"query", changes->first_unlike(moment)},
-                         {"message", quote_literal(message)},
-                         {"table", quote_literal(changes->table().name)},
-                         {"hint", quote_literal(hint)}});
-  }
+  for (const TableChanges* changes : tables)
+    out += check(*changes, changes->first_unlike(moment), message, hint);
   return out;
 }
 
@@ -170,6 +201,9 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
   std::string undo;
   std::string complete;
   std::string heirs;
+  std::string none_foreign;  // is checked twice: only the insert tells where a new row goes
+  std::vector<std::string> all_foreign_parts;
+  bool can_disable_more = false;
   std::vector<std::string> names;
   names.reserve(tables.size());
   for (const TableChanges* changes : tables) names.push_back(changes->table().rows());
@@ -183,24 +217,45 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
       heirs += fill(kCountHeirsWithParent, {{"parent", relation(*changes)},
                                             {"heirs", quote_literal(array_text(table.heirs))}});
     }
-    for (const Exception& exception : exceptions_for(target, *changes, disable_triggers)) {
+    if (const auto parts = foreign_parts(target, table); !parts.empty()) {
+      none_foreign +=
+          check(*changes, changes->first_in(parts),
+                "row % of % belongs in a foreign table, where a repair can neither "
+                "keep other writers out nor see what else it changes",
+                "Repair that table on its own server, or leave its rows out with --where.");
+      std::ranges::copy(parts, std::back_inserter(all_foreign_parts));
+    }
+    const Exceptions exceptions = exceptions_for(target, *changes, disable_triggers);
+    can_disable_more |= exceptions.leave_ordinary_triggers;
+    for (const Exception& exception : exceptions.list) {
       make.append("  ").append(exception.make).append(";\n");
       undo.append("  ").append(exception.undo).append(";\n");
     }
   }
+  const std::string trigger_hint =
+      can_disable_more
+          ? "Pass --disable-triggers to keep ordinary triggers from firing."
+          : "Rules, constraint triggers and ALWAYS triggers have to be disabled by hand.";
   return as_statement(fill(
       kProgram,
       {{"refusal", only_for_reading ? kRefusal : ""},
        {"complete", complete},
        {"lock", lock_statement(names, kExcludeWriters)},
        {"heirs", heirs},
-       {"before", checks(ordered, "before", "row % of % has changed since it was compared",
-                         "Run hellpk repair again.")},
+       {"before",
+        none_foreign + checks(ordered, "before", "row % of % has changed since it was compared",
+                              "Run hellpk repair again.")},
        {"changes", make + changes_block(target, ordered)},
        {"undo", undo},
-       {"after", checks(ordered, "after", "row % of % would still differ after the repair",
-                        "A trigger, a generated column or a narrower type changes it. Pass "
-                        "--disable-triggers, or leave the column out with --exclude-columns.")},
+       {"after",
+        none_foreign + checks(ordered, "after", "row % of % would still differ after the repair",
+                              "A trigger, a generated column or a narrower type changes it. Leave "
+                              "the column out with --exclude-columns. " +
+                                  trigger_hint)},
+       {"cascade_hint",
+        quote_literal("Repair the tables that refer to these in the same run. " + trigger_hint)},
+       {"trigger_hint", quote_literal(trigger_hint)},
+       {"foreign_parts", quote_literal(array_text(all_foreign_parts))},
        {"count_up", fill(kCount, {{"sign", ""}})}}));
 }
 

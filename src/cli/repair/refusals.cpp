@@ -8,6 +8,16 @@
 namespace hellpk::cli {
 namespace {
 
+// The row triggers that act on replicated changes, and would not act alike on a repair.
+constexpr const char* kReplicaTriggersQuery = R"(
+  SELECT quote_ident(tgname), tgrelid::regclass, tgenabled = 'R'
+  FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
+  WHERE tgrelid = ANY ($1::oid[]) AND tgtype & 1 = 1 AND NOT tgisinternal
+    AND tgfoid NOT IN {own_functions}
+    AND (tgenabled = 'R'
+         OR tgenabled = 'A' AND pg_get_triggerdef(t.oid) || prosrc ~* 'session_replication_role')
+  ORDER BY tgrelid, tgname LIMIT 1)";
+
 bool covers(const TablePair& whole, const TablePair& part) {
   return &whole != &part && std::ranges::all_of(kSides, [&](Side side) {
     const Table& table = whole.tables[side];
@@ -35,6 +45,39 @@ void check_published(const TablePair& pair, const Tally& wanted) {
       refuse(pair, std::string("its publication withholds ") + changes);
     }
   }
+}
+
+// No row tells any longer where it was first written, so any difference may be meant.
+void check_origin_filter(Connection& target, const TablePair& pair) {
+  if (target.server_version() < 160000) return;
+  for (const Feed& feed : pair.replicated.feeds) {
+    if (!feed.subscription) continue;
+    const Result filtering =
+        target.query("SELECT FROM pg_subscription WHERE oid = $1 AND suborigin <> 'any'",
+                     {feed.subscription->oid});
+    if (filtering.rows() == 0) continue;
+    refuse(pair,
+           fill("subscription {name} has origin = none, which withholds the changes that were "
+                "replicated into SOURCE, and these cannot be told from drift\nHINT: If TARGET is "
+                "meant to have them all, run ALTER SUBSCRIPTION {name} SET (origin = any) there.",
+                {{"name", feed.subscription->name}}));
+  }
+}
+
+void check_replica_triggers(Connection& target, const TablePair& pair) {
+  const Result triggers =
+      target.query(fill(kReplicaTriggersQuery, {{"own_functions", kOwnFunctions}}),
+                   {array_text(pair.tables[kTarget].members)});
+  if (triggers.rows() == 0) return;
+  refuse(
+      pair,
+      fill("in TARGET, trigger {name} on {table} {how}, so it may mask or withhold what a repair "
+           "would write\nHINT: Make it an ALWAYS trigger that treats all sessions alike, and "
+           "leave out what it alters with --exclude-columns or --where.",
+           {{"name", triggers.view(0, 0)},
+            {"table", triggers.view(0, 1)},
+            {"how", triggers.boolean(0, 2) ? "is enabled for replication only (ENABLE REPLICA)"
+                                           : "depends on session_replication_role"}}));
 }
 
 }  // namespace
@@ -65,23 +108,13 @@ void remove_overlaps(std::vector<TablePair>& pairs) {
 
 void check_repairable(const TablePair& pair) {
   if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
-  for (const Feed& feed : pair.replicated.feeds) {
-    if (feed.leader == kTarget) {
-      refuse(pair,
-             "SOURCE replicates it from TARGET, so the changes would flow back\n"
-             "HINT: Give the publisher or primary first.");
-    }
-  }
-  if (const auto& name = pair.replicated.outside_subscription[kTarget]) {
-    refuse(pair, "subscription " + *name +
-                     " in TARGET writes to it, and SOURCE is not its publisher, "
-                     "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
-  }
 }
 
-void check_changes(const TablePair& pair, const Tally& wanted) {
+void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted) {
   if (wanted.total() == 0) return;
   check_published(pair, wanted);
+  check_origin_filter(connection, pair);
+  check_replica_triggers(connection, pair);
   const auto& [source, target] = pair.tables;
   if (wanted.kinds[kMissing] > 0 && target.includes_heirs()) {
     refuse(pair,

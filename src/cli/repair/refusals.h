@@ -17,7 +17,8 @@ void remove_overlaps(std::vector<TablePair>& pairs);
 // Throws unless the table may be written to.
 void check_repairable(const TablePair& pair);
 
-// Throws unless the kinds of difference that `wanted` counts may be mended.
-void check_changes(const TablePair& pair, const Tally& wanted);
+// Throws unless the kinds of difference that `wanted` counts may be mended. `connection` is to
+// TARGET, with its search path pinned.
+void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted);
 
 }  // namespace hellpk::cli

@@ -23,6 +23,7 @@
 #include "cli/repair/locks.h"
 #include "cli/repair/program.h"
 #include "cli/repair/refusals.h"
+#include "cli/repair/routes.h"
 
 namespace hellpk::cli {
 namespace {
@@ -59,15 +60,20 @@ class Repair {
       databases_[kTarget].fail("a standby cannot be written to\nHINT: Repair its primary.");
     }
     remove_overlaps(plan_.pairs);
-    for (const TablePair& pair : plan_.pairs) check_repairable(pair);
+    const Routes routes(databases_, options_.ignored_origins);
+    for (const TablePair& pair : plan_.pairs) {
+      check_repairable(pair);
+      routes.check(pair);
+    }
     find_differences();
 
+    databases_[kTarget].pin_search_path();
     int64_t differences = 0;
     int64_t wanted = 0;
     int64_t unverified = 0;
     for (const TableWork& work : work_) {
       summarize(work.pair, work.tally, work.reading);
-      check_changes(work.pair, wanted_changes(work));
+      check_changes(databases_[kTarget], work.pair, wanted_changes(work));
       unverified += work.tally.unverified;
       differences += work.tally.total();
       wanted += wanted_changes(work).total();
@@ -152,15 +158,16 @@ class Repair {
       const Table& table = work.pair.tables[kSource];
       const RowSql sql(databases_[kSource], table, work.pair.key_size);
       queries.push_back(
-          fill("(SELECT count(*) FROM (SELECT FROM {table} t {keys} FOR SHARE OF t) s)",
+          fill("(SELECT pg_catalog.count(*) FROM (SELECT FROM {table} t {keys} FOR SHARE OF t) s)",
                {{"table", table.rows()}, {"keys", sql.join_keys(sql.columns("t"), all)}}));
     }
     if (queries.empty()) return;
-    Connection& holder = source_locks_.emplace(label_of(kSource), options_.conninfo[kSource]);
+    Connection& holder = source_locks_.emplace(kSameDatabase, databases_[kSource]);
     holder.use_user_search_path();
     holder.execute("BEGIN ISOLATION LEVEL READ COMMITTED");
-    if (!try_lock_in_turns(holder, "SELECT " + join(queries),
-                           std::chrono::seconds(options_.wait_seconds))) {
+    holder.check_same_database();
+    if (!try_lock(holder, "SELECT " + join(queries), std::chrono::seconds(options_.wait_seconds),
+                  kShortTurn)) {
       holder.fail("could not lock the rows that differ\nHINT: Raise --wait.");
     }
   }
@@ -170,16 +177,15 @@ class Repair {
     std::optional<Connection> source;
     for (TableWork& work : work_) {
       if (!work.live() || work.tally.kinds[kMissing] == 0) continue;
-      if (!source) source.emplace(label_of(kSource), options_.conninfo[kSource]);
+      if (!source) source.emplace(kSameDatabase, databases_[kSource]);
       work.source_hides_commits = !shows_its_commits(*source, work.pair.tables[kSource]);
     }
   }
 
   // Returns their number.
   int64_t make_changes() {
-    const auto destination = options_.apply
-                                 ? apply_to_target(options_)
-                                 : print_script(options_, databases_[kTarget].client_encoding());
+    const auto destination = options_.apply ? apply_to_target(options_, databases_[kTarget])
+                                            : print_script(options_, databases_[kTarget]);
     std::vector<std::string> names;
     for (const TableWork& work : work_) {
       if (wanted_changes(work).total() > 0) names.push_back(work.pair.tables[kTarget].rows());

@@ -1,0 +1,93 @@
+#include "cli/repair/routes.h"
+
+#include <algorithm>
+
+#include "cli/compare/difference.h"
+#include "cli/compare/standby.h"
+#include "cli/compare/text.h"
+#include "cli/repair/refusals.h"
+
+namespace hellpk::cli {
+namespace {
+
+// A subscription's origin is pg_OID, and pg_OID_TABLE while it copies a table. Origins belong to
+// the whole server, and name no database.
+constexpr const char* kStateQuery = R"(
+  SELECT pg_is_in_recovery(), min(roname) FROM pg_replication_origin
+  WHERE roname <> ALL ($1::text[])
+    AND NOT EXISTS (SELECT FROM pg_subscription WHERE roname ~ ('^pg_' || oid || '(_\d+)?$')))";
+
+// A publication counts without a slot, which may be on a standby. pgoutput sends only what is
+// published, and other plugins may send anything.
+constexpr const char* kOutletQuery = R"(
+  SELECT format('publication %I', pubname)
+  FROM pg_publication_tables JOIN pg_namespace n ON nspname = schemaname
+  JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
+  WHERE c.oid = ANY ($1::oid[])
+  UNION ALL
+  SELECT format('replication slot %I', slot_name) FROM pg_replication_slots
+  WHERE database = current_database() AND plugin <> 'pgoutput'
+  ORDER BY 1 LIMIT 1)";
+
+}  // namespace
+
+Routes::Routes(const Databases& databases, const std::vector<std::string>& ignored_origins)
+    : databases_(databases) {
+  for (const Side side : kSides) databases[side].send(kStateQuery, {array_text(ignored_origins)});
+  const Both<Result> state = databases.receive();
+  for (const Side side : kSides) other_origin_[side] = state[side].optional_text(0, 1);
+  source_is_standby_of_target_ =
+      state[kSource].boolean(0, 0) && may_follow_other_side(databases, kSource);
+}
+
+void Routes::check(const TablePair& pair) const {
+  const auto is_from_target = [](const Feed& feed) { return feed.leader == kTarget; };
+  // A standby has no feed for a table that its primary has meanwhile replaced.
+  if (source_is_standby_of_target_ || std::ranges::any_of(pair.replicated.feeds, is_from_target)) {
+    refuse(pair,
+           "SOURCE replicates it from TARGET, so the changes would flow back\n"
+           "HINT: Give the publisher or primary first.");
+  }
+  check_into_target(pair);
+  check_from_target_to_source(pair);
+}
+
+void Routes::check_into_target(const TablePair& pair) const {
+  if (const auto& name = pair.replicated.outside_subscription[kTarget]) {
+    refuse(pair, "subscription " + *name +
+                     " in TARGET writes to it, and SOURCE is not its publisher, "
+                     "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
+  }
+  if (const auto& origin = other_origin_[kTarget]) {
+    refuse(pair, "replication origin " + display(*origin) +
+                     " in TARGET belongs to no subscription, so another tool may be writing there, "
+                     "and lag cannot be told from drift\nHINT: Once that tool has caught up and is "
+                     "stopped, or if it never writes to these tables, name the origin with "
+                     "--ignore-origin.");
+  }
+}
+
+void Routes::check_from_target_to_source(const TablePair& pair) const {
+  const Replicated& replicated = pair.replicated;
+  const auto& subscription = replicated.outside_subscription[kSource]
+                                 ? replicated.outside_subscription[kSource]
+                                 : replicated.awaiting_refresh[kSource];
+  const auto& origin = other_origin_[kSource];
+  if (!subscription && !origin) return;
+  const Result outlet =
+      databases_[kTarget].query(kOutletQuery, {array_text(pair.tables[kTarget].family())});
+  if (outlet.rows() == 0) return;
+  refuse(
+      pair,
+      fill("SOURCE may be downstream of TARGET, and then TARGET's newest changes would be undone\n"
+           "DETAIL: TARGET sends the table out through {outlet}, and SOURCE takes it in through "
+           "{inlet}.\nHINT: Give the upstream database first.{more}",
+           {{"outlet", outlet.view(0, 0)},
+            {"inlet", subscription ? "subscription " + *subscription
+                                   : "replication origin " + display(*origin)},
+            {"more", subscription ? ""
+                                  : " If that origin carries nothing from TARGET, name it with "
+                                    "--ignore-origin."}}));
+}
+
+}  // namespace hellpk::cli
