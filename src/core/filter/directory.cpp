@@ -15,7 +15,29 @@ double share_of_rate(unsigned layer) { return layer == 0 ? 0.8 : layer <= 6 ? 0.
 constexpr double kLeastGrowth = 65536;
 constexpr uint64_t kMaxBlocks = UINT32_MAX - 1;
 
+// Each layer triples what was added since the first, so a large built filter starts growing gently.
+double keys_of_next_layer(const Generation& generation) {
+  double grown = 0;
+  for (unsigned layer = 1; layer < generation.layer_count; ++layer) {
+    grown += generation.layers[layer].shape.total_capacity();
+  }
+  const double built = generation.layers[0].shape.total_capacity();
+  return std::max({2 * grown, built / 4, kLeastGrowth});
+}
+
 }  // namespace
+
+// A large layer refuses its first key when its groups are about 97% full. The next layer's pages
+// are only estimated, as its exact shape is slow to find.
+double Generation::keys_to_prepare_growth() const {
+  const Shape& shape = newest().shape;
+  const double pages = keys_of_next_layer(*this) / shape.capacity * shape.pages_per_group;
+  if (layer_count == kMaxLayers || pages <= kMaxPagesPerInsert) return INFINITY;
+  // The second layer has a far lower rate than the first, and so fewer keys to a page.
+  const double margin = layer_count == 1 ? 2 : 1.1;
+  const double inserts_per_group = margin * pages * kInsertsPerPreparedPage / shape.groups;
+  return std::max(0.97 * shape.capacity - inserts_per_group, 0.25 * shape.capacity);
+}
 
 uint64_t Generation::probe_pages() const {
   uint64_t pages = 0;
@@ -56,15 +78,9 @@ std::optional<Layer> Directory::plan_first_layer(double keys) const {
   return plan_layer(keys, rate * share_of_rate(0));
 }
 
-// Each layer triples what was added since the first, so a large built filter starts growing gently.
 std::optional<Layer> Directory::plan_growth(const Generation& generation, double least_keys) const {
   if (generation.layer_count == kMaxLayers) return std::nullopt;
-  double grown = 0;
-  for (unsigned layer = 1; layer < generation.layer_count; ++layer) {
-    grown += generation.layers[layer].shape.total_capacity();
-  }
-  const double built = generation.layers[0].shape.total_capacity();
-  return plan_layer(std::max({2 * grown, built / 4, kLeastGrowth, least_keys}),
+  return plan_layer(std::max(keys_of_next_layer(generation), least_keys),
                     rate * share_of_rate(generation.layer_count));
 }
 
@@ -77,7 +93,8 @@ std::optional<Layer> Directory::plan_layer(double keys, double layer_rate) const
   for (bool moved = true; moved;) {
     moved = false;
     for (const Generation* generation : {&live, &next}) {
-      for (const Layer& used : std::span(generation->layers).first(generation->layer_count)) {
+      const size_t count = generation->layer_count + (generation->has_reserved_layer() ? 1 : 0);
+      for (const Layer& used : std::span(generation->layers).first(count)) {
         const uint64_t end = used.first_block + used.shape.pages();
         if (first < end && used.first_block < first + shape.pages()) {
           first = end;

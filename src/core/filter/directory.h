@@ -16,6 +16,11 @@ inline constexpr unsigned kMaxLayers = 16;
 inline constexpr double kMinRate = 0.000001;
 inline constexpr double kMaxRate = 0.25;
 
+// The most pages that one insert formats. A larger layer is formatted ahead of need, a page for
+// every so many inserts.
+inline constexpr uint32_t kMaxPagesPerInsert = 128;
+inline constexpr uint32_t kInsertsPerPreparedPage = 128;
+
 enum class KindCode : uint32_t { kBloom = 1, kCuckoo = 2 };
 
 // One filter, on consecutive blocks: the first page of every group, then the groups' other pages.
@@ -39,6 +44,13 @@ struct Generation {
   bool exists() const { return id != 0; }
   const Layer& newest() const { return layers[layer_count - 1]; }
   uint64_t probe_pages() const;
+
+  // The entry after the last layer may reserve the blocks of the next, while they are formatted.
+  bool has_reserved_layer() const {
+    return layer_count < kMaxLayers && layers[layer_count].first_block != 0;
+  }
+  // The number of keys in a group of the newest layer from which inserts should format the next.
+  double keys_to_prepare_growth() const;
 };
 
 struct Directory {

@@ -1,5 +1,7 @@
 #include "pg/prefilter/pages.h"
 
+#include <algorithm>
+
 extern "C" {
 #include <access/generic_xlog.h>
 #include <access/xloginsert.h>
@@ -134,14 +136,14 @@ Directory update_directory(const File& file, Callback<void(Directory&)> change) 
   return directory;
 }
 
-void format_layer(const File& file, const LayerRef& layer) {
+void format_layer(const File& file, const LayerRef& layer, uint32_t first, uint32_t end) {
   const BlockNumber existing = RelationGetNumberOfBlocksInFork(file.index, file.fork);
   if (layer.layer.first_block > existing) {
     ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
             errmsg("prefilter \"%s\" is missing pages", RelationGetRelationName(file.index)),
             errhint("Please REINDEX it."));
   }
-  for (uint32_t ordinal = 0; ordinal < layer.layer.shape.pages(); ++ordinal) {
+  for (uint32_t ordinal = first; ordinal < end; ++ordinal) {
     CHECK_FOR_INTERRUPTS();
     const BlockNumber block = layer.layer.first_block + ordinal;
     const Buffer buffer =
@@ -153,6 +155,24 @@ void format_layer(const File& file, const LayerRef& layer) {
     }
     UnlockReleaseBuffer(buffer);
   }
+}
+
+// Its pages are formatted in order, and nothing else writes to them.
+uint32_t count_formatted_pages(const File& file, const LayerRef& layer) {
+  const BlockNumber existing = RelationGetNumberOfBlocksInFork(file.index, file.fork);
+  const BlockNumber first_block = layer.layer.first_block;
+  uint32_t low = 0;
+  uint32_t high =
+      std::min<uint64_t>(layer.layer.shape.pages(), existing - std::min(existing, first_block));
+  // The last page comes first, since a layer at the end of the file is formatted as that grows.
+  for (uint32_t ordinal = high - 1; low < high; ordinal = low + (high - low) / 2) {
+    if (with_probe_page(file, layer, ordinal, [](const filter::Page&) {})) {
+      low = ordinal + 1;
+    } else {
+      high = ordinal;
+    }
+  }
+  return low;
 }
 
 LockedGroup::LockedGroup(const File& file, const LayerRef& layer, uint32_t group)

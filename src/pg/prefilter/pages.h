@@ -61,8 +61,12 @@ struct LayerRef {
   filter::Stamp stamp(uint32_t ordinal) const { return {generation, number, ordinal}; }
 };
 
-// Writes a layer's empty pages, extending the file if need be. The caller holds the extension lock.
-void format_layer(const File& file, const LayerRef& layer);
+// Writes a layer's empty pages from ordinal `first` up to `end`, extending the file if need be. The
+// caller holds the extension lock.
+void format_layer(const File& file, const LayerRef& layer, uint32_t first, uint32_t end);
+
+// How far a reserved layer has been formatted.
+uint32_t count_formatted_pages(const File& file, const LayerRef& layer);
 
 // Calls `visit` on a group's first page under a share lock, unless the page has another stamp.
 template <typename Visit>

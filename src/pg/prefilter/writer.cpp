@@ -18,6 +18,7 @@ using filter::Generation;
 using filter::Kind;
 
 constexpr uint32_t kSampledGroups = 4;
+constexpr uint32_t kAllPages = UINT32_MAX;
 
 bool add_to_layer(const File& file, const Kind& kind, const LayerRef& layer, Entry entry,
                   bool force) {
@@ -42,26 +43,71 @@ bool is_full(const File& file, const Kind& kind, const LayerRef& layer, uint64_t
   return keys >= kind.full_load * shape.capacity * samples;
 }
 
-// Adds a layer, unless somebody has since `generation` was read, and brings that up to date.
-// Returns whether it now has more layers.
-bool grow(const File& file, Generation& generation, double least_keys) {
-  LockRelationForExtension(file.index, ExclusiveLock);
+// Formats more of the generation's reserved layer, if it has one, and takes those pages off the
+// budget. Returns whether none are left.
+bool format_reserved(const File& file, const Generation& generation, uint32_t& budget) {
+  if (!generation.has_reserved_layer()) return true;
+  const LayerRef layer = LayerRef::of(generation, generation.layer_count);
+  const uint32_t done = count_formatted_pages(file, layer);
+  const uint32_t more = std::min<uint64_t>(budget, layer.layer.shape.pages() - done);
+  format_layer(file, layer, done, done + more);
+  budget -= more;
+  return done + more == layer.layer.shape.pages();
+}
+
+// Reserves the layer after `generation`'s last, unless somebody has added it since that was read,
+// and formats up to `budget` pages. Returns whether it is ready to be added. The caller holds the
+// extension lock.
+bool prepare_layer(const File& file, const Generation& generation, double least_keys,
+                   uint32_t budget) {
   Directory directory = read_directory(file);
   const Generation* current = directory.find(generation.id);
-  if (current != nullptr && current->layer_count == generation.layer_count) {
-    if (const auto layer = directory.plan_growth(generation, least_keys)) {
-      format_layer(file, {generation.id, generation.layer_count, *layer});
-      directory = update_directory(file, [&](Directory& stored) {
-        Generation* growing = stored.find(generation.id);
-        if (growing != nullptr) growing->layers[growing->layer_count++] = *layer;
-      });
-      current = directory.find(generation.id);
-    }
+  if (current == nullptr || current->layer_count != generation.layer_count) return false;
+  if (!current->has_reserved_layer()) {
+    // The file can have no hole, so the other generation's reserved layer must be written first.
+    const Generation& other = current == &directory.live ? directory.next : directory.live;
+    if (!format_reserved(file, other, budget)) return false;
+    const auto layer = directory.plan_growth(*current, least_keys);
+    if (!layer) return false;
+    directory = update_directory(file, [&](Directory& stored) {
+      Generation* growing = stored.find(generation.id);
+      if (growing != nullptr) growing->layers[growing->layer_count] = *layer;
+    });
+    current = directory.find(generation.id);
+  }
+  return current != nullptr && format_reserved(file, *current, budget);
+}
+
+// Adds a layer if that takes no more than `budget` pages, and brings `generation` up to date.
+// Returns whether it now has more layers.
+bool grow(const File& file, Generation& generation, double least_keys, uint32_t budget) {
+  LockRelationForExtension(file.index, ExclusiveLock);
+  if (prepare_layer(file, generation, least_keys, budget)) {
+    update_directory(file, [&](Directory& stored) {
+      if (Generation* growing = stored.find(generation.id)) ++growing->layer_count;
+    });
   }
   UnlockRelationForExtension(file.index, ExclusiveLock);
+  Directory directory = read_directory(file);
+  const Generation* current = directory.find(generation.id);
   if (current == nullptr || current->layer_count == generation.layer_count) return false;
   generation = *current;
   return true;
+}
+
+// Shares the work of growing among the inserts that lead up to it. None of them waits to do it.
+void prepare_growth(const File& file, const Generation& generation, Entry entry) {
+  if ((entry.hash + entry.row) % filter::kInsertsPerPreparedPage != 0) return;
+  const LayerRef newest = LayerRef::of(generation, generation.layer_count - 1);
+  double keys = 0;
+  with_probe_page(file, newest, newest.layer.shape.group_of(entry.hash),
+                  [&](const filter::Page& page) { keys = page.counts.keys; });
+  if (keys < generation.keys_to_prepare_growth() ||
+      !ConditionalLockRelationForExtension(file.index, ExclusiveLock)) {
+    return;
+  }
+  prepare_layer(file, generation, 0, 1);
+  UnlockRelationForExtension(file.index, ExclusiveLock);
 }
 
 void add_to_generation(const File& file, const Kind& kind, Generation& generation, Entry entry) {
@@ -72,7 +118,8 @@ void add_to_generation(const File& file, const Kind& kind, Generation& generatio
     for (uint32_t older = kind.forgets() ? newest.number : 0; older-- > 0;) {
       if (add_to_layer(file, kind, LayerRef::of(generation, older), entry, false)) return;
     }
-    if (!is_full(file, kind, newest, entry.hash) || !grow(file, generation, 0)) {
+    if (!is_full(file, kind, newest, entry.hash) ||
+        !grow(file, generation, 0, filter::kMaxPagesPerInsert)) {
       add_to_layer(file, kind, newest, entry, true);
       return;
     }
@@ -126,7 +173,9 @@ void add_to_all_generations(const File& file, Entry entry, bool likely_present) 
     // Where entries are deleted with their rows, no row can rely on another's.
     const bool covered =
         likely_present && !kind.forgets() && is_in_older_layer(file, kind, *generation, entry.hash);
-    if (!covered) add_to_generation(file, kind, *generation, entry);
+    if (covered) continue;
+    add_to_generation(file, kind, *generation, entry);
+    prepare_growth(file, *generation, entry);
   }
 }
 
@@ -139,7 +188,7 @@ void add_batch(const File& file, std::span<Entry> entries) {
     entries = fill_layer(file, kind, LayerRef::of(generation, generation.layer_count - 1), entries,
                          scratch);
   } while (entries.size() > generation.newest().shape.total_capacity() / 64 &&
-           grow(file, generation, static_cast<double>(entries.size()) * kind.headroom));
+           grow(file, generation, static_cast<double>(entries.size()) * kind.headroom, kAllPages));
   pfree(scratch);
   for (const Entry& straggler : entries) {
     pause_point();
@@ -157,7 +206,12 @@ void publish_generation(const File& file, double keys) {
                    keys));
   }
   const uint32_t id = directory.last_generation + 1;
-  format_layer(file, {id, 0, *layer});
+  // The file can have no hole, and the new layer may lie beyond a reserved one.
+  if (layer->first_block > RelationGetNumberOfBlocksInFork(file.index, file.fork)) {
+    uint32_t budget = kAllPages;
+    format_reserved(file, directory.live, budget);
+  }
+  format_layer(file, {id, 0, *layer}, 0, layer->shape.pages());
   update_directory(file, [&](Directory& stored) {
     stored.last_generation = id;
     stored.next = {.id = id, .layer_count = 1, .horizon = 0, .layers = {*layer}};
