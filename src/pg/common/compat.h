@@ -239,14 +239,6 @@ inline ExprState**& prepared_checks_of(ResultRelInfo* target) {
 #endif
 }
 
-inline void open_range_table_relation(EState* estate, Index entry) {
-#if PG_VERSION_NUM >= 180000
-  ExecGetRangeTableRelation(estate, entry, false);
-#else
-  ExecGetRangeTableRelation(estate, entry);
-#endif
-}
-
 // Sets up an Append's run-time pruning for `owner`, and finds the subplans that outlive the initial
 // round. Returns null, leaving `survivors` alone, if the Append prunes nothing.
 inline PartitionPruneState* begin_pruning(PlanState* owner, const Append* append,
@@ -278,12 +270,6 @@ inline void pause_point() {
   vacuum_delay_point(false);
 #else
   vacuum_delay_point();
-#endif
-}
-
-inline void restrict_search_path() {
-#if PG_VERSION_NUM >= 170000
-  RestrictSearchPath();
 #endif
 }
 

@@ -2,6 +2,7 @@
 
 #include "pg/common/module.h"
 #include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/reader.h"
 #include "pg/prefilter/settings.h"
 #include "pg/prefilter/writer.h"
 
@@ -24,6 +25,7 @@ bool insert(Relation index, Datum* values, bool* is_null, ItemPointer address, R
             IndexUniqueCheck, bool key_unchanged, IndexInfo* info) {
   if (is_null[0]) return false;
   const filter::Entry entry{hash_key(key_type_of(index), values[0]), row_at(*address)};
+  Reader::note_insert();
   // The last phase of a concurrent build inserts every row that the index did not report.
   add_to_all_generations(File::of(index), entry, key_unchanged || info->ii_Concurrent);
   return false;

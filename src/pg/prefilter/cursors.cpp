@@ -1,59 +1,91 @@
+// The server can neither read backwards through a gate, nor find the row for WHERE CURRENT OF below
+// one. Whether it will have to is not known until a plan starts, since one cached plan may serve
+// both a cursor and a plain statement. So a cursor runs a copy of its plan without those gates.
+
 #include "pg/prefilter/cursors.h"
 
+#include <string_view>
+
+#include "pg/common/allocate.h"
+#include "pg/common/callback.h"
 #include "pg/common/module.h"
+#include "pg/prefilter/gate.h"
 
 extern "C" {
-#include <optimizer/planner.h>
+#include <executor/executor.h>
+#include <optimizer/tlist.h>
 #include <tcop/pquery.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
 
-constexpr int kUnknown = -1;
+ExecutorStart_hook_type next_start_hook;
 
-planner_hook_type next_planner_hook;
-int cursor_options = kUnknown;
+// Follows the nodes that WHERE CURRENT OF looks through, which also pass on a change of direction.
+void for_each_exposed_gate(Plan*& plan, Callback<void(Plan*&)> visit) {
+  if (plan == nullptr) return;
+  if (IsA(plan, CustomScan) && castNode(CustomScan, plan)->methods == &kGateMethods) {
+    visit(plan);
+  } else if (IsA(plan, Result) || IsA(plan, Limit)) {
+    for_each_exposed_gate(plan->lefttree, visit);
+  } else if (IsA(plan, SubqueryScan)) {
+    for_each_exposed_gate(castNode(SubqueryScan, plan)->subplan, visit);
+  } else if (IsA(plan, Append)) {
+    ListCell* cell;
+    foreach (cell, castNode(Append, plan)->appendplans) {
+      auto* child = static_cast<Plan*>(lfirst(cell));
+      for_each_exposed_gate(child, visit);
+      lfirst(cell) = child;
+    }
+  }
+}
 
-PlannedStmt* plan_noting_options(Query* query, const char* text, int options,
-                                 ParamListInfo parameters) {
-  const int outer_options = cursor_options;
-  cursor_options = options;
-  PlannedStmt* plan = nullptr;
-  PG_TRY();
-  { plan = next_planner_hook(query, text, options, parameters); }
-  PG_FINALLY();
-  { cursor_options = outer_options; }
-  PG_END_TRY();
-  return plan;
+// A gate returns its child's rows as they are, so the child can take its place.
+void remove_gate(Plan*& gate) {
+  auto* child = static_cast<Plan*>(linitial(castNode(CustomScan, gate)->custom_plans));
+  apply_tlist_labeling(child->targetlist, gate->targetlist);
+  child->initPlan = list_concat(child->initPlan, gate->initPlan);
+  child->extParam = gate->extParam;
+  child->allParam = gate->allParam;
+  gate = child;
+}
+
+// The portal of a PL/pgSQL FOR loop has a generated name that the function never learns. Declared
+// cursors, which may have such a name too, ask for a fast start.
+bool is_named_cursor(const PlannedStmt* statement) {
+  return starts_in_cursor() && list_member_ptr(ActivePortal->stmts, statement) &&
+         ((ActivePortal->cursorOptions & CURSOR_OPT_FAST_PLAN) != 0 ||
+          !std::string_view(ActivePortal->name).starts_with("<unnamed portal "));
+}
+
+// With FOR UPDATE a cursor cannot go back, and WHERE CURRENT OF asks the row locks.
+bool needs_plain_scans(PlannedStmt* statement, int flags) {
+  const bool positioned = statement->rowMarks == NIL && is_named_cursor(statement);
+  if (!positioned && (flags & EXEC_FLAG_BACKWARD) == 0) return false;
+  bool any = false;
+  for_each_exposed_gate(statement->planTree, [&](Plan*&) { any = true; });
+  return any;
+}
+
+void start_executor(QueryDesc* query, int flags) {
+  if (needs_plain_scans(query->plannedstmt, flags)) {
+    PlannedStmt* plain = query->plannedstmt = copy_of(query->plannedstmt);
+    plain->planTree = static_cast<Plan*>(copyObjectImpl(plain->planTree));
+    for_each_exposed_gate(plain->planTree, [](Plan*& gate) { remove_gate(gate); });
+  }
+  next_start_hook(query, flags);
 }
 
 const OnLoad on_load{[] {
-  next_planner_hook = planner_hook != nullptr ? planner_hook : standard_planner;
-  planner_hook = plan_noting_options;
+  next_start_hook = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
+  ExecutorStart_hook = start_executor;
 }};
 
 }  // namespace
 
-bool is_planning_cursor(const PlannerInfo* root) {
-  if (cursor_options != kUnknown) return (cursor_options & CURSOR_OPT_FAST_PLAN) != 0;
-
-  // The library was loaded during this very planning, too late for the hook.
-  if (ActivePortal != nullptr && ActivePortal->commandTag == CMDTAG_DECLARE_CURSOR) return true;
-  while (root->parent_root != nullptr) root = root->parent_root;
-  return root->tuple_fraction > 0 && root->parse->limitCount == nullptr;
-}
-
-bool cursor_needs_plain_scans(const PlannerInfo* root) {
-  if (!is_planning_cursor(root)) return false;
-  for (const PlannerInfo* level = root; level != nullptr; level = level->parent_root) {
-    // A level that has no tables yet is planning a subquery inside an expression.
-    if (level->simple_rel_array == nullptr || level->parse->rowMarks != NIL ||
-        level->parse->hasAggs || bms_membership(level->all_baserels) == BMS_MULTIPLE) {
-      return false;
-    }
-  }
-  return true;
+bool starts_in_cursor() {
+  return ActivePortal != nullptr && ActivePortal->visible && ActivePortal->name[0] != '\0';
 }
 
 }  // namespace hellpk::pg::prefilter

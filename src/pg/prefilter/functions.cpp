@@ -5,6 +5,7 @@
 #include "pg/prefilter/access_method.h"
 #include "pg/prefilter/key_hash.h"
 #include "pg/prefilter/loader.h"
+#include "pg/prefilter/predicate.h"
 #include "pg/prefilter/settings.h"
 
 extern "C" {
@@ -47,6 +48,7 @@ Oid table_of(Oid index) {
 void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
                    Callback<void(Relation heap, Relation index)> visit) {
   require_privilege(table_of(root));
+  require_usage_of_schema(root);
   List* pending = list_make1_oid(root);
   for (int at = 0; at < list_length(pending); ++at) {
     const Oid oid = list_nth_oid(pending, at);
@@ -172,17 +174,15 @@ void require_no_damage(Relation index) {
           errdetail("They pass every key, so no row is hidden."), errhint("Please REINDEX it."));
 }
 
-// An index's predicate is the owner's code, and must not run with the caller's rights.
-void as_owner(Relation heap, Callback<void()> action) {
-  Oid caller;
-  int security;
-  GetUserIdAndSecContext(&caller, &security);
-  SetUserIdAndSecContext(heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-  const int settings_level = NewGUCNestLevel();
-  restrict_search_path();
-  action();
-  AtEOXact_GUC(false, settings_level);
-  SetUserIdAndSecContext(caller, security);
+// A pinned search_path does not shield such code from the connection that it runs in: temporary
+// tables and types still shadow its names, and PL/pgSQL keeps what an earlier call resolved.
+void require_right_to_run_predicate(Relation heap, Relation index) {
+  if (owns_relation(RelationGetRelid(heap), GetUserId()) || !predicate_runs_user_code(index))
+    return;
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("must be owner of table %s to check prefilter \"%s\"",
+                 RelationGetRelationName(heap), RelationGetRelationName(index)),
+          errdetail("Its predicate runs user-defined code with the owner's rights."));
 }
 
 bool load(Relation heap, Relation index, int64_t& budget, BufferAccessStrategy strategy) {
@@ -226,10 +226,11 @@ HELLPK_FUNCTION(prefilter_check) {
   int64 checked = 0;
   for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
                 [&](Relation heap, Relation index) {
+                  require_right_to_run_predicate(heap, index);
                   require_no_damage(index);
                   Reader* reader = open_reader(index);
                   if (reader == nullptr) return;
-                  as_owner(heap, [&] { checked += check_rows(heap, index, *reader); });
+                  run_as_owner(heap, [&] { checked += check_rows(heap, index, *reader); });
                 });
   PG_RETURN_INT64(checked);
 }
@@ -252,8 +253,8 @@ HELLPK_FUNCTION(prefilter_load) {
   for_each_leaf(PG_GETARG_OID(0), require_ownership, ShareUpdateExclusiveLock,
                 [&](Relation heap, Relation index) {
                   require_ownership(RelationGetRelid(heap));
-                  if (complete)
-                    as_owner(heap, [&] { complete = load(heap, index, budget, strategy); });
+                  if (!complete) return;
+                  run_as_owner(heap, [&] { complete = load(heap, index, budget, strategy); });
                 });
   // A transaction without an ID does not flush its WAL.
   if (XactLastRecEnd != InvalidXLogRecPtr) XLogFlush(XactLastRecEnd);

@@ -8,11 +8,14 @@
 #include "pg/common/allocate.h"
 #include "pg/common/compat.h"
 #include "pg/common/module.h"
+#include "pg/prefilter/cursors.h"
 #include "pg/prefilter/lookup_key.h"
 #include "pg/prefilter/settings.h"
 
 extern "C" {
 #include <access/genam.h>
+#include <access/relation.h>
+#include <access/xlog.h>
 #include <nodes/makefuncs.h>
 #include <pgstat.h>
 }
@@ -26,6 +29,7 @@ struct Member {
   bool opened;
   int array_qual;
   Relation index;
+  Relation scanned_index;  // null unless held open for a scan that has not started
   Plan* plan;
   PlanState* state;  // null until first needed
 };
@@ -67,6 +71,27 @@ bool is_table_scan(const Plan* plan) {
          IsA(plan, SeqScan);
 }
 
+// InvalidOid unless the plan reads exactly one index.
+Oid index_scanned_by(Plan* plan) {
+  if (IsA(plan, IndexScan)) return castNode(IndexScan, plan)->indexid;
+  if (IsA(plan, IndexOnlyScan)) return castNode(IndexOnlyScan, plan)->indexid;
+  if (IsA(plan, BitmapHeapScan) && IsA(plan->lefttree, BitmapIndexScan)) {
+    return castNode(BitmapIndexScan, plan->lefttree)->indexid;
+  }
+  return InvalidOid;
+}
+
+bool anyone_may_execute(List* functions) {
+  ListCell* cell;
+  foreach (cell, functions) {
+    const Oid function = lfirst_oid(cell);
+    if (!OidIsValid(function) || execute_permission(function, ACL_ID_PUBLIC) != ACLCHECK_OK) {
+      return false;
+    }
+  }
+  return true;
+}
+
 // Lives in zeroed memory.
 class Gate {
  public:
@@ -86,6 +111,7 @@ class Gate {
   std::span<Member> members() const { return {members_, static_cast<size_t>(member_count_)}; }
 
   void collect_members(const CustomScan* plan);
+  void defer_scan(Member& member, bool hold_index);
   void init_scan(Member& member);
   void open_filter(Member& member);
   void begin_lookup();
@@ -123,6 +149,7 @@ class Gate {
 void Gate::begin(int flags) {
   const auto* plan = reinterpret_cast<CustomScan*>(self()->plan);
   const auto* settings = static_cast<List*>(list_nth(plan->custom_private, kGateSettings));
+  Assert((flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) == 0);
   flags_ = flags;
   array_param_ = list_nth_int(settings, kGateArrayParam);
   key_.init(self(), static_cast<Expr*>(linitial(plan->custom_exprs)),
@@ -141,16 +168,34 @@ void Gate::begin(int flags) {
   const bool explaining = estate()->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
   backoff_ =
       explaining || member_count_ != 1 ? &own_backoff_ : remembered_backoff(members_[0].index_oid);
-  // Other commands run while a cursor is open, and must find its indexes in use.
-  const bool in_cursor = list_nth_int(settings, kGateInCursor) != 0;
+  // The server checks the right to call a function as it compiles the call. Put off, that check
+  // might never be made, or be made for another role.
+  const bool may_defer =
+      !explaining &&
+      anyone_may_execute(static_cast<List*>(list_nth(plan->custom_private, kGateFunctions)));
+  if (!may_defer) key_.compile();
+  // The table's lock does not keep this connection from dropping an index, nor a standby from
+  // replaying a concurrent drop.
+  const bool hold_indexes = starts_in_cursor() || RecoveryInProgress();
   for (Member& member : members()) {
-    if (in_cursor && may_probe_) open_filter(member);
-    if (explaining || in_cursor || !is_table_scan(member.plan)) {
-      init_scan(member);
+    if (may_defer && is_table_scan(member.plan)) {
+      defer_scan(member, hold_indexes);
     } else {
-      // An open table cannot be altered or truncated by this same connection.
-      open_range_table_relation(estate(), reinterpret_cast<Scan*>(member.plan)->scanrelid);
+      init_scan(member);
     }
+  }
+}
+
+// Does the part of a scan's start that others could notice. An open table cannot be altered or
+// truncated by this same connection, and an unpopulated materialized view raises its error.
+void Gate::defer_scan(Member& member, bool hold_index) {
+  const Index entry = reinterpret_cast<Scan*>(member.plan)->scanrelid;
+  ExecOpenScanRelation(estate(), entry, flags_);
+  if (!hold_index) return;
+  if (const Oid index = index_scanned_by(member.plan); OidIsValid(index)) {
+    member.scanned_index = index_open(index, exec_rt_fetch(entry, estate())->rellockmode);
+  } else {
+    init_scan(member);
   }
 }
 
@@ -196,8 +241,9 @@ void Gate::open_filter(Member& member) {
   if (!OidIsValid(member.index_oid)) return;
   MemoryContext outer = MemoryContextSwitchTo(estate()->es_query_cxt);
   if (horizon_ == 0) horizon_ = horizon_of(estate()->es_snapshot);
-  member.index = index_open(member.index_oid, AccessShareLock);
-  member.reader = Reader::open(member.index, horizon_);
+  // It may have been dropped since the statement began, and the scan can do without it.
+  member.index = try_relation_open(member.index_oid, AccessShareLock);
+  if (member.index != nullptr) member.reader = Reader::open(member.index, horizon_);
   if (member.reader != nullptr) pgstat_count_index_scan(member.index);
   MemoryContextSwitchTo(outer);
 }
@@ -312,6 +358,7 @@ void Gate::end() {
   for (const Member& member : members()) {
     if (member.state != nullptr) ExecEndNode(member.state);
     if (member.index != nullptr) index_close(member.index, NoLock);
+    if (member.scanned_index != nullptr) index_close(member.scanned_index, NoLock);
   }
 }
 

@@ -23,6 +23,8 @@ enum GateField : uint8_t {
   kGateIndexes,
   // For each member, the position of the index qualification that takes the array of keys, or -1.
   kGateArrayQuals,
+  // The functions that the members' expressions call. InvalidOid stands for a domain's checks.
+  kGateFunctions,
 };
 
 enum GateSetting : uint8_t {
@@ -30,7 +32,6 @@ enum GateSetting : uint8_t {
   kGateKeyIsArray,
   // The executor parameter through which members get the array's passing elements.
   kGateArrayParam,
-  kGateInCursor,
 };
 
 extern const CustomScanMethods kGateMethods;

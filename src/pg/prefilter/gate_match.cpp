@@ -110,6 +110,13 @@ bool may_have_hidden_rows(const PlannerInfo* root, Index table) {
   return true;
 }
 
+// The filter knows only the heap's rows, and another extension's scan may return others. A sample
+// or TID scan can raise an error of its own before it reads any.
+bool is_plain_heap_scan(const Path* scan) {
+  return scan->pathtype == T_SeqScan || scan->pathtype == T_IndexScan ||
+         scan->pathtype == T_IndexOnlyScan || scan->pathtype == T_BitmapHeapScan;
+}
+
 bool has_same_key(const Match& left, const Match& right) {
   return left.is_array == right.is_array && left.key_type == right.key_type &&
          equal(left.key, right.key);
@@ -119,7 +126,7 @@ bool has_same_key(const Match& left, const Match& right) {
 
 std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like) {
   // Workers share a parallel scan's rows, and must agree on whether it runs.
-  if (scan->parallel_aware) return std::nullopt;
+  if (scan->parallel_aware || !is_plain_heap_scan(scan)) return std::nullopt;
   const RelOptInfo* table = scan->parent;
   List* const join_conditions = scan->param_info == nullptr ? NIL : scan->param_info->ppi_clauses;
   std::optional<Match> array_match;

@@ -1,6 +1,7 @@
 #include "pg/prefilter/heap_keys.h"
 
 #include "pg/common/compat.h"
+#include "pg/prefilter/predicate.h"
 #include "pg/prefilter/reader.h"
 #include "pg/prefilter/writer.h"
 
@@ -11,49 +12,15 @@ extern "C" {
 #include <access/table.h>
 #include <access/toast_internals.h>
 #include <access/xact.h>
-#include <catalog/pg_index.h>
 #include <executor/executor.h>
-#include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
-#include <utils/builtins.h>
 #include <utils/fmgroids.h>
-#include <utils/lsyscache.h>
 #include <utils/memutils.h>
 #include <utils/snapmgr.h>
-#include <utils/syscache.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
-
-// A leakproof function raises no error that depends on its arguments.
-bool is_unsafe_function(Oid function, void*) {
-  if (function == F_ENUM_EQ || function == F_ENUM_NE) return false;  // they only compare OIDs
-  return function >= FirstNormalObjectId || !get_func_leakproof(function);
-}
-
-bool may_fail_or_run_user_code(Node* node, void* context) {
-  if (node == nullptr) return false;
-  switch (nodeTag(node)) {
-    case T_Var:
-    case T_Const:
-      return false;
-    case T_List:
-    case T_BoolExpr:
-    case T_NullTest:
-    case T_BooleanTest:
-    case T_RelabelType:
-    case T_ArrayExpr:
-    case T_FuncExpr:
-    case T_OpExpr:
-    case T_DistinctExpr:
-    case T_ScalarArrayOpExpr:
-      return check_functions_in_node(node, is_unsafe_function, nullptr) ||
-             walk_expression(node, may_fail_or_run_user_code, context);
-    default:
-      return true;
-  }
-}
 
 // Returns null if chunks are missing. No snapshot protects them, so the row may have died and they
 // may have been pruned since its block was copied; the server's own fetch would raise an error.
@@ -113,21 +80,13 @@ bool counts_as_live(HTSV_Result state, HeapTupleHeader header) {
 
 }  // namespace
 
-// Reads the predicate as stored: even folding its constants could run a user's function.
-bool has_harmless_predicate(Relation index) {
-  bool is_null;
-  const Datum stored =
-      SysCacheGetAttr(INDEXRELID, index->rd_indextuple, Anum_pg_index_indpred, &is_null);
-  return is_null || !may_fail_or_run_user_code(
-                        static_cast<Node*>(stringToNode(TextDatumGetCString(stored))), nullptr);
-}
-
 HeapKeys::HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy)
     : heap_(heap),
       strategy_(strategy),
       column_(index->rd_index->indkey.values[0]),
       type_(key_type_of(index)),
       horizon_(oldest_horizon(heap)),
+      harmless_(has_harmless_predicate(index)),
       estate_(CreateExecutorState()),
       context_(GetPerTupleExprContext(estate_)) {
   // Preparing a predicate may run a user's code, which ON COMMIT DELETE ROWS must not.
@@ -144,7 +103,7 @@ void HeapKeys::close() {
 
 // One lock covers the whole block: between two, a HOT update could move a row to a slot already
 // read.
-size_t HeapKeys::copy_block(BlockNumber block, OffsetNumber* offsets) {
+size_t HeapKeys::copy_block(BlockNumber block, Version* versions) {
   const Buffer buffer = ReadBufferExtended(heap_, MAIN_FORKNUM, block, RBM_NORMAL, strategy_);
   LockBuffer(buffer, BUFFER_LOCK_SHARE);
   Page page = BufferGetPage(buffer);
@@ -160,8 +119,8 @@ size_t HeapKeys::copy_block(BlockNumber block, OffsetNumber* offsets) {
             ? HEAPTUPLE_LIVE
             : HeapTupleSatisfiesVacuum(&tuple, static_cast<TransactionId>(horizon_), buffer);
     if (state == HEAPTUPLE_DEAD) continue;
-    offsets[count++] = offset;
-    live += counts_as_live(state, tuple.t_data);
+    versions[count] = {offset, counts_as_live(state, tuple.t_data)};
+    live += versions[count++].live;
   }
   UnlockReleaseBuffer(buffer);
   live_rows_ += static_cast<double>(live);
@@ -201,16 +160,17 @@ bool HeapKeys::hash_value(Datum value, uint64_t& hash) {
 }
 
 size_t HeapKeys::read(BlockNumber block, filter::Entry* entries) {
-  OffsetNumber offsets[kMaxPerBlock];
+  Version versions[kMaxPerBlock];
   OffsetNumber roots[kMaxPerBlock];
   bool have_roots = false;
   size_t count = 0;
-  for (const OffsetNumber offset : std::span(offsets, copy_block(block, offsets))) {
+  for (const auto [offset, live] : std::span(versions, copy_block(block, versions))) {
     HeapTupleData tuple = tuple_at(heap_, copy_.data, block, offset);
     bool is_null;
     const Datum value = heap_getattr(&tuple, column_, RelationGetDescr(heap_), &is_null);
-    if (is_null || is_outside_predicate(&tuple) || !hash_value(value, entries[count].hash))
-      continue;
+    // The predicate may fail on a row that was deleted for that very reason.
+    if (is_null || ((live || harmless_) && is_outside_predicate(&tuple))) continue;
+    if (!hash_value(value, entries[count].hash)) continue;
 
     // VACUUM reports a HOT chain by its root; the other members' slots are recycled unreported.
     OffsetNumber root = offset;

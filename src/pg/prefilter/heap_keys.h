@@ -15,9 +15,6 @@ extern "C" {
 
 namespace hellpk::pg::prefilter {
 
-// Whether the index's predicate, if any, can neither fail nor run a user's code.
-bool has_harmless_predicate(Relation index);
-
 class HeapKeys {
  public:
   static constexpr size_t kMaxPerBlock = MaxHeapTuplesPerPage;
@@ -27,7 +24,8 @@ class HeapKeys {
   void close();
 
   // Writes an entry for every row version that is not dead, and returns how many. A row counts as
-  // within the predicate if that needs one of its TOASTed values.
+  // within the predicate if that needs one of its TOASTed values, or if the row is not live and the
+  // predicate could fail.
   size_t read(BlockNumber block, filter::Entry* entries);
 
   // Rows deleted before this transaction are passed over.
@@ -35,7 +33,12 @@ class HeapKeys {
   double live_rows() const { return live_rows_; }
 
  private:
-  size_t copy_block(BlockNumber block, OffsetNumber* offsets);
+  struct Version {
+    OffsetNumber offset;
+    bool live;
+  };
+
+  size_t copy_block(BlockNumber block, Version* versions);
   bool is_outside_predicate(HeapTuple tuple);
   bool hash_value(Datum value, uint64_t& hash);
 
@@ -44,6 +47,7 @@ class HeapKeys {
   AttrNumber column_;
   KeyType type_;
   uint64_t horizon_;
+  bool harmless_;
   double live_rows_ = 0;
   EState* estate_;
   ExprContext* context_;

@@ -17,6 +17,9 @@ class LookupKey {
  public:
   void init(PlanState* owner, Expr* expression, KeyType type, bool is_array);
 
+  // Otherwise the first evaluate() does it.
+  void compile();
+
   // Computes and hashes the key. NULLs equal nothing, and are left out.
   void evaluate() {
     ExprContext* context = owner_->ps_ExprContext;
@@ -40,7 +43,6 @@ class LookupKey {
   int select_elements(Reader* reader, ParamExecData& array);
 
  private:
-  void compile();
   void hash_elements();
 
   PlanState* owner_;

@@ -3,17 +3,14 @@
 #include <algorithm>
 
 #include "pg/common/allocate.h"
+#include "pg/common/compat.h"
 #include "pg/common/module.h"
-#include "pg/prefilter/cursors.h"
 #include "pg/prefilter/gate.h"
 #include "pg/prefilter/gate_match.h"
-#include "pg/prefilter/pages.h"
+#include "pg/prefilter/key_spread.h"
 #include "pg/prefilter/settings.h"
 
 extern "C" {
-#include <access/genam.h>
-#include <access/htup_details.h>
-#include <catalog/pg_statistic.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
@@ -21,7 +18,6 @@ extern "C" {
 #include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
 #include <optimizer/planner.h>
-#include <utils/selfuncs.h>
 }
 
 namespace hellpk::pg::prefilter {
@@ -30,7 +26,37 @@ namespace {
 set_rel_pathlist_hook_type next_pathlist_hook;
 create_upper_paths_hook_type next_upper_paths_hook;
 
-// A gate path's custom_private is the key, followed by the plan's custom_private.
+bool collect_functions(Node* node, void* functions) {
+  if (node == nullptr) return false;
+  if (IsA(node, RestrictInfo)) {
+    return collect_functions(reinterpret_cast<Node*>(castNode(RestrictInfo, node)->clause),
+                             functions);
+  }
+  const auto add = [](Oid function, void* list) {
+    *static_cast<List**>(list) = list_append_unique_oid(*static_cast<List**>(list), function);
+    return false;
+  };
+  if (IsA(node, CoerceToDomain)) add(InvalidOid, functions);
+  check_functions_in_node(node, add, functions);
+  return walk_expression(node, collect_functions, functions);
+}
+
+// See kGateFunctions.
+void collect_scan_functions(const Path* path, List*& functions) {
+  if (IsA(path, AppendPath)) {
+    ListCell* cell;
+    foreach (cell, reinterpret_cast<const AppendPath*>(path)->subpaths) {
+      collect_scan_functions(static_cast<Path*>(lfirst(cell)), functions);
+    }
+    return;
+  }
+  List* join_conditions = path->param_info == nullptr ? NIL : path->param_info->ppi_clauses;
+  for (List* list : {path->parent->baserestrictinfo, join_conditions, path->pathtarget->exprs}) {
+    collect_functions(reinterpret_cast<Node*>(list), static_cast<void*>(&functions));
+  }
+}
+
+// A gate path's custom_private is the key, followed by the plan's up to kGateFunctions.
 Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_list, List*,
                 List* plans) {
   CustomScan* gate = makeNode(CustomScan);
@@ -45,7 +71,13 @@ Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_l
   if (list_nth_int(settings, kGateKeyIsArray) != 0) {
     lfirst_int(list_nth_cell(settings, kGateArrayParam)) = assign_special_exec_param(root);
   }
-  lfirst_int(list_nth_cell(settings, kGateInCursor)) = is_planning_cursor(root);
+  List* functions = NIL;
+  collect_scan_functions(static_cast<Path*>(linitial(path->custom_paths)), functions);
+  gate->custom_private = lappend(gate->custom_private, functions);
+  // A cursor that can go backwards drops the gate as it starts.
+  if (ExecSupportsBackwardScan(static_cast<Plan*>(linitial(plans)))) {
+    gate->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+  }
   return &gate->scan.plan;
 }
 
@@ -68,7 +100,7 @@ Path* make_gate(Path* gated, const Match& match, const Members& members) {
   gate->path.pathtype = T_CustomScan;
   gate->methods = &kPathMethods;
   gate->custom_paths = list_make1(gated);
-  List* settings = list_make4_int(static_cast<int>(match.key_type), match.is_array, -1, 0);
+  List* settings = list_make3_int(static_cast<int>(match.key_type), match.is_array, -1);
   gate->custom_private = list_make4(match.key, settings, members.indexes, members.array_quals);
   return &gate->path;
 }
@@ -109,44 +141,6 @@ bool gate_each(PlannerInfo* root, List*& scans) {
   return any;
 }
 
-// For costs only: the gate asks again when it runs. Returns 1 for a filter that refuses nothing.
-double pass_rate(const Match& match) {
-  Relation index = index_open(match.prefilter->indexoid, NoLock);
-  filter::Directory directory;
-  const bool ready = try_read_directory({index, false}, directory) && directory.live.exists();
-  index_close(index, NoLock);
-  return ready && why_bypassed() == nullptr ? directory.rate : 1;
-}
-
-// The rows that one key has in the whole table, if the parent has been analysed.
-std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
-                                   const Match& match) {
-  const AppendRelInfo* link = nullptr;
-  AttrNumber column = match.prefilter->indexkeys[0];
-  for (Index child = match.prefilter->rel->relid; child != append->path.parent->relid;
-       child = link->parent_relid) {
-    link = root->append_rel_array[child];
-    if (column < 1 || column > link->num_child_cols) return std::nullopt;
-    column = link->parent_colnos[column - 1];
-  }
-  if (column < 1) return std::nullopt;
-
-  double rows = 0;
-  ListCell* cell;
-  foreach (cell, append->subpaths) rows += static_cast<Path*>(lfirst(cell))->parent->tuples;
-  Var* parent_column = makeVar(static_cast<int>(append->path.parent->relid), column,
-                               match.prefilter->opcintype[0], -1, InvalidOid, 0);
-  VariableStatData statistics;
-  examine_variable(root, reinterpret_cast<Node*>(parent_column), 0, &statistics);
-  const double distinct =
-      HeapTupleIsValid(statistics.statsTuple)
-          ? reinterpret_cast<Form_pg_statistic>(GETSTRUCT(statistics.statsTuple))->stadistinct
-          : 0;
-  ReleaseVariableStats(statistics);
-  if (distinct == 0) return std::nullopt;
-  return distinct < 0 ? -1 / distinct : rows / distinct;
-}
-
 // Foreign scans may be asynchronous, which only Append knows how to run.
 bool is_local_table(const Path* scan) {
   return scan->parent->rtekind == RTE_RELATION && scan->parent->fdwroutine == nullptr;
@@ -165,19 +159,27 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
   }
   if (!first) return nullptr;
 
-  // The share of the scans' work that finds rows. Without statistics, a key has one partition.
-  const double needed = std::min(1.0, rows_per_key(root, append, *first).value_or(1) / count);
+  const auto matches = make_array<std::optional<Match>>(count);
+  foreach (cell, append->subpaths) {
+    matches[foreach_current_index(cell)] =
+        find_match(root, static_cast<Path*>(lfirst(cell)), &*first);
+  }
+  const auto rates = make_array<double>(count);
+  // The share of the scans' work that finds rows.
+  const double needed = estimate_key_spread(root, append, *first, matches, rates);
   Members members;
   Cost saving = 0;
   double phantom_rows = 0;
   foreach (cell, append->subpaths) {
     auto* scan = static_cast<Path*>(lfirst(cell));
-    const auto match = find_match(root, scan, &*first);
+    const auto& match = matches[foreach_current_index(cell)];
     members.add(match);
     if (!match || (match->is_array && match->array_qual < 0)) continue;
-    const Cost refused = scan->total_cost * (1 - needed) * (1 - pass_rate(*match));
+    const double refusals = (1 - needed) * (1 - rates[foreach_current_index(cell)]);
+    const Cost refused = scan->total_cost * refusals;
     saving += std::max(0.0, refused - cpu_operator_cost);
-    if (!match->is_array && scan->rows <= 1) phantom_rows += scan->rows * (1 - needed);
+    if (!match->is_array && scan->rows <= 1 && refusals > 0)
+      phantom_rows += scan->rows * (1 - needed);
   }
 
   AppendPath* inner = copy_of(append);
@@ -236,7 +238,7 @@ int by_total_cost(const ListCell* left, const ListCell* right) {
 // knows how to rework.
 void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry* entry) {
   if (next_pathlist_hook != nullptr) next_pathlist_hook(root, table, number, entry);
-  if (!enabled || table->reloptkind != RELOPT_BASEREL || cursor_needs_plain_scans(root)) return;
+  if (!enabled || table->reloptkind != RELOPT_BASEREL) return;
 
   bool gated_children = false;
   ListCell* cell;

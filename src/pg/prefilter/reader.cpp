@@ -8,8 +8,10 @@
 
 extern "C" {
 #include <access/transam.h>
+#include <access/xact.h>
 #include <miscadmin.h>
 #include <storage/procarray.h>
+#include <utils/inval.h>
 #include <utils/memutils.h>
 }
 
@@ -28,6 +30,11 @@ uint64_t widen(TransactionId recent) {
          static_cast<int32>(recent - XidFromFullTransactionId(next));
 }
 
+bool read_if_trusted(Relation index, uint64_t snapshot_horizon, filter::Directory& directory) {
+  return index->rd_index->indisvalid && try_read_directory({index, false}, directory) &&
+         directory.live.exists() && snapshot_horizon >= directory.live.horizon;
+}
+
 }  // namespace
 
 uint64_t horizon_of(Snapshot snapshot) { return widen(snapshot->xmin); }
@@ -35,13 +42,17 @@ uint64_t horizon_of(Snapshot snapshot) { return widen(snapshot->xmin); }
 uint64_t oldest_horizon(Relation heap) { return widen(GetOldestNonRemovableTransactionId(heap)); }
 
 Reader* Reader::open(Relation index, uint64_t snapshot_horizon) {
+  // The primary retires an index without waiting for a standby's transactions, and one that holds
+  // its locks already would not hear of it. The news is replayed before any row that the index
+  // lacks.
+  AcceptInvalidationMessages();
   filter::Directory directory;
-  if (!index->rd_index->indisvalid || !try_read_directory({index, false}, directory) ||
-      !directory.live.exists() || snapshot_horizon < directory.live.horizon) {
-    return nullptr;
-  }
+  if (!read_if_trusted(index, snapshot_horizon, directory)) return nullptr;
   const uint32_t count = directory.live.layer_count;
   auto* reader = static_cast<Reader*>(palloc0(sizeof(Reader) + count * sizeof(Layer)));
+  reader->backdated_inserts_at_open_ = backdated_inserts_;
+  reader->snapshot_horizon_ = snapshot_horizon;
+  reader->rate_ = directory.rate;
   reader->index_ = index;
   reader->kind_ = &directory.kind();
   reader->layers_ = {reinterpret_cast<Layer*>(reader + 1), count};
@@ -53,11 +64,34 @@ Reader* Reader::open(Relation index, uint64_t snapshot_horizon) {
   return reader;
 }
 
-bool Reader::shared_may_contain(Layer& layer, uint64_t hash) {
+// A row bears the number of the command that writes it. If that command has called a function
+// which began later ones, their snapshots see even the rows that it has yet to write.
+void Reader::note_insert() {
+  if (!ActiveSnapshotSet() || GetActiveSnapshot()->curcid < GetCurrentCommandId(false)) {
+    ++backdated_inserts_;
+  }
+}
+
+// Trusts neither the copies nor the list of layers.
+bool Reader::may_now_contain(uint64_t hash) const {
+  filter::Directory directory;
+  if (!read_if_trusted(index_, snapshot_horizon_, directory)) return true;
+  for (uint32_t number = directory.live.layer_count; number-- > 0;) {
+    if (page_may_contain(LayerRef::of(directory.live, number), hash)) return true;
+  }
+  return false;
+}
+
+bool Reader::page_may_contain(const LayerRef& layer, uint64_t hash) const {
   bool found = true;
-  const filter::Shape& shape = layer.shape();
-  with_probe_page({index_, false}, layer.stored, shape.group_of(hash),
+  const filter::Shape& shape = layer.layer.shape;
+  with_probe_page({index_, false}, layer, shape.group_of(hash),
                   [&](const filter::Page& page) { found = kind_->may_contain(shape, page, hash); });
+  return found;
+}
+
+bool Reader::shared_may_contain(Layer& layer, uint64_t hash) {
+  const bool found = page_may_contain(layer.stored, hash);
   if (--layer.probes_until_copy == 0) make_copy(layer);
   return found;
 }

@@ -18,14 +18,22 @@ uint64_t horizon_of(Snapshot snapshot);
 uint64_t oldest_horizon(Relation heap);
 
 // The live generation as one snapshot may use it. Open it after taking the snapshot: every key that
-// the snapshot can see is in the filter by then, and later changes do not matter.
+// the snapshot can see is in the filter by then, but for those that note_insert() counts.
 class Reader {
  public:
   // Returns null, which stands for "maybe" to all, if there is no generation to trust. The reader
   // lives in the current memory context.
   static Reader* open(Relation index, uint64_t snapshot_horizon);
 
+  // Call for each key that this connection adds to any prefilter.
+  static void note_insert();
+
+  double rate() const { return rate_; }
+
   bool may_contain(uint64_t hash) {
+    if (backdated_inserts_at_open_ != backdated_inserts_) [[unlikely]] {
+      return may_now_contain(hash);
+    }
     if (layers_.size() > 1) prefetch(hash);
     for (Layer& layer : layers_) {
       const filter::Body* body = layer.copy_for(hash);
@@ -63,9 +71,16 @@ class Reader {
     }
   };
 
+  bool may_now_contain(uint64_t hash) const;
+  bool page_may_contain(const LayerRef& layer, uint64_t hash) const;
   bool shared_may_contain(Layer& layer, uint64_t hash);
   void make_copy(Layer& layer);
 
+  static constinit inline uint64_t backdated_inserts_ = 0;
+
+  uint64_t backdated_inserts_at_open_;
+  uint64_t snapshot_horizon_;
+  double rate_;
   Relation index_;
   size_t copied_pages_;
   MemoryContextCallback release_;

@@ -6,8 +6,8 @@
 #include "pg/common/compat.h"
 #include "pg/prefilter/access_method.h"
 #include "pg/prefilter/block_sample.h"
-#include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/loader.h"
+#include "pg/prefilter/predicate.h"
 #include "pg/prefilter/writer.h"
 
 extern "C" {

@@ -1,0 +1,133 @@
+#include "pg/prefilter/key_spread.h"
+
+#include <algorithm>
+#include <array>
+
+#include "pg/prefilter/reader.h"
+#include "pg/prefilter/settings.h"
+
+extern "C" {
+#include <access/genam.h>
+#include <access/htup_details.h>
+#include <catalog/pg_statistic.h>
+#include <nodes/makefuncs.h>
+#include <utils/lsyscache.h>
+#include <utils/selfuncs.h>
+#include <utils/syscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+// The rows that one key has in the whole table, if the parent has been analyzed.
+std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
+                                   const Match& match) {
+  const AppendRelInfo* link = nullptr;
+  AttrNumber column = match.prefilter->indexkeys[0];
+  for (Index child = match.prefilter->rel->relid; child != append->path.parent->relid;
+       child = link->parent_relid) {
+    link = root->append_rel_array[child];
+    if (link == nullptr || column < 1 || column > link->num_child_cols) return std::nullopt;
+    column = link->parent_colnos[column - 1];
+  }
+  if (column < 1) return std::nullopt;
+
+  double rows = 0;
+  ListCell* cell;
+  foreach (cell, append->subpaths) rows += static_cast<Path*>(lfirst(cell))->parent->tuples;
+  Var* parent_column = makeVar(static_cast<int>(append->path.parent->relid), column,
+                               match.prefilter->opcintype[0], -1, InvalidOid, 0);
+  VariableStatData statistics;
+  examine_variable(root, reinterpret_cast<Node*>(parent_column), 0, &statistics);
+  const double distinct =
+      HeapTupleIsValid(statistics.statsTuple)
+          ? reinterpret_cast<Form_pg_statistic>(GETSTRUCT(statistics.statsTuple))->stadistinct
+          : 0;
+  ReleaseVariableStats(statistics);
+  if (distinct == 0) return std::nullopt;
+  return distinct < 0 ? -1 / distinct : rows / distinct;
+}
+
+// Hashes of a few keys that the tables hold, from their own statistics.
+class KeySample {
+ public:
+  void draw(const PlannerInfo* root, std::span<const std::optional<Match>> matches) {
+    for (size_t part = 0; part < kTables; ++part) {
+      const size_t end = (part + 1) * matches.size() / kTables;
+      for (size_t at = part * matches.size() / kTables; at < end; ++at) {
+        if (matches[at] && draw_from(root, matches[at]->prefilter)) break;
+      }
+    }
+  }
+
+  std::span<const uint64_t> hashes() const { return {hashes_.data(), count_}; }
+
+ private:
+  static constexpr size_t kTables = 4;
+  static constexpr std::array kLists{STATISTIC_KIND_MCV, STATISTIC_KIND_HISTOGRAM};
+
+  // Returns whether it found any key.
+  bool draw_from(const PlannerInfo* root, const IndexOptInfo* prefilter) {
+    HeapTuple statistics = SearchSysCache3(
+        STATRELATTINH, ObjectIdGetDatum(root->simple_rte_array[prefilter->rel->relid]->relid),
+        Int16GetDatum(static_cast<int16>(prefilter->indexkeys[0])), BoolGetDatum(false));
+    if (!HeapTupleIsValid(statistics)) return false;
+    const size_t before = count_;
+    for (const int kind : kLists) {
+      AttStatsSlot list;
+      if (!get_attstatsslot(&list, statistics, kind, InvalidOid, ATTSTATSSLOT_VALUES)) continue;
+      const auto type = key_type_of(getBaseType(list.valuetype));
+      if (type && list.nvalues > 0) {
+        hashes_[count_++] = hash_key(*type, list.values[list.nvalues / 2]);
+      }
+      free_attstatsslot(&list);
+    }
+    ReleaseSysCache(statistics);
+    return count_ > before;
+  }
+
+  std::array<uint64_t, kTables * kLists.size()> hashes_{};
+  size_t count_ = 0;
+};
+
+// Such a query has no rival plan that could be much better, and its time is mostly planning.
+bool is_lone_lookup(const PlannerInfo* root, const AppendPath* append, const Match& match) {
+  return root->parent_root == nullptr && bms_membership(root->all_baserels) == BMS_SINGLETON &&
+         !match.is_array && append->path.rows <= list_length(append->subpaths);
+}
+
+}  // namespace
+
+// Autovacuum never analyzes a partitioned table, so its statistics may be missing or years old. Its
+// partitions' are fresh, but cannot say whether they share keys. The filters can.
+double estimate_key_spread(PlannerInfo* root, const AppendPath* append, const Match& first,
+                           std::span<const std::optional<Match>> matches, std::span<double> rates) {
+  const bool lone = is_lone_lookup(root, append, first);
+  KeySample sample;
+  if (!lone) sample.draw(root, matches);
+
+  double probes = 0;
+  double found = 0;
+  std::ranges::fill(rates, 1);
+  for (size_t at = 0; at < matches.size() && why_bypassed() == nullptr; ++at) {
+    const std::optional<Match>& match = matches[at];
+    if (!match) continue;
+    Relation index = index_open(match->prefilter->indexoid, NoLock);
+    if (Reader* reader = Reader::open(index, UINT64_MAX)) {
+      rates[at] = reader->rate();
+      for (const uint64_t hash : sample.hashes()) {
+        ++probes;
+        found += (reader->may_contain(hash) ? 1 : 0) - rates[at];
+      }
+    }
+    index_close(index, NoLock);
+  }
+
+  const std::optional<double> rows = rows_per_key(root, append, first);
+  // With nothing to go by, promise no saving.
+  if (!lone && !rows && probes == 0) return 1;
+  const double by_statistics = rows.value_or(1) / static_cast<double>(matches.size());
+  return std::min(1.0, std::max(by_statistics, found / std::max(probes, 1.0)));
+}
+
+}  // namespace hellpk::pg::prefilter
