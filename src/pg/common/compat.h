@@ -106,6 +106,10 @@ inline Node* expand_virtual_columns(Node* expression, [[maybe_unused]] Relation 
 
 // Storage
 
+// The layout of a generic WAL record is private to generic_xlog.c. Raise this only after reading
+// applyPageRedo() in the new version, and passing test/t/prefilter_crash.pl with it.
+inline constexpr bool kGenericWalLayoutIsKnown = PG_VERSION_NUM < 190000;
+
 inline Oid file_number_of(Relation relation) {
 #if PG_VERSION_NUM >= 160000
   return relation->rd_locator.relNumber;

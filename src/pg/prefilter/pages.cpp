@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pg/common/compat.h"
+
 extern "C" {
 #include <access/generic_xlog.h>
 #include <access/xloginsert.h>
@@ -62,6 +64,7 @@ class Delta {
     const auto offset = static_cast<const char*>(from) - reinterpret_cast<const char*>(&page);
     const OffsetNumber header[2] = {static_cast<OffsetNumber>(offset),
                                     static_cast<OffsetNumber>(size)};
+    Assert(size_ + sizeof header + size <= sizeof bytes_);
     memcpy(bytes_ + size_, header, sizeof header);
     memcpy(bytes_ + size_ + sizeof header, from, size);
     size_ += sizeof header + size;
@@ -70,9 +73,30 @@ class Delta {
   void attach_to(uint8 block) { XLogRegisterBufData(block, bytes_, size_); }
 
  private:
-  char bytes_[filter::kMaxPatches * 2 * filter::kChunkBytes];
+  static constexpr size_t kHeaderBytes = 2 * sizeof(OffsetNumber);
+  // A patch that passes require_in_bounds() touches at most two chunks, and so two of their checks.
+  static constexpr size_t kPatchBytes =
+      2 * kHeaderBytes + 2 * sizeof(uint16_t) + filter::kChunkBytes;
+
+  char bytes_[kHeaderBytes + sizeof(filter::Counts) + filter::kMaxPatches * kPatchBytes];
   int size_ = 0;
 };
+
+// Call before the critical section, in which an error would stop the server.
+void require_in_bounds(std::span<const filter::Patch> patches) {
+  const auto fits = [](const filter::Patch& patch) {
+    return patch.page < filter::kMaxGroupPages && patch.size > 0 &&
+           patch.size <= filter::kChunkBytes && patch.offset <= filter::kBodyBytes - patch.size;
+  };
+  if (patches.size() > filter::kMaxPatches || !std::ranges::all_of(patches, fits)) {
+    elog(ERROR, "change to a prefilter page is out of bounds");
+  }
+}
+
+void apply(const filter::Patch& patch, filter::Page& page) {
+  memcpy(&page.body[patch.offset], patch.bytes, patch.size);
+  page.seal(patch.offset, patch.size);
+}
 
 Directory& directory_in(Buffer buffer) {
   return *reinterpret_cast<Directory*>(PageGetContents(BufferGetPage(buffer)));
@@ -214,6 +238,27 @@ const filter::Body* LockedGroup::read(unsigned page, unsigned offset, unsigned s
 
 void LockedGroup::write(std::span<const filter::Patch> patches, filter::Counts counts) {
   static_assert(filter::kMaxPatches < MAX_GENERIC_XLOG_PAGES);
+  require_in_bounds(patches);
+  if (kGenericWalLayoutIsKnown || !file_.logged) {
+    write_with_own_record(patches, counts);
+  } else {
+    write_with_servers_record(patches, counts);
+  }
+}
+
+void LockedGroup::write_with_servers_record(std::span<const filter::Patch> patches,
+                                            filter::Counts counts) {
+  GenericXLogState* record = GenericXLogStart(file_.index);
+  const auto image_of = [&](unsigned page) -> filter::Page& {
+    return *reinterpret_cast<filter::Page*>(GenericXLogRegisterBuffer(record, buffers_[page], 0));
+  };
+  image_of(0).counts = counts;
+  for (const filter::Patch& patch : patches) apply(patch, image_of(patch.page));
+  GenericXLogFinish(record);
+}
+
+void LockedGroup::write_with_own_record(std::span<const filter::Patch> patches,
+                                        filter::Counts counts) {
   std::array<Buffer, MAX_GENERIC_XLOG_PAGES> touched{buffers_[0]};
   std::array<Delta, MAX_GENERIC_XLOG_PAGES> deltas;
   size_t touched_count = 1;
@@ -227,8 +272,7 @@ void LockedGroup::write(std::span<const filter::Patch> patches, filter::Counts c
     if (block == touched_count) touched[touched_count++] = buffers_[patch.page];
 
     filter::Page& page = page_in(touched[block]);
-    memcpy(&page.body[patch.offset], patch.bytes, patch.size);
-    page.seal(patch.offset, patch.size);
+    apply(patch, page);
     const unsigned first = patch.offset / filter::kChunkBytes;
     const unsigned last = (patch.offset + patch.size - 1) / filter::kChunkBytes;
     deltas[block].add(page, &page.checks[first], (last - first + 1) * sizeof page.checks[0]);

@@ -99,6 +99,8 @@ class LockedGroup final : public filter::Group {
 
  private:
   filter::Page* lock_page(unsigned page);
+  void write_with_own_record(std::span<const filter::Patch> patches, filter::Counts counts);
+  void write_with_servers_record(std::span<const filter::Patch> patches, filter::Counts counts);
 
   const File& file_;
   const LayerRef& layer_;
