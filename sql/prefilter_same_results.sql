@@ -73,6 +73,9 @@ BEGIN;
 DECLARE named SCROLL CURSOR FOR SELECT v AS renamed FROM t WHERE id = ANY (ARRAY(VALUES (3), (4), (6))) ORDER BY id;
 FETCH LAST named;
 FETCH PRIOR named;
+DECLARE locking SCROLL CURSOR FOR SELECT * FROM (SELECT v FROM t WHERE id IN (3, 4, 6) ORDER BY id FOR SHARE) s;
+MOVE 2 locking;
+FETCH PRIOR locking;
 COMMIT;
 
 -- A build does not run a predicate on a version that is no longer live.

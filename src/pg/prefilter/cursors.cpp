@@ -22,12 +22,12 @@ namespace {
 
 ExecutorStart_hook_type next_start_hook;
 
-// Follows the nodes that WHERE CURRENT OF looks through, which also pass on a change of direction.
+// Follows the nodes that pass on a change of direction, or that WHERE CURRENT OF looks through.
 void for_each_exposed_gate(Plan*& plan, Callback<void(Plan*&)> visit) {
   if (plan == nullptr) return;
   if (IsA(plan, CustomScan) && castNode(CustomScan, plan)->methods == &kGateMethods) {
     visit(plan);
-  } else if (IsA(plan, Result) || IsA(plan, Limit)) {
+  } else if (IsA(plan, Result) || IsA(plan, Limit) || IsA(plan, LockRows)) {
     for_each_exposed_gate(plan->lefttree, visit);
   } else if (IsA(plan, SubqueryScan)) {
     for_each_exposed_gate(castNode(SubqueryScan, plan)->subplan, visit);
@@ -59,7 +59,7 @@ bool is_named_cursor(const PlannedStmt* statement) {
           !std::string_view(ActivePortal->name).starts_with("<unnamed portal "));
 }
 
-// With FOR UPDATE a cursor cannot go back, and WHERE CURRENT OF asks the row locks.
+// With FOR UPDATE, WHERE CURRENT OF asks the row locks and not the scans.
 bool needs_plain_scans(PlannedStmt* statement, int flags) {
   const bool positioned = statement->rowMarks == NIL && is_named_cursor(statement);
   if (!positioned && (flags & EXEC_FLAG_BACKWARD) == 0) return false;
