@@ -1,4 +1,4 @@
--- Constraints that are parsed once are enforced as any others are.
+-- An attachment's constraints are enforced as they stand at each statement.
 \pset format unaligned
 \set VERBOSITY terse
 CREATE SCHEMA attach_checks;
@@ -36,17 +36,6 @@ BEGIN
            CHECK (hellpk_check_family(id, hellpk_from_key(a))) NOT ENFORCED';
   ASSERT NOT is_refused('UPDATE t SET a = 4');
   ALTER TABLE t DROP CONSTRAINT hellpk_family;
-END $$;
-
--- More expressions than are remembered.
-DO $$
-BEGIN
-  FOR n IN 1..80 LOOP
-    PERFORM hellpk_detach('t');
-    EXECUTE format('ALTER TABLE t ADD c%s integer DEFAULT 1', n);
-    PERFORM hellpk_attach('t', ('c' || n)::name);
-    ASSERT is_refused(format('UPDATE t SET c%s = 2', n)) AND NOT is_refused('UPDATE t SET b = b + 1');
-  END LOOP;
 END $$;
 
 SET client_min_messages = warning;

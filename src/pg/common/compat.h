@@ -225,24 +225,6 @@ inline double array_length_estimate([[maybe_unused]] PlannerInfo* root, Node* ar
 #endif
 }
 
-// Whether the executor evaluates the constraint's stored expression, and unchanged.
-inline bool runs_as_stored([[maybe_unused]] const TupleConstr& all,
-                           [[maybe_unused]] const ConstrCheck& check) {
-#if PG_VERSION_NUM >= 180000
-  return check.ccenforced && !all.has_generated_virtual;
-#else
-  return true;
-#endif
-}
-
-inline ExprState**& prepared_checks_of(ResultRelInfo* target) {
-#if PG_VERSION_NUM >= 180000
-  return target->ri_CheckConstraintExprs;
-#else
-  return target->ri_ConstraintExprs;
-#endif
-}
-
 // Sets up an Append's run-time pruning for `owner`, and finds the subplans that outlive the initial
 // round. Returns null, leaving `survivors` alone, if the Append prunes nothing.
 inline PartitionPruneState* begin_pruning(PlanState* owner, const Append* append,
