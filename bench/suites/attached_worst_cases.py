@@ -46,14 +46,14 @@ def list_in_or(db: Database) -> None:
 
 def long_array(db: Database) -> None:
     _create_partitioned(db, 100, scaled(200_000))
-    values = ",".join(map(str, range(100_000)))
+    values = ",".join(map(str, range(10_000)))
     for name, array in (
-        ("constant", f"'{{{values}}}'"),
-        ("computed", "ARRAY(SELECT generate_series(0, 99999))"),
+        ("10,000 constants", f"'{{{values}}}'"),
+        ("100,000 computed values", "ARRAY(SELECT generate_series(0, 99999))"),
     ):
         _on_and_off(
             db,
-            f"{name} array, 100 partitions",
+            f"{name}, 100 partitions",
             "count(*)",
             f"t WHERE p = ANY ({array})",
         )

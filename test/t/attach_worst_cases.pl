@@ -57,6 +57,16 @@ my $rescans = q{
     ) AS ends};
 is(sql("SET enable_seqscan = off; $rescans"), sql("$off; $rescans"), 'rescans with other arrays');
 
+# With many more ranges than index pages, the index is read once through.
+my $sweep = 'FROM event_2 WHERE p = ANY (ARRAY(SELECT generate_series(-3000, 3000, 3)))';
+is(sql("BEGIN; SET enable_seqscan = off; SELECT count(*) $sweep;
+        SELECT pg_stat_get_xact_numscans('event_2_pkey'::regclass) < 10"), "66\nt", 'a long array, a small index');
+for my $order ('id', 'id DESC') {
+    my $walk = "BEGIN; DECLARE c SCROLL CURSOR FOR SELECT p $sweep ORDER BY $order;
+                FETCH 5 c; FETCH BACKWARD 2 c; FETCH ALL c; FETCH BACKWARD 3 c; FETCH BACKWARD ALL c; FETCH 2 c";
+    is(sql("SET enable_seqscan = off; $walk"), sql("$off; $walk"), "and a cursor over it, by $order");
+}
+
 my $holder = $node->background_psql('postgres');
 $holder->query_safe('BEGIN; DROP TABLE event_40');
 is(outcome("SET lock_timeout = '2s'; SELECT count(*) FROM event_1 WHERE p = 1"),
@@ -95,6 +105,9 @@ sub buffers {
     return sql("$settings; $query; EXPLAIN (ANALYZE, BUFFERS) $query") =~ /shared hit=(\d+)/ ? $1 : die;
 }
 cmp_ok(buffers(''), '<', 1.25 * buffers($off), 'a large family of scattered rows reads no page twice');
+my $families = 'SELECT count(*) FROM loaded WHERE f = ANY (ARRAY(SELECT generate_series(1, 100000, 2)))';
+is(sql("SET enable_seqscan = off; $families"), sql('SELECT count(*) FROM loaded WHERE f % 2 = 1'),
+    'a long array of families');
 like(sql('EXPLAIN SELECT * FROM loaded WHERE f = 0; CLUSTER loaded; \echo clustered
           EXPLAIN SELECT * FROM loaded WHERE f = 0'),
     qr/clustered\nIndex Scan/, 'and is read by range once it is clustered');

@@ -10,6 +10,7 @@
 #include "pg/common/module.h"
 
 extern "C" {
+#include <access/relscan.h>
 #include <executor/executor.h>
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
@@ -26,7 +27,7 @@ namespace {
 constexpr int kBounds = 2;
 
 struct Element {
-  key::Range range;
+  uint64 start;  // the upper half of its range's first key
   Datum value;
 };
 
@@ -56,7 +57,10 @@ struct RangeListScan {
   bool loaded;
   SharedElements* shared;       // null if the elements are this scan's own
   std::span<Element> elements;  // in the order of the scan
-  std::span<Element> current;   // those that share the range being read
+  std::span<Element> current;   // those that share the range being read; all of them in a sweep
+  key::Range bounds;            // of `current`
+  uint64 varying_bits;          // of a key's upper half, within one range
+  bool sweeps;  // reads the index once through, instead of descending for each range
 
   bool descends() const {
     return list.backward != ((index->rd_indoption[0] & INDOPTION_DESC) != 0);
@@ -64,13 +68,13 @@ struct RangeListScan {
 
   auto scan_order() const {
     return [down = descends()](const Element& a, const Element& b) {
-      return down ? b.range.first < a.range.first : a.range.first < b.range.first;
+      return down ? b.start < a.start : a.start < b.start;
     };
   }
 
-  key::Range range_for(Datum value, Oid type) const {
+  uint64 start_for(Datum value, Oid type) const {
     const Oid foreign_type = OidIsValid(list.link.foreign_type) ? type : InvalidOid;
-    return range_of(list.link.kinship, relative_key(value, foreign_type));
+    return range_of(list.link.kinship, relative_key(value, foreign_type)).first.high();
   }
 
   std::span<Element> sharing_range_with(const Element& element) const {
@@ -98,7 +102,7 @@ struct RangeListScan {
     for (ArrayIterator items = array_create_iterator(array, 0, nullptr);
          array_iterate(items, &datum, &is_null);) {
       CHECK_FOR_INTERRUPTS();
-      if (!is_null) found[count++] = {range_for(datum, list.element_type), datum};
+      if (!is_null) found[count++] = {start_for(datum, list.element_type), datum};
     }
     std::sort(found, found + count, scan_order());
     return {found, count};
@@ -130,7 +134,7 @@ struct RangeListScan {
     bool is_null = false;
     const Datum datum = ExecEvalExpr(value, value_context, &is_null);
     if (is_null) return {};
-    if (!list.is_array) return {make<Element>(range_for(datum, list.element_type), datum), 1};
+    if (!list.is_array) return {make<Element>(start_for(datum, list.element_type), datum), 1};
     ArrayType* array = DatumGetArrayTypeP(datum);
     const size_t most = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
     if (most < kLeastWorthSharing) return sorted_elements(array, most);
@@ -150,7 +154,15 @@ struct RangeListScan {
     MemoryContextSwitchTo(caller);
     if (previous != nullptr && --previous->users == 0) MemoryContextDelete(previous->memory);
     current = elements.first(0);
+    // Descending this many times costs as much as reading the entries of one leaf.
+    constexpr size_t kDescentsPerLeaf = 50;
+    sweeps =
+        shared != nullptr && elements.size() > kDescentsPerLeaf * RelationGetNumberOfBlocks(index);
     loaded = true;
+  }
+
+  void close_cursor() {
+    if (cursor != nullptr) index_endscan(std::exchange(cursor, nullptr));
   }
 
   // Past either end `current` is empty and lies at that end, so that a cursor can turn round.
@@ -159,17 +171,31 @@ struct RangeListScan {
     const size_t end = first + current.size();
     if (onwards ? end == elements.size() : first == 0) {
       current = onwards ? elements.last(0) : elements.first(0);
+      // Its memory can serve the next partition, and opening another is little beside a long list.
+      if (shared != nullptr) close_cursor();
       return false;
     }
-    current = sharing_range_with(elements[onwards ? end : first - 1]);
+    current = sweeps ? elements : sharing_range_with(elements[onwards ? end : first - 1]);
     if (cursor == nullptr) {
       cursor = begin_index_scan(base.ss.ss_currentRelation, index, base.ss.ps.state->es_snapshot,
                                 keys.size());
     }
-    keys[0].sk_argument = PointerGetDatum(&current[0].range.first);
-    keys[1].sk_argument = PointerGetDatum(&current[0].range.last);
+    cursor->xs_want_itup = sweeps;
+    const auto [least, greatest] = std::minmax(current.front().start, current.back().start);
+    bounds = {Key::from_halves(least, 0), Key::from_halves(greatest | varying_bits, UINT64_MAX)};
+    keys[0].sk_argument = PointerGetDatum(&bounds.first);
+    keys[1].sk_argument = PointerGetDatum(&bounds.last);
     index_rescan(cursor, keys.data(), keys.size(), nullptr, 0);
     return true;
+  }
+
+  // The elements whose range holds the cursor's index entry.
+  std::span<Element> candidates_at_cursor() const {
+    if (!sweeps) return current;
+    bool is_null = false;
+    const Datum key = index_getattr(cursor->xs_itup, 1, cursor->xs_itupdesc, &is_null);
+    Assert(!is_null);
+    return sharing_range_with({key_of(key).high() & ~varying_bits, 0});
   }
 
   // With no `candidates`, the row's own column says which elements could match.
@@ -181,7 +207,7 @@ struct RangeListScan {
     ResetExprContext(per_row);
     MemoryContext caller = MemoryContextSwitchTo(per_row->ecxt_per_tuple_memory);
     if (candidates.empty())
-      candidates = sharing_range_with({range_for(value, list.link.foreign_type), 0});
+      candidates = sharing_range_with({start_for(value, list.link.foreign_type), 0});
     const bool passes =
         std::any_of(candidates.begin(), candidates.end(), [&](const Element& element) {
           return DatumGetBool(FunctionCall2Coll(&equality, list.collation, value, element.value));
@@ -201,9 +227,14 @@ TupleTableSlot* next_row(ScanState* node) {
       scan.list.backward == onwards ? BackwardScanDirection : ForwardScanDirection;
   scan.load_elements();
   do {
-    while (!scan.current.empty() && index_getnext_slot(scan.cursor, direction, row)) {
+    while (!scan.current.empty() && index_getnext_tid(scan.cursor, direction) != nullptr) {
       CHECK_FOR_INTERRUPTS();
-      if (scan.passes_test(row, scan.current)) return row;
+      const std::span<Element> candidates = scan.candidates_at_cursor();
+      // A query's snapshot sees at most one version of an entry's row.
+      if (!candidates.empty() && index_fetch_heap(scan.cursor, row) &&
+          scan.passes_test(row, candidates)) {
+        return row;
+      }
     }
     CHECK_FOR_INTERRUPTS();
   } while (scan.start_next_range(onwards));
@@ -236,6 +267,8 @@ void begin(CustomScanState* node, EState* estate, int flags) {
   const auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
   Relation table = node->ss.ss_currentRelation;
   scan.list = range_list_in(plan->custom_private);
+  const key::Range any_range = range_of(scan.list.link.kinship, Key{});
+  scan.varying_bits = any_range.first.high() ^ any_range.last.high();
 
   // The server has compiled the expressions for a virtual slot, which has no system columns.
   node->ss.ps.subPlan = NIL;
@@ -296,7 +329,7 @@ const CustomExecMethods kExecMethods = [] {
     ExecScanReScan(&node->ss);
   };
   methods.EndCustomScan = [](CustomScanState* node) {
-    if (scan_of(node).cursor != nullptr) index_endscan(scan_of(node).cursor);
+    scan_of(node).close_cursor();
     if (scan_of(node).index != nullptr) index_close(scan_of(node).index, NoLock);
   };
   methods.ExplainCustomScan = explain;
