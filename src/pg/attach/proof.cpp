@@ -52,10 +52,14 @@ void make_single_use(PlannerInfo* root) {
 bool held_already(const Guarantee& guarantee, Oid table, AttrNumber key, Snapshot snapshot) {
   const bool is_constraint = OidIsValid(guarantee.constraint);
   ScanKeyData keys[2];
-  ScanKeyInit(&keys[0], is_constraint ? Anum_pg_constraint_oid : Anum_pg_attribute_attrelid,
-              BTEqualStrategyNumber, F_OIDEQ, is_constraint ? guarantee.constraint : table);
-  ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
-              Int16GetDatum(key));
+  if (is_constraint) {
+    ScanKeyInit(&keys[0], Anum_pg_constraint_oid, BTEqualStrategyNumber, F_OIDEQ,
+                guarantee.constraint);
+  } else {
+    ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ, table);
+    ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
+                Int16GetDatum(key));
+  }
   Relation catalog =
       table_open(is_constraint ? ConstraintRelationId : AttributeRelationId, AccessShareLock);
   SysScanDesc scan =
