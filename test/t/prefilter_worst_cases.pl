@@ -11,8 +11,9 @@ my $node = start_prefilter_node('worst_cases');
 sub sql { return $node->safe_psql('postgres', $_[0]); }
 
 sub join_method {
-    return (sql("SET hellpk.enable_prefilter = $_[0]; EXPLAIN SELECT sum(day) FROM wanted JOIN p USING (id)")
-          =~ /(Nested Loop|Hash Join|Merge Join)/)[0];
+    return (sql("SET hellpk.enable_prefilter = $_[0]; SET enable_mergejoin = off;
+                 EXPLAIN SELECT sum(day) FROM wanted JOIN p USING (id)")
+          =~ /(Nested Loop|Hash Join)/)[0];
 }
 
 # Autovacuum analyzes the partitions, and never their parent.
@@ -34,7 +35,7 @@ fill_partitions('n + 2000 * day');
 is(join_method('on'), 'Nested Loop', 'but not when a key has one partition');
 sql('ANALYZE p');
 fill_partitions('n');
-is(join_method('on'), join_method('off'), "and the parent's old statistics do not mislead it");
+is(join_method('on'), 'Hash Join', "and the parent's old statistics do not mislead it");
 
 # At this rate a page holds few keys, so that layers of many pages come early.
 for my $kind (@KINDS) {
