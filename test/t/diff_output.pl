@@ -156,6 +156,8 @@ is_deeply([ diff('big') ], [ 0, '', "public.big: equal (SOURCE 5000 rows by tree
 
 # A reader with no other right, against a standby that is behind.
 on_source(q{CREATE ROLE reader LOGIN; GRANT SELECT ON item, big TO reader});
+on_target(q{GRANT SELECT ON big TO reader; GRANT USAGE ON SCHEMA "Odd schema" TO reader});
+is(do { local $ENV{PGUSER} = 'reader'; methods(diff('big')) }, 'tree tree', 'SELECT is enough to use a tree');
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
@@ -167,7 +169,7 @@ on_source(q{DELETE FROM item WHERE id = 1});
 {
     local $ENV{PGUSER} = 'reader';
     lists([ 'item', '--ignore-lag' ], "extra public.item 1\n", 'SELECT is enough, on a standby');
-    is(methods(diff('big')), 'tree tree', 'also to use a tree');
+    is(methods(diff('big')), 'scan scan', "whose tree, being a copy, is no evidence");
     fails_with([ diff('item', '--wait', 1) ], qr/the standby is still behind after 1 second/, 'lag is no result');
 }
 my $run = do { local $ENV{PGUSER} = 'reader'; start_hellpk('diff', 'item') };

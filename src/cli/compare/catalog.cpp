@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <sstream>
 
+#include "cli/compare/text.h"
+
 namespace hellpk::cli {
 
 namespace {
@@ -44,7 +46,10 @@ constexpr const char* kParentsQuery = R"(
 // The primary key's come last.
 constexpr const char* kEqualitiesQuery = R"(
   SELECT attname, (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
-                   FROM pg_operator WHERE oid = amopopr)
+                   FROM pg_operator WHERE oid = amopopr),
+         (SELECT format_type(oprleft, -1) FROM pg_operator
+          WHERE oid = amopopr AND oprnamespace <> 'pg_catalog'::regnamespace),
+         (SELECT typtype = 'p' FROM pg_type WHERE oid = opcintype)
   FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS indexed (number, class)
   JOIN pg_attribute ON attrelid = $1 AND attnum = number
   JOIN pg_opclass c ON c.oid = class
@@ -52,6 +57,21 @@ constexpr const char* kEqualitiesQuery = R"(
                   = (opcfamily, opcintype, opcintype, 3)
   WHERE indrelid = $1 AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
   ORDER BY indisprimary)";
+
+constexpr const char* kChangeSinceDescribed = R"(
+  CASE WHEN (pg_catalog.to_regclass({name})::oid OPERATOR(pg_catalog.=) {oid}) IS NOT TRUE
+       THEN 'replaced'
+       WHEN ARRAY(SELECT pg_catalog.concat(attnum, ' ', atttypid, ' ', attname)
+                  FROM pg_catalog.pg_attribute
+                  WHERE attrelid OPERATOR(pg_catalog.=) {oid}
+                    AND attnum OPERATOR(pg_catalog.>) 0 AND NOT attisdropped ORDER BY attnum)
+            OPERATOR(pg_catalog.<>) {definition}::text[] OR {has_new_heir}
+       THEN 'altered' END)";
+
+constexpr const char* kHasNewHeir = R"(EXISTS (
+  SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class ON oid OPERATOR(pg_catalog.=) inhrelid
+  WHERE inhparent OPERATOR(pg_catalog.=) {oid} AND relpersistence OPERATOR(pg_catalog.<>) 't'
+    AND inhrelid OPERATOR(pg_catalog.<>) ALL ({descendants}::oid[])))";
 
 constexpr const char* kAllTablesQuery = R"(
   SELECT format('%I.%I', nspname, relname)
@@ -63,6 +83,7 @@ constexpr const char* kAllTablesQuery = R"(
 
 void find_relatives(Connection& connection, Table& table) {
   const Result descendants = connection.query(kDescendantsQuery, {table.oid});
+  table.descendants = descendants.column(0);
   std::ranges::move(descendants.column(0), std::back_inserter(table.members));
   if (table.kind != 'p') table.heirs = descendants.column(1);
   std::ranges::sort(table.heirs);
@@ -149,19 +170,46 @@ Table describe_table(Connection& connection, const std::string& name) {
                              .declared_type = columns.text(row, 2),
                              .type = types.at(columns.text(row, 3)),
                              .equality = "",
+                             .operand_type = "",
                              .generated = !columns.view(row, 4).empty(),
                              .always_identity = columns.view(row, 5) == "a"});
+    table.definition.push_back(
+        join({columns.text(row, 6), columns.text(row, 3), columns.text(row, 0)}, " "));
   }
   table.key = own_key(connection, *oid, columns);
   if (table.key.empty()) table.key = inherited_key(connection, *oid);
   return table;
 }
 
+std::string change_since_described(const Table& table) {
+  const std::string oid = quote_literal(table.oid) + "::oid";
+  // Unless the heirs are left out, a new one is read with the table.
+  const std::string has_new_heir =
+      !table.without_heirs
+          ? "false"
+          : fill(kHasNewHeir,
+                 {{"oid", oid}, {"descendants", quote_literal(array_text(table.descendants))}});
+  return fill(kChangeSinceDescribed, {{"name", quote_literal(table.name)},
+                                      {"oid", oid},
+                                      {"definition", quote_literal(array_text(table.definition))},
+                                      {"has_new_heir", has_new_heir}});
+}
+
+void require_as_described(const Connection& connection, const Table& table, const Result& change) {
+  if (change.is_null(0, 0)) return;
+  connection.fail("table " + table.name + " was " + change.text(0, 0) +
+                  " meanwhile\nHINT: Run the command again.");
+}
+
 Table with_equalities(Connection& connection, Table table) {
   const Result found = connection.query(kEqualitiesQuery, {table.oid});
   for (int row = 0; row < found.rows(); ++row) {
     const auto column = std::ranges::find(table.columns, found.text(row, 0), &Column::name);
-    if (column != table.columns.end()) column->equality = found.text(row, 1);
+    // No call of a polymorphic operator is exact, so outside pg_catalog it could be overloaded.
+    if (column == table.columns.end() || (!found.is_null(row, 2) && found.boolean(row, 3)))
+      continue;
+    column->equality = found.text(row, 1);
+    column->operand_type = found.text(row, 2);
   }
   return table;
 }

@@ -14,7 +14,9 @@ struct Column {
   std::string quoted;
   std::string declared_type;
   Type type;
-  std::string equality;  // the operator of a B-tree on the column, if with_equalities() saw one
+  std::string equality;      // the operator of a B-tree on the column, if with_equalities() saw one
+  std::string operand_type;  // what it takes, if the operator is not in pg_catalog
+  bool as_bytes = false;     // compared by the bytes of its text: see Databases::as_bytes()
   bool generated = false;
   bool always_identity = false;
 };
@@ -30,6 +32,9 @@ struct Table {
   std::vector<std::string> members;    // the OIDs of itself and of all whose rows it has
   std::vector<std::string> ancestors;  // the OIDs of the tables that it is a partition of
   bool without_heirs = false;
+  // As described, whatever is left out later: every column, and the OIDs of all tables below it.
+  std::vector<std::string> definition;
+  std::vector<std::string> descendants;
 
   void leave_out_heirs();
   bool includes_heirs() const { return !heirs.empty() && !without_heirs; }
@@ -47,6 +52,11 @@ inline constexpr const char* kOwnFunctions = R"((
 
 // Throws unless the table exists and the user may read every row.
 Table describe_table(Connection& connection, const std::string& name);
+
+// A table is described before it is locked. This expression, safe under any search path, says what
+// has happened to it since, or is NULL. Pass a result that begins with it to the function below.
+std::string change_since_described(const Table& table);
+void require_as_described(const Connection& connection, const Table& table, const Result& change);
 
 // Lets rows be looked up through the table's indexes.
 Table with_equalities(Connection& connection, Table table);

@@ -2,24 +2,31 @@
 
 #include <algorithm>
 
+#include "cli/compare/listing.h"
+#include "cli/compare/rows.h"
 #include "cli/compare/text.h"
 #include "cli/console.h"
 
 namespace hellpk::cli {
 namespace {
 
-constexpr int kBatchRows = 10000;
+using Consumer = std::function<void(const Differences&)>;
+
+constexpr unsigned kByteaOid = 17;
+
+// Every argument is given, in its exact type, so that no overload can win.
+constexpr const char* kOpenQuery = R"(
+  SELECT change, CASE WHEN change IS NULL THEN {schema}.reconcile_open(
+           $1::regclass, $2::name[], $3::name[], $4::text, $5::boolean, $6::boolean,
+           NULL::integer, NULL::integer, NULL::integer) END
+  FROM (SELECT {change} OFFSET 0) described (change))";
 
 std::optional<std::string> row_filter(const TablePair& pair, Side side) {
-  std::vector<std::string> conditions;
+  std::optional<std::string> filter = pair.compared_rows(side);
   // reconcile_open() has no ONLY.
-  if (pair.tables[side].without_heirs)
-    conditions.push_back("tableoid = " + quote_literal(pair.tables[side].oid));
-  // The line break ends a comment that the expression may end with.
-  if (pair.where) conditions.push_back('(' + *pair.where + "\n)");
-  if (const auto published = pair.published_rows(side))
-    conditions.push_back('(' + *published + ')');
-  return conditions.empty() ? std::nullopt : std::optional(join(conditions, " AND "));
+  if (!pair.tables[side].without_heirs) return filter;
+  return "tableoid OPERATOR(pg_catalog.=) " + quote_literal(pair.tables[side].oid) + " AND " +
+         filter.value_or("true");
 }
 
 // One table's handle on each side.
@@ -32,21 +39,19 @@ class Exchange {
     for (const Column& column : pair.tables[kSource].columns) columns.push_back(column.name);
     const std::vector<std::string> key(columns.begin(), columns.begin() + pair.key_size);
     for (const Side side : kSides) set_search_path(databases[side], pair);
+    // A physical copy's tree is a copy of the other tree, and says nothing about its own rows.
+    const bool scan = options.scan || pair.replicated.physical_copy;
     for (const Side side : kSides) {
       databases[side].send(
-          "SELECT " + databases[side].extension_schema() +
-              ".reconcile_open($1::regclass, key => $2::name[], columns => $3::name[], "
-              "row_filter => $4::text, sha256 => $5::boolean, scan => $6::boolean) "
-              "WHERE pg_catalog.to_regclass($7)::oid = $1::regclass::oid",
+          fill(kOpenQuery, {{"schema", databases[side].extension_schema()},
+                            {"change", change_since_described(pair.tables[side])}}),
           {pair.tables[side].oid, array_text(key), array_text(columns), row_filter(pair, side),
-           options.sha256 ? "on" : "off", options.scan ? "on" : "off", pair.tables[side].name});
+           options.sha256 ? "on" : "off", scan ? "on" : "off"});
     }
     const Both<Result> opened = databases.receive();
     for (const Side side : kSides) {
-      // It was described before it was locked.
-      if (opened[side].rows() == 0)
-        databases[side].fail("table " + pair.tables[side].name + " was replaced meanwhile");
-      handles_[side] = opened[side].text(0, 0);
+      require_as_described(databases[side], pair.tables[side], opened[side]);
+      handles_[side] = std::to_string(opened[side].integer(0, 1));
     }
   }
 
@@ -60,17 +65,16 @@ class Exchange {
     }
   }
 
-  // Columns: rows, method, differences.
+  // Columns: rows, method, missing, extra, changed.
   Both<Result> info() const {
     for (const Side side : kSides) {
-      databases_[side].send("SELECT rows, method, missing + extra + changed FROM " +
+      databases_[side].send("SELECT rows, method, missing, extra, changed FROM " +
                             function(side, "reconcile_info"));
     }
     return databases_.receive();
   }
 
-  void read_differences(int64_t total,
-                        const std::function<void(const Differences&)>& consume) const {
+  void read_differences(int64_t total, const Consumer& consume) const {
     if (total == 0) return;
     std::string key;
     for (size_t i = 1; i <= pair_.key_size; ++i) key += ", (d).key[" + std::to_string(i) + ']';
@@ -99,9 +103,11 @@ class Exchange {
 
   std::optional<std::string> call(Side side, const char* name, const char* more_arguments,
                                   const Parameters& parameters) const {
-    return databases_[side]
-        .query("SELECT " + function(side, name, more_arguments), parameters, Format::kBinary)
-        .optional_text(0, 0);
+    const Result answer = databases_[side].query("SELECT " + function(side, name, more_arguments),
+                                                 parameters, Format::kBinary);
+    if (answer.type(0) != kByteaOid)
+      databases_[side].fail(std::string(name) + "() does not return bytea");
+    return answer.optional_text(0, 0);
   }
 
   Differences parse(const Result& rows) const {
@@ -120,6 +126,25 @@ class Exchange {
   const TablePair& pair_;
   Both<std::string> handles_;
 };
+
+// A recheck takes a row that it cannot find for deleted, so it must start from rows that were
+// found.
+Differences with_tuples(const Databases& databases, const TablePair& pair,
+                        Differences differences) {
+  RowReader(databases, pair)
+      .read(differences, /*with_values=*/false, [&](size_t i, const Both<Row>& rows) {
+        check_found(pair, differences[i], rows);
+        differences[i].compared_tuples = {rows[kSource].tuple(), rows[kTarget].tuple()};
+      });
+  return differences;
+}
+
+// Whether changes from a third server may be on their way to one side, and not through the other.
+bool may_lag_unseen(const Replicated& replicated, Side side) {
+  return replicated.feeds.empty() || std::ranges::any_of(replicated.feeds, [&](const Feed& feed) {
+           return feed.subscription && feed.leader != side;
+         });
+}
 
 }  // namespace
 
@@ -145,19 +170,35 @@ void end_reading(const Databases& databases) {
 }
 
 std::string compare(const Databases& databases, const TablePair& pair,
-                    const CompareOptions& options,
-                    const std::function<void(const Differences&)>& consume) {
-  const Exchange exchange(databases, pair, options);
-  exchange.reconcile();
-  const Both<Result> info = exchange.info();
-  exchange.read_differences(info[kSource].integer(0, 2), consume);
-  exchange.close();
+                    const CompareOptions& options, const Consumer& consume) {
+  const bool is_rechecked = !pair.replicated.feeds.empty() && !options.ignore_lag;
+  const Consumer hand_over = [&](const Differences& differences) {
+    is_rechecked ? consume(with_tuples(databases, pair, differences)) : consume(differences);
+  };
+
+  Both<int64_t> rows{};
+  Both<std::string> method{"listing", "listing"};
+  if (std::ranges::any_of(pair.tables[kSource].columns, &Column::as_bytes)) {
+    rows = compare_by_listing(databases, pair, hand_over);
+  } else {
+    const Exchange exchange(databases, pair, options);
+    exchange.reconcile();
+    const Both<Result> info = exchange.info();
+    const Result& counts = info[kSource];
+    exchange.read_differences(counts.integer(0, 2) + counts.integer(0, 3) + counts.integer(0, 4),
+                              hand_over);
+    exchange.close();
+    for (const Side side : kSides) {
+      rows[side] = info[side].integer(0, 0);
+      method[side] = info[side].text(0, 1);
+    }
+  }
 
   std::vector<std::string> reading;
   for (const Side side : kSides) {
     const std::string& name = pair.tables[side].name;
     reading.push_back(label_of(side) + (name == pair.name() ? "" : ' ' + name) + ' ' +
-                      counted(info[side].integer(0, 0), "row") + " by " + info[side].text(0, 1));
+                      counted(rows[side], "row") + " by " + method[side]);
   }
   return join(reading);
 }
@@ -170,10 +211,11 @@ void summarize(const TablePair& pair, const Tally& tally, const std::string& rea
          join(tally.unverified_keys, " ") +
          (tally.unverified > std::ssize(tally.unverified_keys) ? " ..." : ""));
   }
+  if (pair.published_rows(kSource) || pair.published_rows(kTarget))
+    note("  only the published rows were compared");
   const Replicated& replicated = pair.replicated;
   for (const Side side : kSides) {
     const auto& published = replicated.published[side];
-    if (pair.published_rows(side)) note("  only the published rows were compared");
     if (pair.tables[side].includes_heirs()) {
       note(std::string("  with the rows of the tables that inherit from it in ") + label_of(side));
     }
@@ -184,7 +226,7 @@ void summarize(const TablePair& pair, const Tally& tally, const std::string& rea
     if (published && !published->sends_every_change()) {
       note("  the publication leaves out some kinds of change, which may explain this");
     }
-    if (replicated.feeds.empty() && replicated.outside_subscription[side]) {
+    if (replicated.outside_subscription[side] && may_lag_unseen(replicated, side)) {
       note(fill(
           "  this may be lag: {other} cannot tell how far subscription {name} in {side} is behind",
           {{"other", label_of(other(side))},

@@ -32,12 +32,19 @@ class Databases {
   bool are_open() const { return (*this)[kSource].is_open() && (*this)[kTarget].is_open(); }
   // Whether both connections lead to one database of one running server.
   bool are_one() const { return (*this)[kSource].identity() == (*this)[kTarget].identity(); }
+  // Replication and dumps copy text to or from a SQL_ASCII database byte for byte, whereas the
+  // extension would hash the other side's as UTF-8. Where that matters, neither connection
+  // converts.
+  bool as_bytes() const { return encoded_side_.has_value(); }
+  // The user's text as the connections take it.
+  std::string from_utf8(const std::string& typed) const;
 
   // The results of the queries sent to both sides. An error on either is thrown at once.
   Both<Result> receive() const;
 
  private:
   Both<std::unique_ptr<Connection>> connections_;
+  std::optional<Side> encoded_side_;
 };
 
 }  // namespace hellpk::cli

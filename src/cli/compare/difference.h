@@ -22,8 +22,33 @@ struct Difference {
   Key key;
   // Set by a recheck: while both rows keep these versions, no change to the key is in flight.
   std::optional<Both<std::string>> settled_versions;
+  // Set for a recheck: Row::tuple() of the rows that were compared.
+  Both<std::string> compared_tuples{};
 };
 using Differences = std::vector<Difference>;
+
+// The most differences that are held, and looked up, at once.
+inline constexpr int kBatchRows = 10000;
+
+struct Row {
+  bool exists = false;
+  bool selected = false;  // exists, and passes --where
+  // These are empty unless the row is selected.
+  std::string address;  // its ctid
+  std::string version;
+  bool claimed = false;  // a transaction has locked this version, or begun to replace it
+  std::string digest;
+  std::vector<std::optional<std::string>> values;
+
+  // Tells this version of the row from all others, and begins with where to find it.
+  std::string tuple() const { return selected ? address + ' ' + version + ' ' + digest : ""; }
+};
+
+// Nothing if the rows agree.
+inline std::optional<Kind> kind_of_difference(const Both<Row>& rows) {
+  if (rows[kSource].digest == rows[kTarget].digest) return std::nullopt;
+  return !rows[kTarget].selected ? kMissing : !rows[kSource].selected ? kExtra : kChanged;
+}
 
 struct Tally {
   std::array<int64_t, 3> kinds{};

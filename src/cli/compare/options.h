@@ -21,13 +21,13 @@ struct CompareOptions {
   std::optional<std::string> where;
   bool sha256 = false;
   bool scan = false;
+  bool ignore_lag = false;  // only diff offers it
   int wait_seconds = 60;
 };
 
 struct DiffOptions : CompareOptions {
   bool json = false;
   bool values = false;
-  bool ignore_lag = false;
 };
 
 struct RepairOptions : CompareOptions {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/compare/row_filter.h"
 #include "cli/compare/text.h"
 #include "cli/console.h"
 
@@ -140,7 +141,7 @@ class Planner {
     TablePair pair;
     const Both<Table> whole = describe(name);
     pair.replicated = replication_.of(whole);
-    pair.where = options_.where;
+    if (options_.where) pair.where = databases_.from_utf8(*options_.where);
 
     Names columns = key_columns(whole);
     pair.key_size = columns.size();
@@ -165,7 +166,10 @@ class Planner {
     for (const Side side : kSides) pair.tables[side].columns.clear();
     for (const std::string& column : columns) {
       check_alike(whole, column);
-      for (const Side side : kSides) pair.tables[side].columns.push_back(*whole[side].find(column));
+      for (const Side side : kSides) {
+        Column& kept = pair.tables[side].columns.emplace_back(*whole[side].find(column));
+        kept.as_bytes = databases_.as_bytes() && kept.type.holds_text();
+      }
     }
     // Keys are matched by their text.
     for (size_t i = 0; i < pair.key_size; ++i) {
@@ -278,13 +282,32 @@ class Planner {
 }  // namespace
 
 std::optional<std::string> TablePair::published_rows(Side side) const {
-  return replicated.published[side] ? replicated.published[side]->row_filter : std::nullopt;
+  const std::optional<Published>& sent = replicated.published[side];
+  const std::optional<Published>& received = replicated.published[other(side)];
+  if (sent && received) {
+    if (!sent->row_filter || !received->row_filter_in_subscriber) return std::nullopt;
+    return '(' + *sent->row_filter + ") OR (" + *received->row_filter_in_subscriber + ')';
+  }
+  if (received && received->copied_once) return '(' + *received->copied_once + ") IS NOT TRUE";
+  return sent ? sent->row_filter : std::nullopt;
+}
+
+std::optional<std::string> TablePair::compared_rows(Side side) const {
+  std::vector<std::string> conditions;
+  // The line break ends a comment that the expression may end with.
+  if (where) conditions.push_back('(' + *where + "\n)");
+  if (const auto published = published_rows(side)) conditions.push_back('(' + *published + ')');
+  return conditions.empty() ? std::nullopt : std::optional(join(conditions, " AND "));
 }
 
 void set_search_path(Connection& connection, const TablePair& pair) {
   // Only under the pinned path do such values come with their schemas.
-  if (!pair.where &&
-      std::ranges::any_of(pair.tables[kSource].columns, &Type::holds_object_names, &Column::type)) {
+  const bool holds_names =
+      std::ranges::any_of(pair.tables[kSource].columns, &Type::holds_object_names, &Column::type);
+  const bool filter_needs_it = std::ranges::any_of(kSides, [&](Side side) {
+    return has_implicit_equality(pair.published_rows(side).value_or(""));
+  });
+  if (!pair.where && (holds_names || filter_needs_it)) {
     connection.pin_search_path();
   } else {
     connection.use_user_search_path(/*with_extension=*/pair.where.has_value());

@@ -19,8 +19,10 @@ struct TablePair {
   Replicated replicated;
 
   const std::string& name() const { return tables[kSource].name; }
-  // Selects the rows of one side that the other is meant to have, --where aside.
+  // Selects the rows of one side that replication is meant to keep alike, --where aside.
   std::optional<std::string> published_rows(Side side) const;
+  // The same, with --where.
+  std::optional<std::string> compared_rows(Side side) const;
 };
 
 struct Plan {

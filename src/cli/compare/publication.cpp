@@ -1,13 +1,16 @@
 #include "cli/compare/publication.h"
 
+#include <algorithm>
+
+#include "cli/compare/row_filter.h"
 #include "cli/compare/text.h"
 
 namespace hellpk::cli {
 namespace {
 
-// One row for each table that stores rows and each column withheld from it. As in pgoutput, only
-// the publications that name a partition's topmost ancestor count, and their filters are ORed.
-// Before 18 no generated column is sent, though 15 lists them.
+// One row for each table that stores rows, each publication of it, and each column withheld from
+// it. As in pgoutput, only the publications that name a partition's topmost ancestor have a say in
+// its rows and columns. Before 18 no generated column is sent, though 15 lists them.
 constexpr const char* kLeavesQuery = R"(
   WITH entry AS (
     SELECT coalesce(part.relid::oid, named) AS leaf, named, rowfilter, attnames,
@@ -20,69 +23,107 @@ constexpr const char* kLeavesQuery = R"(
       ON (nspname, relname) = (schemaname, tablename)
     LEFT JOIN pg_partition_tree(named) part ON part.isleaf
     WHERE pubname = ANY ($1::name[]))
-  SELECT leaf, filter, inserts, updates, deletes, truncates, attname
-  FROM (SELECT leaf, CASE WHEN every(rowfilter IS NOT NULL) FILTER (WHERE rank = 1) THEN
-                 string_agg(DISTINCT '(' || rowfilter || ')', ' OR ') FILTER (WHERE rank = 1) END,
-               bool_or(pubinsert), bool_or(pubupdate), bool_or(pubdelete), bool_or(pubtruncate)
-        FROM entry GROUP BY leaf) rule (leaf, filter, inserts, updates, deletes, truncates)
-  LEFT JOIN (SELECT leaf, attname FROM entry JOIN pg_attribute ON attrelid = named
-             WHERE rank = 1 AND attnum > 0 AND NOT attisdropped
-               AND (attname <> ALL (attnames) OR attgenerated <> ''
-                    AND current_setting('server_version_num')::int < 180000)) withheld USING (leaf))";
+  SELECT leaf, leaf::regclass, rank = 1, rowfilter, attname,
+         pubinsert, pubupdate, pubdelete, pubtruncate
+  FROM entry LEFT JOIN pg_attribute
+    ON attrelid = named AND rank = 1 AND attnum > 0 AND NOT attisdropped
+   AND (attname <> ALL (attnames)
+        OR attgenerated <> '' AND current_setting('server_version_num')::int < 180000))";
+constexpr int kFirstAction = 5;
 
 constexpr const char* kOwnLeavesQuery = R"(
   SELECT relid::oid FROM unnest($1::oid[]) AS root, pg_partition_tree(root) WHERE isleaf
   UNION SELECT oid FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind IN ('r', 'f'))";
 
+const std::string kEveryRow = "true";
+
+using Filters = std::set<std::string>;  // of which a row must pass one
+using LeavesByFilter = std::map<std::string, std::vector<std::string>>;
+
+bool covers(const Filters& wide, const Filters& narrow) {
+  return wide.contains(kEveryRow) || std::ranges::includes(wide, narrow);
+}
+
+std::string any_of(const Filters& filters) {
+  return filters.contains(kEveryRow) ? kEveryRow
+                                     : '(' + join({filters.begin(), filters.end()}, ") OR (") + ')';
+}
+
+// `type` is oid or regclass, as the leaves are given. Nothing stands for every row.
+std::optional<std::string> filter_of(const LeavesByFilter& leaves, size_t leaf_count,
+                                     const char* type) {
+  if (const auto& [filter, its_leaves] = *leaves.begin(); its_leaves.size() == leaf_count)
+    return filter == kEveryRow ? std::nullopt : std::optional(filter);
+  std::vector<std::string> alternatives;
+  alternatives.reserve(leaves.size());
+  for (const auto& [filter, its_leaves] : leaves) {
+    alternatives.push_back(fill(
+        "tableoid OPERATOR(pg_catalog.=) ANY ({leaves}::{type}[]::oid[]) AND ({filter})",
+        {{"leaves", quote_literal(array_text(its_leaves))}, {"type", type}, {"filter", filter}}));
+  }
+  return join(alternatives, " OR ");
+}
+
 }  // namespace
+
+// A subscription's first copy takes the rows that pass any filter. After that, pgoutput tests each
+// change only against the filters of the publications that send its kind.
+const Filters& Publications::Leaf::kept_rows() const {
+  return filters[kInsert].empty() ? copied_rows : filters[kInsert];
+}
+
+bool Publications::Leaf::sends_all(Action action) const {
+  return sends[action] && (filters[action].empty() || covers(filters[action], kept_rows()));
+}
 
 Publications::Publications(Connection& publisher, const std::string& names)
     : publisher_(publisher) {
-  const Result rules = publisher.query(kLeavesQuery, {names});
-  for (int row = 0; row < rules.rows(); ++row) {
-    Published& leaf = leaves_[rules.text(row, 0)];
-    leaf.row_filter = rules.optional_text(row, 1);
-    leaf.inserts = rules.boolean(row, 2);
-    leaf.updates = rules.boolean(row, 3);
-    leaf.deletes = rules.boolean(row, 4);
-    leaf.truncates = rules.boolean(row, 5);
-    if (!rules.is_null(row, 6)) leaf.withheld_columns.insert(rules.text(row, 6));
+  const Result entries = publisher.query(kLeavesQuery, {names});
+  for (int row = 0; row < entries.rows(); ++row) {
+    Leaf& leaf = leaves_[entries.text(row, 0)];
+    leaf.name = entries.text(row, 1);
+    const bool has_a_say = entries.boolean(row, 2);
+    const std::string filter =
+        entries.is_null(row, 3) ? kEveryRow : qualified_filter(entries.view(row, 3));
+    if (has_a_say) leaf.copied_rows.insert(filter);
+    if (!entries.is_null(row, 4)) leaf.withheld_columns.insert(entries.text(row, 4));
+    for (const Action action : {kInsert, kUpdate, kDelete, kTruncate}) {
+      if (!entries.boolean(row, kFirstAction + action)) continue;
+      leaf.sends[action] = true;
+      if (has_a_say && action != kTruncate) leaf.filters[action].insert(filter);
+    }
   }
 }
 
 std::optional<Published> Publications::of(const std::vector<std::string>& table_oids) const {
   Published whole;
-  std::map<std::optional<std::string>, std::vector<std::string>> leaves_by_filter;
-  bool every_leaf = true;
-  for (const std::string& oid :
-       publisher_.query(kOwnLeavesQuery, {array_text(table_oids)}).column(0)) {
+  LeavesByFilter kept_by_oid;
+  LeavesByFilter kept_by_name;
+  LeavesByFilter copied_once;
+  const auto oids = publisher_.query(kOwnLeavesQuery, {array_text(table_oids)}).column(0);
+  for (const std::string& oid : oids) {
     const auto found = leaves_.find(oid);
-    if (found == leaves_.end()) {
-      every_leaf = false;
-      continue;
+    if (found == leaves_.end()) continue;
+    const Leaf& leaf = found->second;
+    const std::string kept = any_of(leaf.kept_rows());
+    kept_by_oid[kept].push_back(oid);
+    kept_by_name[kept].push_back(leaf.name);
+    if (!covers(leaf.kept_rows(), leaf.copied_rows)) {
+      copied_once[fill("({copied}) AND ({kept}) IS NOT TRUE",
+                       {{"copied", any_of(leaf.copied_rows)}, {"kept", kept}})]
+          .push_back(leaf.name);
     }
-    const Published& leaf = found->second;
-    leaves_by_filter[leaf.row_filter].push_back(oid);
     whole.withheld_columns.insert(leaf.withheld_columns.begin(), leaf.withheld_columns.end());
-    whole.inserts &= leaf.inserts;
-    whole.updates &= leaf.updates;
-    whole.deletes &= leaf.deletes;
-    whole.truncates &= leaf.truncates;
+    whole.inserts &= leaf.sends_all(kInsert);
+    whole.updates &= leaf.sends_all(kUpdate);
+    whole.deletes &= leaf.sends_all(kDelete);
+    whole.truncates &= leaf.sends_all(kTruncate);
   }
-  if (leaves_by_filter.empty()) return std::nullopt;
+  if (kept_by_oid.empty()) return std::nullopt;
 
-  if (every_leaf && leaves_by_filter.size() == 1) {
-    whole.row_filter = leaves_by_filter.begin()->first;
-    return whole;
-  }
-  std::vector<std::string> alternatives;
-  alternatives.reserve(leaves_by_filter.size());
-  for (const auto& [filter, oids] : leaves_by_filter) {
-    alternatives.push_back(
-        fill("tableoid = ANY ({oids}::oid[]) AND ({filter})",
-             {{"oids", quote_literal(array_text(oids))}, {"filter", filter.value_or("true")}}));
-  }
-  whole.row_filter = join(alternatives, " OR ");
+  whole.row_filter = filter_of(kept_by_oid, oids.size(), "oid");
+  whole.row_filter_in_subscriber = filter_of(kept_by_name, oids.size(), "regclass");
+  if (!copied_once.empty()) whole.copied_once = filter_of(copied_once, oids.size(), "regclass");
   return whole;
 }
 

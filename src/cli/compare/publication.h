@@ -1,6 +1,7 @@
 // Which rows, columns and kinds of change a publisher sends to a subscriber.
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,8 +13,14 @@
 namespace hellpk::cli {
 
 struct Published {
+  // The rows that the subscriber should have; nothing stands for all. Where partitions differ in
+  // that, the first goes by their OIDs in the publisher, and the second by their names.
   std::optional<std::string> row_filter;
+  std::optional<std::string> row_filter_in_subscriber;
+  // Any further rows that the subscriber may have from its first copy, but is sent no inserts of.
+  std::optional<std::string> copied_once;
   std::set<std::string> withheld_columns;
+  // Whether it is sent such changes for all the rows that it should have.
   bool inserts = true;
   bool updates = true;
   bool deletes = true;
@@ -31,8 +38,22 @@ class Publications {
   std::optional<Published> of(const std::vector<std::string>& table_oids) const;
 
  private:
+  enum Action { kInsert, kUpdate, kDelete, kTruncate, kActions };
+
+  // A table that stores rows. A set of filters selects the rows that pass any of them.
+  struct Leaf {
+    std::string name;
+    std::set<std::string> copied_rows;
+    std::array<std::set<std::string>, kActions> filters;
+    std::array<bool, kActions> sends{};
+    std::set<std::string> withheld_columns;
+
+    const std::set<std::string>& kept_rows() const;
+    bool sends_all(Action action) const;
+  };
+
   Connection& publisher_;
-  std::map<std::string, Published> leaves_;  // by OID
+  std::map<std::string, Leaf> leaves_;  // by OID
 };
 
 }  // namespace hellpk::cli

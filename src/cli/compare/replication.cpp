@@ -15,8 +15,9 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // Any role may read these catalogs and views.
-constexpr const char* kRoleQuery =
-    "SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_subscription)";
+constexpr const char* kRoleQuery = R"(
+  SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_subscription), oid
+  FROM pg_database WHERE datname = current_database())";
 
 constexpr const char* kSubscriptionsQuery = R"(
   SELECT oid, quote_ident(subname), subslotname, subpublications FROM pg_subscription
@@ -27,6 +28,9 @@ constexpr const char* kServedPublicationsQuery = R"(
   SELECT pubname, pg_is_in_recovery() AND to_jsonb(slot) ->> 'synced' = 'true'
   FROM pg_publication, pg_replication_slots slot
   WHERE slot_name = $1 AND database = current_database() AND pubname = ANY ($2::name[]))";
+
+constexpr const char* kPublicationsQuery =
+    "SELECT pubname FROM pg_publication WHERE pubname = ANY ($1::name[])";
 
 constexpr const char* kSubscribedNamesQuery = R"(
   SELECT format('%L.%L', nspname, relname)
@@ -102,6 +106,7 @@ void pause() {
 // What keeps the follower from `position`, if anything does.
 std::optional<std::string> obstacle(const Databases& databases, const Feed& feed,
                                     const Table& follower_table, const std::string& position) {
+  for (const Side side : kSides) databases[side].pin_search_path();
   Connection& follower = databases[other(feed.leader)];
   if (!feed.subscription) {
     const Result replayed =
@@ -134,6 +139,7 @@ std::optional<std::string> obstacle(const Databases& databases, const Feed& feed
 bool await_writers(Connection& leader, const Table& table, std::chrono::seconds patience) {
   const Clock::time_point start = Clock::now();
   std::optional<std::string> awaited;
+  leader.pin_search_path();
   for (;; pause()) {
     const Result writers = leader.query(kWritersQuery, {array_text(table.family()), awaited});
     if (writers.rows() == 0) return true;
@@ -148,8 +154,10 @@ bool await_writers(Connection& leader, const Table& table, std::chrono::seconds 
 Replication::Replication(const Databases& databases) : databases_(databases) {
   for (const Side side : kSides) databases[side].send(kRoleQuery);
   const Both<Result> roles = databases.receive();
+  for (const Side side : kSides) in_recovery_[side] = roles[side].boolean(0, 0);
+  physical_copies_ =
+      roles[kSource].view(0, 2) == roles[kTarget].view(0, 2) && are_physical_copies(databases);
   for (const Side side : kSides) {
-    in_recovery_[side] = roles[side].boolean(0, 0);
     if (roles[side].boolean(0, 1)) find_subscriptions(side);
   }
   for (const Side side : kSides) {
@@ -169,6 +177,12 @@ void Replication::find_subscriptions(Side follower) {
     const Result served = databases_[leader].query(kServedPublicationsQuery,
                                                    {subscription.slot, subscriptions.text(row, 3)});
     std::ranges::move(served.column(0), std::back_inserter(names));
+    // A publisher's standby has its publications, but seldom its slots.
+    if (served.rows() == 0 && in_recovery_[leader] && !physical_copies_) {
+      const Result known =
+          databases_[leader].query(kPublicationsQuery, {subscriptions.text(row, 3)});
+      std::ranges::move(known.column(0), std::back_inserter(names));
+    }
     find_unsubscribed(follower, subscription, subscriptions.text(row, 3));
     // A standby of either end cannot tell how far the subscription has come.
     if (served.rows() > 0 && !served.boolean(0, 1) && !in_recovery_[follower])
@@ -194,6 +208,7 @@ const Publications* Replication::publications_of(Side leader) const {
 Replicated Replication::of(const Both<Table>& tables) const {
   Replicated replicated;
   if (tables[kSource].oid == tables[kTarget].oid) {
+    replicated.physical_copy = physical_copies_;
     std::ranges::copy_if(feeds_, std::back_inserter(replicated.feeds),
                          [](const Feed& feed) { return !feed.subscription; });
   }
@@ -231,6 +246,7 @@ Replicated Replication::of(const Both<Table>& tables) const {
 void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
                        int wait_seconds, const std::function<void()>& meanwhile) {
   const auto deadline = Clock::now() + std::chrono::seconds(wait_seconds);
+  databases[feed.leader].pin_search_path();
   const std::string position = databases[feed.leader].query(kPositionQuery).text(0, 0);
   while (const auto reason = obstacle(databases, feed, follower_table, position)) {
     if (Clock::now() > deadline) {

@@ -35,6 +35,8 @@ struct Replicated {
   Both<std::optional<std::string>> awaiting_refresh;
   // A trigger may alter the rows as a subscription writes them.
   bool rewritten_on_arrival = false;
+  // One side's table came from the other's page by page, together with any tree.
+  bool physical_copy = false;
 };
 
 class Replication {
@@ -53,6 +55,7 @@ class Replication {
   const Databases& databases_;
   Both<bool> in_recovery_{};
   Both<bool> subscribes_{};
+  bool physical_copies_ = false;
   std::vector<Feed> feeds_;
   Both<std::optional<Publications>> publications_;
   // For each leader, the OIDs of its tables that await a refresh, with the subscription's name.

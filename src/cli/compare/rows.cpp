@@ -9,20 +9,41 @@ namespace {
 
 // The table keeps its own name, which --where may use.
 constexpr const char* kLookupQuery = R"(
-  SELECT k.position, t.selected, t.version, t.claimant <> '0'::xid, {digest}{values}
+  SELECT k.position, t.selected, t.address, t.version,
+         t.claimant OPERATOR(pg_catalog.<>) '0'::xid, {digest}{values}
   FROM (SELECT ({where}
-               ) IS TRUE, xmin, xmax, {columns} FROM {table} WHERE {published}
-       ) t (selected, version, claimant, {aliases})
+               ) IS TRUE, ctid, xmin, xmax, {columns} FROM {table} WHERE {published}
+       ) t (selected, address, version, claimant, {aliases})
   {join_keys}
   ORDER BY k.position)";
-constexpr int kFirstValue = 5;
+constexpr int kFirstValue = 6;
 
-constexpr size_t kMostFunctionArguments = 100;
+constexpr const char* kTuplesQuery = R"(
+  SELECT t.address, t.version, {digest}
+  FROM (SELECT ctid, xmin, {columns} FROM {table}
+        WHERE ctid OPERATOR(pg_catalog.=) ANY ($1::tid[])) t (address, version, {aliases}))";
 
-std::vector<std::string> numbered(const std::string& prefix, size_t count) {
-  std::vector<std::string> names(count, prefix);
-  for (size_t i = 0; i < count; ++i) names[i] += std::to_string(i + 1);
-  return names;
+// Anyone may define a cast from text to a type that they own. This calls its input function.
+constexpr const char* kParsedText = R"((
+  SELECT parsed.v FROM pg_catalog.json_to_record(pg_catalog.json_build_object('v', {text}))
+    AS parsed (v {type})))";
+
+constexpr const char* kLabel = R"((
+  SELECT label FROM pg_catalog.unnest(pg_catalog.enum_range(NULL::{type})) AS label
+  WHERE pg_catalog.concat(label) OPERATOR(pg_catalog.=) {text}))";
+
+[[noreturn]] void fail_lookup(const TablePair& pair, Side side, const Key& key) {
+  const Table& table = pair.tables[side];
+  const bool is_indexed =
+      std::any_of(table.columns.begin(), table.columns.begin() + pair.key_size,
+                  [](const Column& column) { return !column.equality.empty(); });
+  throw DatabaseError(fill(
+      is_indexed ? "{side}: row {key} is in {table}, but a lookup by its key does not find it, so "
+                   "an index is damaged\nHINT: A change of collation version can cause this. Run "
+                   "REINDEX TABLE {table} there. hellpk diff --scan --ignore-lag lists the "
+                   "differences without lookups."
+                 : "{side}: row {key} of {table} cannot be found again by the text of its key",
+      {{"side", label_of(side)}, {"key", display(key)}, {"table", table.name}}));
 }
 
 std::vector<std::string> for_output(const Table& table, std::vector<std::string> row) {
@@ -43,27 +64,31 @@ RowSql::Expressions RowSql::columns(const std::string& alias) const {
   return names;
 }
 
+// An exact overload would beat the variadic fingerprint_row_bytes(). None beats a record.
 std::string RowSql::bytes(const Expressions& values) const {
-  std::vector<std::string> calls;
-  for (size_t first = 0; first < values.size(); first += kMostFunctionArguments) {
-    const size_t end = std::min(values.size(), first + kMostFunctionArguments);
-    calls.push_back(schema_ + ".fingerprint_row_bytes(" +
-                    join({values.begin() + first, values.begin() + end}) + ')');
-  }
-  return join(calls, " || ");
+  return schema_ + "._hellpk_row_bytes(ROW(" + join(values) + "))";
 }
 
 std::string RowSql::digest(const Expressions& row) const {
-  return "encode(substr(sha256(" + bytes(row) + "), 1, 16), 'hex')";
+  Expressions values = row;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Column& column = table_.columns[i];
+    if (column.as_bytes)
+      values[i] = "pg_catalog.textsend(ROW(" + column.type.exact_text(row[i]) + ")::text)";
+  }
+  return "pg_catalog.encode(pg_catalog.substr(pg_catalog.sha256(" + bytes(values) +
+         "), 1, 16), 'hex')";
 }
 
 // The operators let an index find the row. The bytes tell 1.0 from 1.00, as the comparison does.
 std::string RowSql::same_value(const Column& column, const std::string& value,
                                const std::string& wanted) const {
-  std::string same_bytes = bytes({value}) + " = " + bytes({wanted});
+  std::string same_bytes = bytes({value}) + " OPERATOR(pg_catalog.=) " + bytes({wanted});
   if (column.equality.empty()) return same_bytes;
-  // Operators on enums do not take a domain.
-  const std::string cast = column.type.scalar == "enum" ? "::" + column.type.name : "";
+  // Operators on enums do not take a domain, and one outside pg_catalog could be overloaded for it.
+  const std::string cast = !column.operand_type.empty()   ? "::" + column.operand_type
+                           : column.type.scalar == "enum" ? "::" + column.type.name
+                                                          : "";
   const std::string equal = join({value + cast, column.equality, wanted + cast}, " ");
   const bool is_exact = column.type.scalar == "int8" || column.type.scalar == "uuid";
   return is_exact ? equal : equal + " AND " + same_bytes;
@@ -72,16 +97,17 @@ std::string RowSql::same_value(const Column& column, const std::string& value,
 // The text may come from the other side, whose integers may be wider and enums have more labels.
 std::string RowSql::has_text(const Column& column, const std::string& value,
                              const std::string& text) const {
-  if (column.type.scalar == "enum") {
-    return same_value(
-        column, value,
-        fill("(SELECT label FROM pg_catalog.unnest(pg_catalog.enum_range(NULL::{type})) "
-             "AS label WHERE pg_catalog.concat(label) = {text})",
-             {{"type", column.type.name}, {"text", text}}));
+  const Type& type = column.type;
+  if (type.form == Type::Form::kScalar && type.scalar != "enum")
+    return same_value(column, value, text + "::" + (type.scalar == "int8" ? "int8" : type.name));
+  // Reading a value of a domain would run its checks, which its owner wrote.
+  if (type.form != Type::Form::kScalar && (type.holds("enum") || type.has_domain_inside())) {
+    return "pg_catalog.concat(" + value + ") COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) " +
+           text;
   }
-  if (column.type.holds("enum")) return "pg_catalog.concat(" + value + ") COLLATE \"C\" = " + text;
-  return same_value(column, value,
-                    text + "::" + (column.type.scalar == "int8" ? "int8" : column.type.name));
+  return same_value(
+      column, value,
+      fill(type.scalar == "enum" ? kLabel : kParsedText, {{"type", type.name}, {"text", text}}));
 }
 
 std::string RowSql::same_key(const Expressions& row, const Expressions& wanted) const {
@@ -106,9 +132,16 @@ std::string RowSql::join_keys(const Expressions& row, const Differences& differe
       {{"lists", join(lists)}, {"keys", join(keys)}, {"conditions", join(conditions, " AND ")}});
 }
 
-std::optional<Kind> kind_of_difference(const Both<Row>& rows) {
-  if (rows[kSource].digest == rows[kTarget].digest) return std::nullopt;
-  return !rows[kTarget].selected ? kMissing : !rows[kSource].selected ? kExtra : kChanged;
+void check_found(const TablePair& pair, const Difference& difference, const Both<Row>& rows) {
+  for (const Side side : kSides) {
+    const bool was_there = difference.kind != (side == kSource ? kExtra : kMissing);
+    if (was_there && !rows[side].exists) fail_lookup(pair, side, difference.key);
+  }
+  if (kind_of_difference(rows) == difference.kind) return;
+  throw DatabaseError("row " + display(difference.key) + " of " + pair.name() +
+                      " is not as it was compared, though the snapshots are the same\n"
+                      "HINT: A fingerprint tree may be wrong: pass --scan. A condition in --where "
+                      "must give the same answer each time.");
 }
 
 // One side's answer to a lookup, which leaves out the keys that it lacks.
@@ -119,6 +152,7 @@ class RowReader::Stream {
         table_(reader.pair_.tables[side]),
         differences_(differences),
         value_count_(with_values ? table_.columns.size() : 0) {
+    set_search_path(connection_, reader.pair_);
     connection_.send(query(reader.pair_, side, reader.sql(side)));
     connection_.stream_rows();
   }
@@ -130,9 +164,10 @@ class RowReader::Stream {
     row.exists = true;
     row.selected = ahead_->boolean(0, 1);
     if (row.selected) {
-      row.version = ahead_->view(0, 2);
-      row.claimed = ahead_->boolean(0, 3);
-      row.digest = ahead_->view(0, 4);
+      row.address = ahead_->view(0, 2);
+      row.version = ahead_->view(0, 3);
+      row.claimed = ahead_->boolean(0, 4);
+      row.digest = ahead_->view(0, 5);
       for (int i = 0; i < value_count_; ++i)
         row.values.push_back(ahead_->optional_text(0, kFirstValue + i));
     }
@@ -170,10 +205,35 @@ class RowReader::Stream {
 };
 
 RowReader::RowReader(const Databases& databases, const TablePair& pair)
-    : databases_(databases), pair_(pair), sql_(on_both_sides([&](Side side) {
-        set_search_path(databases[side], pair);
-        return RowSql(databases[side], pair.tables[side], pair.key_size);
-      })) {}
+    : databases_(databases),
+      pair_(pair),
+      sql_{RowSql(databases[kSource], pair.tables[kSource], pair.key_size),
+           RowSql(databases[kTarget], pair.tables[kTarget], pair.key_size)} {}
+
+// A damaged index hides a row as well as a DELETE does. Reading it by its address needs no index.
+void RowReader::check_gone(Side side, const std::map<std::string, Key>& vanished) const {
+  if (vanished.empty()) return;
+  std::vector<std::string> addresses;
+  addresses.reserve(vanished.size());
+  for (const auto& [tuple, key] : vanished) addresses.push_back(tuple.substr(0, tuple.find(' ')));
+  const Table& table = pair_.tables[side];
+  set_search_path(databases_[side], pair_);
+  const Result found = databases_[side].query(
+      fill(kTuplesQuery, {{"digest", sql_[side].digest(numbered("t.c", table.columns.size()))},
+                          {"columns", join(sql_[side].columns(""))},
+                          {"table", table.rows()},
+                          {"aliases", join(numbered("c", table.columns.size()))}}),
+      {array_text(addresses)});
+  for (int i = 0; i < found.rows(); ++i) {
+    Row row;
+    row.selected = true;
+    row.address = found.view(i, 0);
+    row.version = found.view(i, 1);
+    row.digest = found.view(i, 2);
+    const auto hidden = vanished.find(row.tuple());
+    if (hidden != vanished.end()) fail_lookup(pair_, side, hidden->second);
+  }
+}
 
 void RowReader::read(const Differences& differences, bool with_values,
                      const std::function<void(size_t, Both<Row>&)>& visit) const {

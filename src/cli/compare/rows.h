@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,8 @@
 namespace hellpk::cli {
 
 // SQL about the rows of one side's table. A row is given as one expression for each column.
+// It means the same under any search path that begins with pg_catalog, and uses no cast or domain
+// check that a type's owner could have written.
 class RowSql {
  public:
   using Expressions = std::vector<std::string>;
@@ -40,18 +43,8 @@ class RowSql {
   size_t key_size_;
 };
 
-struct Row {
-  bool exists = false;
-  bool selected = false;  // exists, and passes --where
-  // These are empty unless the row is selected.
-  std::string version;
-  bool claimed = false;  // a transaction has locked this version, or begun to replace it
-  std::string digest;
-  std::vector<std::optional<std::string>> values;
-};
-
-// Nothing if the rows agree.
-std::optional<Kind> kind_of_difference(const Both<Row>& rows);
+// For rows looked up under the snapshots of the comparison. Throws unless they differ as it found.
+void check_found(const TablePair& pair, const Difference& difference, const Both<Row>& rows);
 
 class RowReader {
  public:
@@ -62,6 +55,9 @@ class RowReader {
             const std::function<void(size_t, Both<Row>&)>& visit) const;
   void read(Side side, const Differences& differences, bool with_values,
             const std::function<void(size_t, Row)>& visit) const;
+
+  // For rows that a lookup no longer finds, by Row::tuple(). Throws if one is still in the table.
+  void check_gone(Side side, const std::map<std::string, Key>& vanished) const;
 
   const RowSql& sql(Side side) const { return sql_[side]; }
 

@@ -17,12 +17,13 @@ void check(bool succeeded) {
 Spool::Batch Spool::write(const Differences& differences) {
   std::string bytes;
   const auto add = [&](const std::string& field) { bytes.append(field) += '\0'; };
-  for (const auto& [kind, key, versions] : differences) {
+  for (const auto& [kind, key, versions, tuples] : differences) {
     add(std::to_string(kind));
     add(std::to_string(key.size()));
     for (const std::string& value : key) add(value);
     add(versions ? "settled" : "");
     if (versions) std::ranges::for_each(*versions, add);
+    std::ranges::for_each(tuples, add);
   }
   if (!file_) file_.reset(std::tmpfile());
   check(file_ && fseeko(file_.get(), end_, SEEK_SET) == 0 &&
@@ -42,11 +43,12 @@ Differences Spool::read(Batch batch) const {
   };
   Differences differences;
   while (position < bytes.size()) {
-    auto& [kind, key, versions] = differences.emplace_back();
+    auto& [kind, key, versions, tuples] = differences.emplace_back();
     kind = static_cast<Kind>(std::stoi(next()));
     key.resize(std::stoul(next()));
     std::ranges::generate(key, next);
     if (!next().empty()) std::ranges::generate(versions.emplace(), next);
+    std::ranges::generate(tuples, next);
   }
   return differences;
 }

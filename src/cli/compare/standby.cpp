@@ -26,6 +26,12 @@ constexpr const char* kMayLeadQuery = R"(
 
 }  // namespace
 
+bool are_physical_copies(const Databases& databases) {
+  for (const Side side : kSides) databases[side].send(kOriginQuery);
+  const Both<Result> origin = databases.receive();
+  return origin[kSource].view(0, 0) == origin[kTarget].view(0, 0);
+}
+
 bool may_follow_other_side(const Databases& databases, Side standby) {
   const Side leader = other(standby);
   for (const Side side : kSides) databases[side].send(kOriginQuery);

@@ -26,6 +26,12 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return out;
 }
 
+std::vector<std::string> numbered(const std::string& prefix, size_t count) {
+  std::vector<std::string> names(count, prefix);
+  for (size_t i = 0; i < count; ++i) names[i] += std::to_string(i + 1);
+  return names;
+}
+
 std::string counted(int64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }

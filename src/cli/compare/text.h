@@ -16,6 +16,9 @@ std::string fill(std::string_view pattern,
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 
+// "c1", "c2" and so on.
+std::vector<std::string> numbered(const std::string& prefix, size_t count);
+
 // "1 row", "2 rows".
 std::string counted(int64_t count, std::string_view noun);
 

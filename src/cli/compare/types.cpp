@@ -24,16 +24,17 @@ constexpr const char* kBoundsQuery =
 // An array's text, from those of its elements. The first argument of format() is an array of the
 // same dimensions, with a %s for each element.
 constexpr const char* kArrayText = R"(
-  CASE WHEN pg_catalog.cardinality({array}) > 0 THEN pg_catalog.format(
+  CASE WHEN pg_catalog.cardinality({array}) OPERATOR(pg_catalog.>) 0 THEN pg_catalog.format(
     pg_catalog.array_fill('%s'::text,
       ARRAY(SELECT pg_catalog.array_length({array}, d)
             FROM pg_catalog.generate_series(1, pg_catalog.array_ndims({array})) AS d),
       ARRAY(SELECT pg_catalog.array_lower({array}, d)
             FROM pg_catalog.generate_series(1, pg_catalog.array_ndims({array})) AS d))::text,
     VARIADIC ARRAY(
-      SELECT coalesce('"' || regexp_replace({element}::text, '["\\]', '\\\&', 'g') || '"', 'NULL')
+      SELECT coalesce(pg_catalog.regexp_replace(
+               pg_catalog.regexp_replace({element}, '["\\]', '\\\&', 'g'), '^.*$', '"\&"'), 'NULL')
       FROM (SELECT pg_catalog.unnest({array}) AS element) elements))
-  ELSE {array}::text END)";
+  WHEN pg_catalog.cardinality({array}) IS NOT NULL THEN {empty} END)";
 
 std::string scalar_of(std::string_view kind, const std::string& name) {
   if (kind == "e") return "enum";
@@ -58,8 +59,12 @@ std::vector<Type> describe_fields(Connection& connection, const std::string& rel
 
 Type from_catalog(Connection& connection, const Result& types, int row) {
   const std::string_view kind = types.view(row, 1);
-  if (kind == "d") return describe_type(connection, types.text(row, 7));
   Type type;
+  if (kind == "d") {
+    type = describe_type(connection, types.text(row, 7));
+    type.is_domain = true;
+    return type;
+  }
   type.name = types.text(row, 3);
   if (kind == "c") {
     type.form = Form::kComposite;
@@ -74,6 +79,10 @@ Type from_catalog(Connection& connection, const Result& types, int row) {
   } else {
     type.scalar = scalar_of(kind, types.text(row, 2));
     type.is_object_name = type.scalar.starts_with("reg") && types.view(row, 4) == "pg_catalog";
+    // The categories of booleans, times, shapes, addresses, numbers, intervals and bits.
+    type.is_textual = type.is_object_name ||
+                      (types.view(row, 5).find_first_of("BDGINTV") == std::string_view::npos &&
+                       type.scalar != "uuid" && type.scalar != "bytea" && type.scalar != "hellpk");
   }
   return type;
 }
@@ -113,13 +122,23 @@ bool Type::holds_object_names() const {
   return is_object_name || std::ranges::any_of(parts, &Type::holds_object_names);
 }
 
+bool Type::holds_text() const {
+  return is_textual || std::ranges::any_of(parts, &Type::holds_text);
+}
+
+bool Type::has_domain_inside() const {
+  return std::ranges::any_of(
+      parts, [](const Type& part) { return part.is_domain || part.has_domain_inside(); });
+}
+
 // The output of xml drops a leading newline, and its cast to text does not.
 std::string Type::exact_text(const std::string& value) const {
   if (!holds("xml")) return value;
   if (form == Form::kScalar) return value + "::text";
   if (form == Form::kArray) {
-    return fill(kArrayText,
-                {{"array", value}, {"element", parts[0].exact_text("elements.element")}});
+    return fill(kArrayText, {{"array", value},
+                             {"empty", "'{}'"},
+                             {"element", parts[0].exact_text("elements.element")}});
   }
   if (form != Form::kComposite) return value;
   std::vector<std::string> fields;
@@ -127,8 +146,10 @@ std::string Type::exact_text(const std::string& value) const {
   for (const Type& part : parts)
     fields.push_back(part.exact_text('(' + value + ")." + quote_identifier(part.field)));
   // Unlike IS NULL, num_nulls() tells NULL from a row of NULLs.
-  return fill("CASE WHEN pg_catalog.num_nulls({value}) = 0 THEN ROW({fields})::text END",
-              {{"value", value}, {"fields", join(fields)}});
+  return fill(
+      "CASE WHEN pg_catalog.num_nulls({value}) OPERATOR(pg_catalog.=) 0 "
+      "THEN ROW({fields})::text END",
+      {{"value", value}, {"fields", join(fields)}});
 }
 
 std::map<std::string, Type> describe_types(Connection& connection,

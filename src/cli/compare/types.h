@@ -18,8 +18,10 @@ struct Type {
   // Of a scalar: the same for those whose values encode alike. "enum" stands for every enum.
   std::string scalar;
   bool is_object_name = false;  // such as regclass, whose text depends on the search path
-  std::vector<Type> parts;      // the fields, or the one type of the elements or bounds
-  std::string field;            // its name in the composite that it is a part of
+  bool is_domain = false;
+  bool is_textual = false;  // of a scalar: its values may hold characters beyond ASCII
+  std::vector<Type> parts;  // the fields, or the one type of the elements or bounds
+  std::string field;        // its name in the composite that it is a part of
 
   // The same for types whose values encode alike, such as "int8" or "xml[]".
   std::string encoding() const;
@@ -27,6 +29,8 @@ struct Type {
   std::string layout() const;
   bool holds(const std::string& wanted_scalar) const;
   bool holds_object_names() const;
+  bool holds_text() const;
+  bool has_domain_inside() const;
   // An expression for `value` whose text reads back as the same value.
   std::string exact_text(const std::string& value) const;
 };

@@ -69,7 +69,7 @@ class Diff {
     std::string reading = compare(databases_, pair, options_, [&](const Differences& differences) {
       if (live) return batches.push_back(spool_.write(differences));
       tally.add(differences);
-      show(pair, differences);
+      show(pair, differences, /*as_compared=*/true);
     });
     if (batches.empty()) return conclude(pair, tally, reading);
     undecided_.push_back({pair, std::move(reading), std::move(batches)});
@@ -79,17 +79,21 @@ class Diff {
     Tally tally;
     for (const Spool::Batch batch : table.batches) {
       show(table.pair,
-           recheck(databases_, table.pair, spool_.read(batch), options_.wait_seconds, tally).drift);
+           recheck(databases_, table.pair, spool_.read(batch), options_.wait_seconds, tally).drift,
+           /*as_compared=*/false);
     }
     conclude(table.pair, tally, table.reading);
   }
 
-  void show(const TablePair& pair, const Differences& differences) const {
+  // `as_compared` says that the snapshots of the comparison still hold.
+  void show(const TablePair& pair, const Differences& differences, bool as_compared) const {
     Report report(pair, options_.json);
     if (options_.values) {
       RowReader(databases_, pair)
-          .read(differences, /*with_values=*/true,
-                [&](size_t i, const Both<Row>& rows) { report.add(differences[i], &rows); });
+          .read(differences, /*with_values=*/true, [&](size_t i, const Both<Row>& rows) {
+            if (as_compared) check_found(pair, differences[i], rows);
+            report.add(differences[i], &rows);
+          });
     } else {
       for (const Difference& difference : differences) report.add(difference);
     }

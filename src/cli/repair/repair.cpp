@@ -256,10 +256,7 @@ class Repair {
                           {{"key", display(difference.key)}, {"side", label_of(side)}}));
       }
     }
-    if (kind_of_difference(rows) != difference.kind) {
-      refuse(pair,
-             "row " + display(difference.key) + " cannot be found again by the text of its key");
-    }
+    check_found(pair, difference, rows);
   }
 
   int64_t report(const std::vector<TableChanges*>& tables) const {

@@ -1,0 +1,1 @@
+\i fingerprint/30_command.sql

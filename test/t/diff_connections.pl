@@ -1,0 +1,89 @@
+# The command respects the servers' settings and versions, and leaves a pooler's sessions as they were.
+use strict;
+use warnings;
+
+use DiffTest;
+use HellpkTest;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes 'sleep';
+
+my $node = two_databases();
+on_both(q{CREATE TABLE item (id int PRIMARY KEY, at timestamptz); INSERT INTO item VALUES (1, '2020-01-02 00:00+00')});
+on_target(q{UPDATE item SET at = NULL; ALTER DATABASE copy SET statement_timeout = '1s'});
+fails_with([ diff('item', '--where', 'pg_sleep(2 * (at IS NULL)::int) IS NOT NULL') ],
+    qr/TARGET: .*statement timeout\nHINT: Raise statement_timeout/, 'statement_timeout holds');
+on_target('ALTER DATABASE copy RESET statement_timeout');
+
+my $version = on_target(q{SELECT extversion FROM pg_extension WHERE extname = 'hellpk'});
+sub claim_version { return on_target("UPDATE pg_extension SET extversion = '$_[0]' WHERE extname = 'hellpk'") }
+for ([ '0.0.9', qr/Run ALTER EXTENSION hellpk UPDATE/ ], [ '99.0.0', qr/Install a newer hellpk command/ ]) {
+    my ($claimed, $hint) = @$_;
+    claim_version($claimed);
+    fails_with([ diff('item') ], qr/TARGET: .* is version $claimed .*\nHINT: $hint/, "diff refuses version $claimed");
+    fails_with([ run_program('hellpk', 'repack', $node->connstr('copy')) ], $hint, 'and so does repack');
+}
+claim_version($version);
+
+# A search path need not be valid SQL.
+on_target(q{
+    SELECT set_config('search_path', 'a;b, "c,""d", PUBLIC', false);
+    ALTER DATABASE copy SET search_path FROM CURRENT;
+    CREATE FUNCTION is_one(int) RETURNS boolean RETURN $1 = 1});
+on_source(q{CREATE FUNCTION is_one(int) RETURNS boolean RETURN $1 = 1});
+lists([ 'item', '--where', 'is_one(id)' ], "changed public.item 1\n", 'an odd search path');
+
+my $program = '/usr/sbin/pgbouncer';
+SKIP: {
+    skip 'PgBouncer is not installed', 1 unless -x $program;
+    my ($host, $port, $user) = ($node->host, $node->port, on_source('SELECT current_user'));
+    my $pool_port = PostgreSQL::Test::Cluster::get_free_port();
+    my $ini       = $node->basedir . '/pgbouncer.ini';
+    my $configure = sub {
+        unlink $ini;
+        append_to_file($ini, <<"END");
+[databases]
+source = host=$host port=$port user=$user dbname=postgres
+target = host=$host port=$port user=$user dbname=$_[0]
+[pgbouncer]
+pool_mode = transaction
+unix_socket_dir = $host
+listen_port = $pool_port
+auth_type = any
+END
+    };
+    $configure->('copy');
+    my $pooler = IPC::Run::start([ $program, '--quiet', $ini ]);
+    END { local $?; $pooler->kill_kill if $pooler }
+    my @pools = map {"host=$host port=$pool_port dbname=$_"} qw(source target);
+    my $psql  = sub { (run_program('psql', '-XAtc', $_[1], $_[0]))[1] };
+    for (1 .. 300) { $psql->($pools[0], 'SELECT 1') ? last : sleep 0.1 }
+
+    my $settings = sub {
+        my $query = q{SELECT name, setting FROM pg_settings WHERE name !~ '^application_name|[.]' ORDER BY 1};
+        return [ map { split /\n/, $psql->($_, $query) } @pools ];
+    };
+    my $before = $settings->();
+    ok(grep({ $_ eq 'row_security|on' } @$before), 'the pooler answers');
+    is_deeply([ (run_program('hellpk', 'diff', @pools, 'item', '--values', '--where', 'is_one(id)'))[ 0, 1 ] ],
+        [ 1, qq{changed public.item 1\n  at: SOURCE "2020-01-02 00:00:00+00" TARGET NULL\n} ], 'diff works through it');
+    fails_with([ run_program('hellpk', 'diff', @pools, '1 2', 'item') ], qr/invalid name.*1 changed/s, 'also after an error');
+    is_deeply($settings->(), $before, 'and leaves no setting behind');
+    is((run_program('hellpk', 'repair', @pools, 'item', '--apply'))[0], 0, 'repair works through it');
+    is_deeply($settings->(), $before, 'and leaves none either');
+
+    on_source('CREATE DATABASE decoy; ALTER DATABASE decoy SET search_path = public');
+    $node->safe_psql('decoy', 'CREATE EXTENSION hellpk; CREATE TABLE item (id int PRIMARY KEY, at timestamptz)');
+    my $release = open_transaction('source', 'LOCK pg_subscription');
+    my $err     = '';
+    my $run     = IPC::Run::start([ 'hellpk', 'diff', @pools, 'item' ], '<', \undef, '>&', \$err);
+    wait_until('source', q{count(*) = 2 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'pg_subscription'});
+    $configure->('decoy');
+    $pooler->signal('HUP');
+    for (1 .. 300) { $psql->($pools[1], 'SELECT current_database()') eq "decoy\n" ? last : sleep 0.1 }
+    $release->('COMMIT');
+    $run->finish;
+    like($err, qr/TARGET: the connection has led to another server or database/, 'a pooler that switches is noticed');
+}
+
+done_testing();
