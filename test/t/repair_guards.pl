@@ -91,6 +91,48 @@ my ($status, $settings) = run_script('copy', $script . q{SELECT count(*) FROM pg
 is($status . on_target("TABLE $odd ORDER BY 1"), '0' . on_source("TABLE $odd ORDER BY 1"), 'and the script still works');
 is($settings, "0\n", 'and leaves no setting in its session');
 
+# Replication hands a SQL_ASCII subscriber the publisher's bytes.
+for ([qw(latin LATIN1)], [qw(ascii SQL_ASCII)]) {
+    $node->safe_psql('postgres', "CREATE DATABASE $_->[0] ENCODING $_->[1] LOCALE 'C' TEMPLATE template0");
+    $node->safe_psql($_->[0], q{
+        CREATE EXTENSION hellpk;
+        CREATE TABLE word (id text PRIMARY KEY, v text);
+        INSERT INTO word VALUES (E'\xe9', E'caf\xe9'), (E'\xe8', E'\xe0\x9b')});
+}
+my $bytes = q{SELECT string_agg(encode(convert_to(id || v, getdatabaseencoding()), 'hex'), ' ' ORDER BY id) FROM word};
+for my $sides ([qw(latin ascii)], [qw(ascii latin)]) {
+    use_databases(map { [ $node, $_ ] } @$sides);
+    for my $apply (1, 0) {
+        on_target(q{DELETE FROM word; INSERT INTO word VALUES (E'\xe9', 'drift')});
+        ($status, $script, $err) = repair('word', $apply ? '--apply' : ());
+        ($status, undef, $err) = run_script($sides->[1], $script) unless $apply;
+        is("$status " . on_target($bytes), '0 e8e09b e9636166e9', "from $sides->[0] to $sides->[1], apply = $apply") or diag $err;
+    }
+    on_target(q{DELETE FROM word; INSERT INTO word VALUES (E'\xe9', E'caf\xe9'), (E'\xe8', E'\xe0\x9b')});
+}
+
+# Look-alikes that the owner of TARGET plants once the script is printed, on a path that prefers them.
+use_databases([ $node, 'postgres' ], [ $node, 'let' ]);
+$node->safe_psql('postgres', 'CREATE ROLE landlord LOGIN; CREATE DATABASE let OWNER landlord');
+on_target('CREATE EXTENSION hellpk');
+on_both(q{
+    CREATE TABLE seat (id int PRIMARY KEY, n int2 NOT NULL UNIQUE, name varchar(20) NOT NULL UNIQUE,
+                       day date NOT NULL UNIQUE, token uuid NOT NULL UNIQUE, blob bytea NOT NULL UNIQUE)});
+my $seats = q{
+    SET search_path = pg_catalog; TRUNCATE public.seat;
+    INSERT INTO public.seat SELECT i, j, j, date '2020-01-01' + j, md5(j::text)::uuid, int4send(j)
+    FROM generate_series(SHIFT, 3 + SHIFT) i, mod(i + SHIFT, 4) j};
+on_source($seats =~ s/SHIFT/0/gr);
+on_target($seats =~ s/SHIFT/1/gr);
+$script = (repair(qw(seat --delete)))[1];
+$node->safe_psql('let', PostgreSQL::Test::Utils::slurp_file('test/look_alikes/plant.sql'), extra_params => [qw(-U landlord)]);
+on_target('ALTER DATABASE let SET search_path = public, pg_catalog');
+($status, undef, $err) = run_script('let', $script);
+is($status, 0, 'a script runs no look-alike') or diag $err;
+on_target($seats =~ s/SHIFT/1/gr);
+($status, undef, $err) = repair(qw(seat --apply --delete));
+is($status . on_target('TABLE seat ORDER BY id'), '0' . on_source('TABLE seat ORDER BY id'), 'nor does --apply') or diag $err;
+
 # Once the command has connected, the first of TARGET's two hosts comes up.
 use_databases([ $node, 'postgres' ], [ $node, 'copy' ]);
 my $spare = start_node('spare');

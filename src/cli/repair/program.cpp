@@ -34,13 +34,6 @@ BEGIN
     RAISE 'track_counts is off, so changes by cascades and triggers would go unnoticed';
   END IF;
 {complete}  {lock};
-  -- The values have been read. Triggers and checks get the settings of an ordinary session.
-  SET LOCAL TimeZone TO DEFAULT;
-  SET LOCAL DateStyle TO DEFAULT;
-  SET LOCAL IntervalStyle TO DEFAULT;
-  SET LOCAL extra_float_digits TO DEFAULT;
-  SET LOCAL bytea_output TO DEFAULT;
-  SET LOCAL lc_monetary TO DEFAULT;
   CREATE TEMP TABLE hellpk_ledger (relation oid, touched bigint, gained bigint) ON COMMIT DROP;
   CREATE TEMP TABLE hellpk_files ON COMMIT DROP AS
     SELECT oid AS relation, relnamespace, relname, relkind, relfilenode FROM pg_class
@@ -49,10 +42,18 @@ BEGIN
 
   -- The rows are still as they were compared.
 {before}
+  -- Triggers and checks get the settings of an ordinary session.
+  SET LOCAL TimeZone TO DEFAULT;
+  SET LOCAL DateStyle TO DEFAULT;
+  SET LOCAL IntervalStyle TO DEFAULT;
+  SET LOCAL extra_float_digits TO DEFAULT;
+  SET LOCAL bytea_output TO DEFAULT;
+  SET LOCAL lc_monetary TO DEFAULT;
 {changes}
   SET CONSTRAINTS ALL IMMEDIATE;
 {undo}
-  -- They now match SOURCE.
+  -- They now match SOURCE. A digest may go by a value's text.
+{pinned}  PERFORM set_config('search_path', usual_path, true);
 {after}
   -- No other row has changed.
   SET LOCAL search_path = pg_catalog, pg_temp;
@@ -247,6 +248,7 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
                               "Run hellpk repair again.")},
        {"changes", make + changes_block(target, ordered)},
        {"undo", undo},
+       {"pinned", pinned_settings("  SET LOCAL")},
        {"after",
         none_foreign + checks(ordered, "after", "row % of % would still differ after the repair",
                               "A trigger, a generated column or a narrower type changes it. Leave "

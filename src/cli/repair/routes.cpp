@@ -33,6 +33,7 @@ constexpr const char* kOutletQuery = R"(
 
 Routes::Routes(const Databases& databases, const std::vector<std::string>& ignored_origins)
     : databases_(databases) {
+  for (const Side side : kSides) databases[side].pin_search_path();
   for (const Side side : kSides) databases[side].send(kStateQuery, {array_text(ignored_origins)});
   const Both<Result> state = databases.receive();
   for (const Side side : kSides) other_origin_[side] = state[side].optional_text(0, 1);
