@@ -67,7 +67,7 @@ END
     ok(grep({ $_ eq 'row_security|on' } @$before), 'the pooler answers');
     is_deeply([ (run_program('hellpk', 'diff', @pools, 'item', '--values', '--where', 'is_one(id)'))[ 0, 1 ] ],
         [ 1, qq{changed public.item 1\n  at: SOURCE "2020-01-02 00:00:00+00" TARGET NULL\n} ], 'diff works through it');
-    fails_with([ run_program('hellpk', 'diff', @pools, '1 2', 'item') ], qr/invalid name.*1 changed/s, 'also after an error');
+    fails_with([ run_program('hellpk', 'diff', @pools, 'a.b.c.d', 'item') ], qr/too many dotted names.*1 changed/s, 'also after an error');
     is_deeply($settings->(), $before, 'and leaves no setting behind');
     is((run_program('hellpk', 'repair', @pools, 'item', '--apply'))[0], 0, 'repair works through it');
     is_deeply($settings->(), $before, 'and leaves none either');

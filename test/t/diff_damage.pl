@@ -68,7 +68,7 @@ on_target(q{ALTER SYSTEM RESET enable_indexscan; ALTER SYSTEM RESET enable_bitma
 wait_until('target', q{current_setting('enable_indexscan') = 'on'});
 $release->('COMMIT');
 fails_with([ finish_hellpk($run) ], $damaged, 'nor is one that seems to vanish when the plan changes');
-on_target('DROP SUBSCRIPTION sub');
+on_target('DROP SUBSCRIPTION sub; DROP TABLE word');
 
 on_source(q{
     CREATE TABLE big (id int PRIMARY KEY);
