@@ -12,7 +12,7 @@ on_both(q{
     CREATE TYPE pair AS (a int, b text);
     CREATE TYPE page AS (body xml);
     CREATE FUNCTION vet(int) RETURNS boolean LANGUAGE plpgsql AS
-      $$BEGIN IF current_setting('application_name') = 'hellpk' THEN RAISE 'a trap ran'; END IF; RETURN true; END$$;
+      $$BEGIN IF current_query() !~ '^ *INSERT' THEN RAISE 'a trap ran'; END IF; RETURN true; END$$;
     CREATE DOMAIN vetted AS int CHECK (vet(VALUE));
     CREATE TABLE plain (id int PRIMARY KEY, note text);
     CREATE TABLE paired (k pair PRIMARY KEY, pages page[]);
