@@ -4,7 +4,7 @@
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
 #include "pg/attach/registry.h"
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 extern "C" {
 #include <miscadmin.h>

@@ -1,16 +1,15 @@
-#include <initializer_list>
-
 #include "pg/attach/attachment.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
+#include "pg/base/own_objects.h"
+#include "pg/base/relation_cache.h"
 #include "pg/key/generate.h"
+#include "pg/module.h"
 
 extern "C" {
-#include <access/genam.h>
 #include <access/htup_details.h>
 #include <access/reloptions.h>
-#include <access/stratnum.h>
-#include <access/table.h>
 #include <access/xact.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_constraint.h>
@@ -21,8 +20,6 @@ extern "C" {
 #include <optimizer/optimizer.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
-#include <utils/hsearch.h>
-#include <utils/inval.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/snapmgr.h>
@@ -43,29 +40,21 @@ PGFunction address_of(Oid function) {
   return info.fn_addr;
 }
 
-KeyCatalog look_up_catalog(Oid schema) {
-  const auto function = [&](const char* name, std::initializer_list<Oid> arguments) {
-    const Oid found = GetSysCacheOid3(
-        PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
-        PointerGetDatum(buildoidvector(arguments.begin(), arguments.size())), schema);
-    if (!OidIsValid(found)) elog(ERROR, "function %s of extension hellpk is missing", name);
-    return found;
-  };
-  const Oid type =
-      GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hellpk"), schema);
+KeyCatalog look_up_catalog() {
+  const Oid type = own_objects().key_type;
   const Oid family = get_opclass_family(GetDefaultOpClass(type, BTREE_AM_OID));
   return {type,
           family,
           get_opfamily_member(family, type, type, BTGreaterEqualStrategyNumber),
           get_opfamily_member(family, type, type, BTLessEqualStrategyNumber),
-          function("hellpk_from_key", {INT8OID, INT4OID}),
-          function("hellpk_from_key", {UUIDOID, INT4OID}),
-          function("hellpk_from_key", {TEXTOID, INT4OID}),
-          function("_hellpk_before_insert", {}),
-          function("_hellpk_first_child", {type}),
-          function("_hellpk_last_child", {type}),
-          function("_hellpk_first_in_family", {type}),
-          function("_hellpk_last_in_family", {type})};
+          own_function("hellpk_from_key", {INT8OID, INT4OID}),
+          own_function("hellpk_from_key", {UUIDOID, INT4OID}),
+          own_function("hellpk_from_key", {TEXTOID, INT4OID}),
+          own_function("_hellpk_before_insert", {}),
+          own_function("_hellpk_first_child", {type}),
+          own_function("_hellpk_last_child", {type}),
+          own_function("_hellpk_first_in_family", {type}),
+          own_function("_hellpk_last_in_family", {type})};
 }
 
 // The column that an argument is, through casts that keep its value.
@@ -118,9 +107,8 @@ bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) 
 
 Guarantee guarantee_in(HeapTuple row) {
   const TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
-  return {row->t_tableOid == ConstraintRelationId
-              ? reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->oid
-              : InvalidOid,
+  return {row->t_tableOid == ConstraintRelationId ? fields_of<Form_pg_constraint>(row)->oid
+                                                  : InvalidOid,
           writer,
           TransactionIdIsCurrentTransactionId(writer) ? HeapTupleHeaderGetCmin(row->t_data)
                                                       : InvalidCommandId};
@@ -130,14 +118,14 @@ Guarantee guarantee_in(HeapTuple row) {
 void read_validity(Relation table, HeapTuple constraint, Link& link) {
   HeapTuple not_null = validated_not_null(table, link.key);
   // One that is not enforced is never marked validated.
-  link.holds = reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint))->convalidated &&
-               not_null != nullptr && table->rd_rel->relkind == RELKIND_RELATION;
+  link.holds = fields_of<Form_pg_constraint>(constraint)->convalidated && not_null != nullptr &&
+               table->rd_rel->relkind == RELKIND_RELATION;
   if (link.holds) link.guarantees = {guarantee_in(constraint), guarantee_in(not_null)};
 }
 
-void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Attachment& result) {
+void read_check(Relation table, HeapTuple constraint, Attachment& result) {
   bool is_null = false;
-  const Datum stored = heap_getattr(constraint, Anum_pg_constraint_conbin, descriptor, &is_null);
+  const Datum stored = SysCacheGetAttr(CONSTROID, constraint, Anum_pg_constraint_conbin, &is_null);
   auto* check = static_cast<FuncExpr*>(stringToNode(TextDatumGetCString(stored)));
   if (!IsA(check, FuncExpr)) return;
   const PGFunction address = address_of(check->funcid);
@@ -145,7 +133,7 @@ void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Atta
       address != hellpk_stamped_by) {
     return;
   }
-  result.catalog = look_up_catalog(get_func_namespace(check->funcid));
+  if (!OidIsValid(result.catalog.type)) result.catalog = look_up_catalog();
   const List* arguments = arguments_of(check);
   const Var* key = column_in(linitial(arguments));
   if (key == nullptr || getBaseType(key->vartype) != result.catalog.type) return;
@@ -164,7 +152,7 @@ void read_check(Relation table, HeapTuple constraint, TupleDesc descriptor, Atta
   link.kinship = address == hellpk_check_parent ? Kinship::kParent : Kinship::kFamily;
   link.key = key->varattno;
   link.made_by_attach =
-      namestrcmp(&reinterpret_cast<Form_pg_constraint>(GETSTRUCT(constraint))->conname,
+      namestrcmp(&fields_of<Form_pg_constraint>(constraint)->conname,
                  link.kinship == Kinship::kParent ? "hellpk_parent" : "hellpk_family") == 0;
   // The last two places are kept for attach's own links.
   const size_t room = Attachment::kMostLinks - (link.made_by_attach ? 0 : 2);
@@ -178,7 +166,7 @@ Oid find_key_index(Relation table, AttrNumber key, const KeyCatalog& catalog) {
   foreach (cell, RelationGetIndexList(table)) {
     HeapTuple row = SearchSysCache1(INDEXRELID, lfirst_oid(cell));
     if (!HeapTupleIsValid(row)) continue;
-    const auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
+    const auto* index = fields_of<Form_pg_index>(row);
     const bool fits =
         index->indisvalid && index->indkey.values[0] == key &&
         heap_attisnull(row, Anum_pg_index_indpred, nullptr) &&
@@ -220,44 +208,18 @@ int find_fillfactor(Relation table, const KeyCatalog& catalog) {
 
 Attachment read_attachment(Relation table) {
   Attachment result{};
-  ScanKeyData of_table;
-  ScanKeyInit(&of_table, Anum_pg_constraint_conrelid, BTEqualStrategyNumber, F_OIDEQ,
-              RelationGetRelid(table));
-  Relation constraints = table_open(ConstraintRelationId, AccessShareLock);
-  SysScanDesc scan =
-      systable_beginscan(constraints, ConstraintRelidTypidNameIndexId, true, nullptr, 1, &of_table);
-  while (HeapTuple row = systable_getnext(scan)) {
-    if (reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->contype == CONSTRAINT_CHECK) {
-      read_check(table, row, RelationGetDescr(constraints), result);
-    }
-  }
-  systable_endscan(scan);
-  table_close(constraints, AccessShareLock);
+  scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid,
+               RelationGetRelid(table), [&](HeapTuple row) {
+                 if (fields_of<Form_pg_constraint>(row)->contype == CONSTRAINT_CHECK) {
+                   read_check(table, row, result);
+                 }
+               });
 
   if (const Link* parent = result.attached_link(Kinship::kParent)) {
     result.key_index = find_key_index(table, parent->key, result.catalog);
   }
   result.fillfactor = find_fillfactor(table, result.catalog);
   return result;
-}
-
-struct CacheEntry {
-  Oid table;
-  Attachment attachment;
-};
-
-HTAB* cache = nullptr;
-uint64 invalidations = 0;
-
-void forget(Datum, Oid table) {
-  ++invalidations;
-  if (OidIsValid(table)) {
-    hash_search(cache, &table, HASH_REMOVE, nullptr);
-    return;
-  }
-  HASH_SEQ_STATUS entries;
-  hash_seq_init(&entries, cache);
-  while (void* entry = hash_seq_search(&entries)) hash_search(cache, entry, HASH_REMOVE, nullptr);
 }
 
 // Replaces each transaction that every snapshot in the cluster sees, before its number can wrap.
@@ -274,25 +236,13 @@ void freeze_settled(Relation table, Attachment& attachment) {
 
 }  // namespace
 
+void install_attachment_cache() { RelationCache<Attachment>::install(); }
+
 Attachment attachment_of(Relation table) {
-  if (cache == nullptr) {
-    HASHCTL layout{};
-    layout.keysize = sizeof(Oid);
-    layout.entrysize = sizeof(CacheEntry);
-    cache = hash_create("hellpk attachments", 16, &layout, HASH_ELEM | HASH_BLOBS);
-    CacheRegisterRelcacheCallback(forget, 0);
-  }
-  const Oid id = RelationGetRelid(table);
-  auto* entry = static_cast<CacheEntry*>(hash_search(cache, &id, HASH_FIND, nullptr));
-  if (entry == nullptr) {
-    const uint64 before = invalidations;
-    const Attachment attachment = read_attachment(table);
-    if (invalidations != before) return attachment;
-    entry = static_cast<CacheEntry*>(hash_search(cache, &id, HASH_ENTER, nullptr));
-    entry->attachment = attachment;
-  }
-  freeze_settled(table, entry->attachment);
-  return entry->attachment;
+  Attachment& attachment = RelationCache<Attachment>::get(RelationGetRelid(table),
+                                                          [&] { return read_attachment(table); });
+  freeze_settled(table, attachment);
+  return attachment;
 }
 
 Key relative_key(Datum value, Oid foreign_type) {

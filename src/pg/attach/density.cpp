@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "pg/attach/attachment.h"
-#include "pg/common/privileges.h"
+#include "pg/base/privileges.h"
 
 extern "C" {
 #include <access/htup_details.h>

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <optimizer/restrictinfo.h>

@@ -8,9 +8,9 @@
 #include "pg/attach/proof.h"
 #include "pg/attach/range_list.h"
 #include "pg/attach/scatter.h"
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 
 extern "C" {
 #include <access/table.h>
@@ -206,14 +206,15 @@ void add_range_paths(PlannerInfo* root, RelOptInfo* rel, Index table_index, Rang
   if (next_hook != nullptr) next_hook(root, rel, table_index, entry);
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_range_paths() {
   DefineCustomBoolVariable("hellpk.enable_key_ranges",
                            "Lets the planner turn tests of a parent or family into key ranges.",
                            nullptr, &enable_key_ranges, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
                            nullptr, nullptr);
   next_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = add_range_paths;
-}};
+}
 
-}  // namespace
 }  // namespace hellpk::pg

@@ -1,13 +1,12 @@
 #include "pg/attach/proof.h"
 
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 
 extern "C" {
-#include <access/table.h>
 #include <access/xact.h>
 #include <executor/executor.h>
-#include <utils/fmgroids.h>
 #include <utils/inval.h>
 #include <utils/snapmgr.h>
 #include <utils/syscache.h>
@@ -50,28 +49,21 @@ void make_single_use(PlannerInfo* root) {
 // Whether the version of the guarantee's catalog row that the snapshot sees was in force too. A
 // row is also rewritten by changes that do not bear on it, such as SET STATISTICS or a rename.
 bool held_already(const Guarantee& guarantee, Oid table, AttrNumber key, Snapshot snapshot) {
-  const bool is_constraint = OidIsValid(guarantee.constraint);
-  ScanKeyData keys[2];
-  if (is_constraint) {
-    ScanKeyInit(&keys[0], Anum_pg_constraint_oid, BTEqualStrategyNumber, F_OIDEQ,
-                guarantee.constraint);
+  bool held = false;
+  if (OidIsValid(guarantee.constraint)) {
+    const auto read = [&](HeapTuple row) {
+      held = fields_of<Form_pg_constraint>(row)->convalidated;
+    };
+    scan_catalog(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid,
+                 guarantee.constraint, read, snapshot);
   } else {
-    ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ, table);
-    ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
-                Int16GetDatum(key));
+    const auto read = [&](HeapTuple row) {
+      const auto* column = fields_of<Form_pg_attribute>(row);
+      held |= column->attnum == key && column->attnotnull;
+    };
+    scan_catalog(AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, table,
+                 read, snapshot);
   }
-  Relation catalog =
-      table_open(is_constraint ? ConstraintRelationId : AttributeRelationId, AccessShareLock);
-  SysScanDesc scan =
-      systable_beginscan(catalog, is_constraint ? ConstraintOidIndexId : AttributeRelidNumIndexId,
-                         true, snapshot, is_constraint ? 1 : 2, keys);
-  HeapTuple row = systable_getnext(scan);
-  const bool held =
-      row != nullptr &&
-      (is_constraint ? reinterpret_cast<Form_pg_constraint>(GETSTRUCT(row))->convalidated
-                     : reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row))->attnotnull);
-  systable_endscan(scan);
-  table_close(catalog, AccessShareLock);
   return held;
 }
 
@@ -91,13 +83,13 @@ bool covers_query(const PlannerInfo* root, Oid table, AttrNumber key, const Guar
                                       held_already(guarantee, table, key, snapshot));
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_single_use_plans() {
   next_executor_start = ExecutorStart_hook;
   ExecutorStart_hook = start_executor;
   RegisterXactCallback(end_transaction, nullptr);
-}};
-
-}  // namespace
+}
 
 bool plan_may_rely_on(PlannerInfo* root, const RelOptInfo* rel, const Link& link) {
   if (!link.holds) return false;

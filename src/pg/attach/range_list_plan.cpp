@@ -1,5 +1,5 @@
 #include "pg/attach/range_list.h"
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 extern "C" {
 #include <catalog/pg_type.h>

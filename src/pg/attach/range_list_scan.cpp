@@ -6,8 +6,8 @@
 
 #include "pg/attach/range_list.h"
 #include "pg/attach/registry.h"
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 
 extern "C" {
 #include <access/relscan.h>
@@ -343,9 +343,9 @@ Node* create_state(CustomScan*) {
   return reinterpret_cast<Node*>(node);
 }
 
-const OnLoad on_load{[] { RegisterCustomScanMethods(&kRangeListScanMethods); }};
-
 }  // namespace
+
+void register_range_list_scan() { RegisterCustomScanMethods(&kRangeListScanMethods); }
 
 const CustomScanMethods kRangeListScanMethods{"Key Ranges", create_state};
 

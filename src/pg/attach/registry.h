@@ -1,7 +1,7 @@
 // State that the parts of one query share, where the server gives them no place for it.
 #pragma once
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 namespace hellpk::pg {
 

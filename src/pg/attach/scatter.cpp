@@ -4,7 +4,7 @@
 
 #include "pg/attach/scatter.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 
 namespace hellpk::pg {
 namespace {

@@ -1,7 +1,7 @@
 // How far a table's rows lie from the rows with neighbouring keys.
 #pragma once
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <nodes/pathnodes.h>

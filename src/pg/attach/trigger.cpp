@@ -2,10 +2,10 @@
 #include <optional>
 
 #include "pg/attach/attachment.h"
-#include "pg/attach/placement.h"
-#include "pg/common/allocate.h"
-#include "pg/common/privileges.h"
+#include "pg/base/allocate.h"
+#include "pg/base/privileges.h"
 #include "pg/key/generate.h"
+#include "pg/placement/placement.h"
 
 extern "C" {
 #include <access/htup_details.h>

@@ -1,6 +1,6 @@
 // range_fingerprint, digest_fingerprint and fingerprint_row_bytes.
+#include "pg/encoding/row_encoder.h"
 #include "pg/fingerprint/fingerprint_type.h"
-#include "pg/fingerprint/row_encoder.h"
 
 namespace hellpk::pg {
 namespace {

@@ -1,9 +1,9 @@
 // The SQL type hellpk_fingerprint.
 #include "pg/fingerprint/fingerprint_type.h"
 
-#include "pg/common/compat.h"
-#include "pg/common/guard.h"
-#include "pg/fingerprint/byte_buffer.h"
+#include "pg/base/byte_buffer.h"
+#include "pg/base/compat.h"
+#include "pg/base/guard.h"
 
 extern "C" {
 #include <libpq/pqformat.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/fingerprint/fingerprint.h"
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 namespace hellpk::pg {
 

@@ -3,10 +3,10 @@
 //
 // The hook runs once a table is known and before its output columns are chosen. It serves a
 // connection's first query too: reading the aggregate's initial state has loaded the library.
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
-#include "pg/fingerprint/own_objects.h"
-#include "pg/fingerprint/row_encoder.h"
+#include "pg/base/compat.h"
+#include "pg/base/own_objects.h"
+#include "pg/encoding/row_encoder.h"
+#include "pg/module.h"
 
 extern "C" {
 #include <access/relation.h>
@@ -29,7 +29,7 @@ bool fingerprints_whole_rows(const Aggref& call, const ScannedTable& table) {
   if (list_length(call.args) != 1 || call.aggdistinct != NIL || call.aggorder != NIL) return false;
   const auto* row = reinterpret_cast<Var*>(linitial_node(TargetEntry, call.args)->expr);
   return IsA(row, Var) && row->varattno == InvalidAttrNumber && row->varlevelsup == 0 &&
-         row->varno == table.range_table_index && is_range_fingerprint(call.aggfnoid);
+         row->varno == table.range_table_index && call.aggfnoid == own_objects().range_fingerprint;
 }
 
 void list_columns(Aggref& call, const ScannedTable& table) {
@@ -77,10 +77,11 @@ void on_relation_info(PlannerInfo* root, Oid oid, bool is_parent, RelOptInfo* re
   rewrite_calls(root->parse->havingQual, &table);
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_whole_row_rewrite() {
   next_hook = get_relation_info_hook;
   get_relation_info_hook = on_relation_info;
-}};
+}
 
-}  // namespace
 }  // namespace hellpk::pg

@@ -7,7 +7,7 @@
 
 #include "pg/key/datum.h"
 
-#include "pg/common/guard.h"
+#include "pg/base/guard.h"
 
 extern "C" {
 #include <utils/builtins.h>

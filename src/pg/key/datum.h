@@ -3,7 +3,7 @@
 
 #include "core/key/key.h"
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <datatype/timestamp.h>

@@ -1,7 +1,7 @@
 // Text and binary input and output.
 #include "core/key/text.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/key/datum.h"
 
 extern "C" {

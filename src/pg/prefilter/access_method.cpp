@@ -1,6 +1,6 @@
 #include "pg/prefilter/access_method.h"
 
-#include "pg/common/module.h"
+#include "pg/module.h"
 #include "pg/prefilter/key_hash.h"
 #include "pg/prefilter/reader.h"
 #include "pg/prefilter/settings.h"
@@ -73,12 +73,12 @@ void check_partitioned_index(ObjectAccessType access, Oid catalog, Oid object, i
   RelationClose(index);
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_index_check() {
   next_access_hook = object_access_hook;
   object_access_hook = check_partitioned_index;
-}};
-
-}  // namespace
+}
 
 bool is_prefilter(const IndexOptInfo* index) {
   return reinterpret_cast<void*>(index->amcostestimate) == reinterpret_cast<void*>(estimate_cost);

@@ -1,7 +1,7 @@
 // The access method's entry points. It stores and maintains filters; only the gate reads them.
 #pragma once
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <access/amapi.h>

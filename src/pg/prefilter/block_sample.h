@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <storage/bufmgr.h>

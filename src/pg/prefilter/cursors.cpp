@@ -6,9 +6,9 @@
 
 #include <string_view>
 
-#include "pg/common/allocate.h"
-#include "pg/common/callback.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/base/callback.h"
+#include "pg/module.h"
 #include "pg/prefilter/gate.h"
 
 extern "C" {
@@ -77,12 +77,12 @@ void start_executor(QueryDesc* query, int flags) {
   next_start_hook(query, flags);
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_cursor_check() {
   next_start_hook = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = start_executor;
-}};
-
-}  // namespace
+}
 
 bool starts_in_cursor() {
   return ActivePortal != nullptr && ActivePortal->visible && ActivePortal->name[0] != '\0';

@@ -1,7 +1,7 @@
 // The prefilter's SQL functions. Given a partitioned index, each acts on every leaf.
 
-#include "pg/common/compat.h"
-#include "pg/common/privileges.h"
+#include "pg/base/compat.h"
+#include "pg/base/privileges.h"
 #include "pg/prefilter/access_method.h"
 #include "pg/prefilter/key_hash.h"
 #include "pg/prefilter/loader.h"

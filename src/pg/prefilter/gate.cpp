@@ -5,9 +5,9 @@
 #include <array>
 
 #include "core/filter/backoff.h"
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 #include "pg/prefilter/cursors.h"
 #include "pg/prefilter/lookup_key.h"
 #include "pg/prefilter/settings.h"
@@ -402,9 +402,9 @@ Node* create_gate(CustomScan*) {
   return reinterpret_cast<Node*>(&gate->node);
 }
 
-const OnLoad on_load{[] { RegisterCustomScanMethods(&kGateMethods); }};
-
 }  // namespace
+
+void register_gate() { RegisterCustomScanMethods(&kGateMethods); }
 
 constinit const CustomScanMethods kGateMethods{kGateName, create_gate};
 

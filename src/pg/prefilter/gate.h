@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <nodes/extensible.h>

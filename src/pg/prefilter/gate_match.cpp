@@ -1,6 +1,6 @@
 #include "pg/prefilter/gate_match.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/prefilter/access_method.h"
 
 extern "C" {

@@ -1,6 +1,6 @@
 #include "pg/prefilter/heap_keys.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/prefilter/predicate.h"
 #include "pg/prefilter/reader.h"
 #include "pg/prefilter/writer.h"

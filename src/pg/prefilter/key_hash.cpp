@@ -1,27 +1,15 @@
 #include "pg/prefilter/key_hash.h"
+#include "pg/base/own_objects.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <catalog/pg_type.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
-#include <utils/syscache.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
-
-// The extension's own type has no fixed OID.
-bool is_hellpk(Oid type) {
-  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
-  if (!HeapTupleIsValid(tuple)) return false;
-  const auto* form = reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
-  const bool matches = form->typtype == TYPTYPE_BASE && form->typlen == 16 &&
-                       strcmp(NameStr(form->typname), "hellpk") == 0;
-  ReleaseSysCache(tuple);
-  return matches;
-}
 
 bool is_integer(KeyType type) { return type <= KeyType::kInt8; }
 
@@ -43,7 +31,7 @@ std::optional<KeyType> key_type_of(Oid type) {
     case BYTEAOID:
       return KeyType::kBytea;
     default:
-      return is_hellpk(type) ? std::optional(KeyType::kSixteenBytes) : std::nullopt;
+      return type == own_objects().key_type ? std::optional(KeyType::kSixteenBytes) : std::nullopt;
   }
 }
 

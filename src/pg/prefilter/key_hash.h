@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/filter/hash.h"
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <utils/relcache.h>

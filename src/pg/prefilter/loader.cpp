@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/prefilter/block_sample.h"
 #include "pg/prefilter/heap_keys.h"
 #include "pg/prefilter/writer.h"

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg::prefilter {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <access/generic_xlog.h>

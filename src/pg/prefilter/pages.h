@@ -6,8 +6,8 @@
 #include <span>
 
 #include "core/filter/directory.h"
-#include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/base/callback.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <storage/bufmgr.h>

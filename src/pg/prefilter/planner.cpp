@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 #include "pg/prefilter/gate.h"
 #include "pg/prefilter/gate_match.h"
 #include "pg/prefilter/key_spread.h"
@@ -257,13 +257,14 @@ void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry
   if (IS_PARTITIONED_REL(table)) hide_partitions(root, table);
 }
 
+}  // namespace
+
 // Not planner_hook: the library may be loaded only as the planner opens the first prefilter.
-const OnLoad on_load{[] {
+void install_planner_hooks() {
   next_pathlist_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = add_gates;
   next_upper_paths_hook = create_upper_paths_hook;
   create_upper_paths_hook = restore_partitions;
-}};
+}
 
-}  // namespace
 }  // namespace hellpk::pg::prefilter

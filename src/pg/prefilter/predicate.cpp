@@ -1,6 +1,7 @@
 #include "pg/prefilter/predicate.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -47,7 +48,7 @@ bool is_user_function(Oid function, void*) {
   if (function < FirstNormalObjectId) return false;
   HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
   if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for function %u", function);
-  const Oid language = reinterpret_cast<Form_pg_proc>(GETSTRUCT(tuple))->prolang;
+  const Oid language = fields_of<Form_pg_proc>(tuple)->prolang;
   ReleaseSysCache(tuple);
   return language != INTERNALlanguageId && language != ClanguageId;
 }

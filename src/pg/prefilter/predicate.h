@@ -1,7 +1,7 @@
 // What evaluating a partial index's predicate can do.
 #pragma once
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <utils/relcache.h>

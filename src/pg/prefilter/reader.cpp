@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/prefilter/memory.h"
 #include "pg/prefilter/settings.h"
 

@@ -1,7 +1,7 @@
 #include "pg/prefilter/settings.h"
 
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 
 extern "C" {
 #include <access/reloptions.h>
@@ -30,6 +30,16 @@ void replan_if_changed(bool value, void*) {
   if (value != enabled) ResetPlanCache();
 }
 
+relopt_parse_elt field(const char* name, relopt_type type, int offset) {
+  relopt_parse_elt element{};
+  element.optname = name;
+  element.opttype = type;
+  element.offset = offset;
+  return element;
+}
+
+}  // namespace
+
 void define_settings() {
   DefineCustomBoolVariable("hellpk.enable_prefilter", "Lets lookups consult prefilter indexes.",
                            nullptr, &enabled, true, PGC_USERSET, GUC_EXPLAIN, nullptr,
@@ -50,18 +60,6 @@ void define_settings() {
   add_bool_reloption(option_kind, "deferred", "Create the index empty, to be loaded in steps",
                      kDefaults.deferred, ShareUpdateExclusiveLock);
 }
-
-const OnLoad on_load{define_settings};
-
-relopt_parse_elt field(const char* name, relopt_type type, int offset) {
-  relopt_parse_elt element{};
-  element.optname = name;
-  element.opttype = type;
-  element.offset = offset;
-  return element;
-}
-
-}  // namespace
 
 const char* why_bypassed() {
   if (!enabled) return "hellpk.enable_prefilter is off";

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/filter/directory.h"
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <utils/relcache.h>

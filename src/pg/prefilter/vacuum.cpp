@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 #include "pg/prefilter/access_method.h"
 #include "pg/prefilter/block_sample.h"
 #include "pg/prefilter/loader.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/filter/batch.h"
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <storage/lmgr.h>

@@ -1,5 +1,7 @@
 #include "pg/reconcile/handle.h"
 
+#include "pg/module.h"
+
 extern "C" {
 #include <miscadmin.h>
 #include <utils/memutils.h>
@@ -22,13 +24,12 @@ Handle::Handle(MemoryContext context, ResourceOwner owner)
       opened_in_(GetCurrentSubTransactionId()),
       next_(std::exchange(first_handle, this)) {}
 
+void install_handle_cleanup() {
+  RegisterXactCallback(Handle::at_transaction_event, nullptr);
+  RegisterSubXactCallback(Handle::at_subtransaction_event, nullptr);
+}
+
 Handle& Handle::open() {
-  static bool callbacks_registered = false;
-  if (!callbacks_registered) {
-    RegisterXactCallback(at_transaction_event, nullptr);
-    RegisterSubXactCallback(at_subtransaction_event, nullptr);
-    callbacks_registered = true;
-  }
   MemoryContext context =
       AllocSetContextCreate(TopTransactionContext, "hellpk reconcile", ALLOCSET_DEFAULT_SIZES);
   return make_in<Handle>(context, context,

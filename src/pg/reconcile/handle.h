@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/reconcile/conversation.h"
-#include "pg/common/guard.h"
+#include "pg/base/guard.h"
 #include "pg/reconcile/server_workspace.h"
 #include "pg/reconcile/table_rows.h"
 
@@ -44,6 +44,7 @@ class Handle {
   Handle(MemoryContext context, ResourceOwner owner);
 
  private:
+  friend void install_handle_cleanup();
   static void at_transaction_event(XactEvent event, void*);
   static void at_subtransaction_event(SubXactEvent event, SubTransactionId ended, SubTransactionId,
                                       void*);

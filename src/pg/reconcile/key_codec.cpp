@@ -1,8 +1,9 @@
 #include "core/reconcile/key_format.h"
 
 // The core headers must come first.
-#include "pg/fingerprint/primary_key.h"
+#include "pg/base/own_objects.h"
 #include "pg/reconcile/key_codec.h"
+#include "pg/table/primary_key.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -17,10 +18,6 @@ namespace hellpk::pg::reconcile {
 namespace {
 
 bool is_plain_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-
-bool is_hellpk(Oid type) {
-  return bare_type_name(type) == "hellpk" && get_typlen(type) == UUID_LEN;
-}
 
 std::string_view bytes_of(Datum value) {
   const varlena* const plain = PG_DETOAST_DATUM_PACKED(value);
@@ -88,7 +85,7 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
         choose(Form::text, 't');
         break;
       default:
-        if (column.type == UUIDOID || is_hellpk(column.type)) {
+        if (column.type == UUIDOID || column.type == own_objects().key_type) {
           choose(Form::fixed, 'u');
         } else {
           choose(Form::printed, 't');

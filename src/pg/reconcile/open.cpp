@@ -1,9 +1,9 @@
 // reconcile_open and negentropy_open.
 #include "core/reconcile/native.h"
 #include "core/reconcile/negentropy.h"
-#include "pg/fingerprint/read_access.h"
 #include "pg/reconcile/handle.h"
 #include "pg/reconcile/sha256.h"
+#include "pg/table/read_access.h"
 
 extern "C" {
 #include <catalog/pg_type.h>

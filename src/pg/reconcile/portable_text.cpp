@@ -1,7 +1,7 @@
 #include <utility>
 
 // The standard headers must come first.
-#include "pg/fingerprint/scalar_encoding.h"
+#include "pg/encoding/scalar_encoding.h"
 #include "pg/reconcile/portable_text.h"
 
 extern "C" {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg::reconcile {
 

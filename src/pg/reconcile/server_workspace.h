@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/reconcile/workspace.h"
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 extern "C" {
 #include <storage/fd.h>

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "core/reconcile/item_store.h"
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <common/cryptohash.h>

@@ -1,10 +1,10 @@
 #include <xxhash.h>
 
 // The library headers must come first.
-#include "pg/fingerprint/table_query.h"
 #include "pg/reconcile/sha256.h"
 #include "pg/reconcile/table_rows.h"
 #include "pg/reconcile/tree_store.h"
+#include "pg/table/table_query.h"
 
 extern "C" {
 #include <access/relation.h>

@@ -3,7 +3,7 @@
 
 #include "core/reconcile/native_encoding.h"
 #include "core/reconcile/sorted_store.h"
-#include "pg/fingerprint/table_scan.h"
+#include "pg/encoding/table_scan.h"
 #include "pg/reconcile/key_codec.h"
 #include "pg/tree/reader.h"
 

@@ -1,17 +1,19 @@
 #include "pg/tree/bindings.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/fingerprint/own_objects.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
+#include "pg/base/own_objects.h"
 
 extern "C" {
 #include <catalog/pg_operator.h>
+#include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <miscadmin.h>
 #include <parser/parse_type.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
+#include <utils/lsyscache.h>
 }
 
 namespace hellpk::pg::tree {

@@ -7,7 +7,7 @@
 
 #include <span>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <catalog/objectaddress.h>

@@ -1,7 +1,7 @@
 #include "pg/tree/change_log.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/module.h"
 #include "pg/tree/format.h"
 #include "pg/tree/worker.h"
 
@@ -85,7 +85,7 @@ void drop_current_batch(TreeChanges& changes) {
 void write_current_batch(TreeChanges& changes) {
   const Batch* batch = current_batch(changes);
   // The extension may have been dropped since.
-  if (batch != nullptr && OidIsValid(installation().store)) {
+  if (batch != nullptr && OidIsValid(own_objects().tree_store)) {
     write_log_row(changes.table, log_slot, batch->keys.bytes());
   }
   drop_current_batch(changes);
@@ -176,12 +176,13 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part
   }
 }
 
-const OnLoad on_load{[] {
+}  // namespace
+
+void install_change_log() {
   RegisterXactCallback(on_transaction_event, nullptr);
   RegisterSubXactCallback(on_subtransaction_event, nullptr);
-}};
-
-}  // namespace
+  next_object_access_hook = std::exchange(object_access_hook, on_object_access);
+}
 
 void log_key(Oid table, uint32 signature, Bytes key) {
   TreeChanges& changes = changes_of(table);
@@ -212,11 +213,6 @@ void write_batches_for_refresh(Oid table) {
 }
 
 void watch_for_truncation(Oid table, const List* relations) {
-  // Hooked only now, because the server calls this hook for every function that any query uses.
-  static bool is_hooked = false;
-  if (!std::exchange(is_hooked, true)) {
-    next_object_access_hook = std::exchange(object_access_hook, on_object_access);
-  }
   TreeChanges& changes = changes_of(table);
   changes.watched =
       in_context(TopTransactionContext, [&] { return list_concat(changes.watched, relations); });

@@ -2,7 +2,7 @@
 // and writes them to the store in batches, at the latest as their transaction commits.
 #pragma once
 
-#include "pg/common/callback.h"
+#include "pg/base/callback.h"
 #include "pg/tree/stored_value.h"
 
 extern "C" {

@@ -1,7 +1,7 @@
 // The SQL functions that create, refresh and drop a tree.
-#include "pg/common/allocate.h"
-#include "pg/common/privileges.h"
-#include "pg/fingerprint/table_query.h"
+#include "pg/base/allocate.h"
+#include "pg/base/privileges.h"
+#include "pg/table/table_query.h"
 #include "pg/tree/change_log.h"
 #include "pg/tree/queries.h"
 #include "pg/tree/refresh.h"
@@ -243,7 +243,7 @@ HELLPK_FUNCTION(hellpk_tree_create) {
       psprintf("CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW "
                "EXECUTE FUNCTION %s._hellpk_tree_log(%s)",
                trigger_name, sql_name_of(table),
-               quote_identifier(get_namespace_name(installation().schema)), arguments));
+               quote_identifier(get_namespace_name(own_objects().schema)), arguments));
   enable_trigger(table);
   erase_abandoned_trees();
   return CStringGetTextDatum(name_of(build_now_or_after_commit(table, survey)));

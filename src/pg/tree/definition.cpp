@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "pg/common/compat.h"
-#include "pg/fingerprint/catalog_scan.h"
-#include "pg/fingerprint/row_encoder.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
+#include "pg/encoding/row_encoder.h"
 #include "pg/tree/store.h"
 
 extern "C" {
@@ -30,11 +30,11 @@ namespace hellpk::pg::tree {
 namespace {
 
 const FormData_pg_trigger& trigger_in(HeapTuple tuple) {
-  return *reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
+  return *fields_of<Form_pg_trigger>(tuple);
 }
 
 void scan_tree_triggers(Oid relation, Callback<void(HeapTuple)> visit) {
-  const Oid function = installation().trigger_function;
+  const Oid function = own_objects().tree_trigger;
   scan_catalog(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, relation,
                [&](HeapTuple tuple) {
                  if (trigger_in(tuple).tgfoid == function) visit(tuple);
@@ -187,7 +187,7 @@ class Surveyor {
     } else if (codec.form == Form::label) {
       scan_catalog(EnumRelationId, EnumTypIdLabelIndexId, Anum_pg_enum_enumtypid, codec.type,
                    [&](HeapTuple tuple) {
-                     const auto* label = reinterpret_cast<Form_pg_enum>(GETSTRUCT(tuple));
+                     const auto* label = fields_of<Form_pg_enum>(tuple);
                      note(label->oid);
                      note_text(NameStr(label->enumlabel));
                      note_version(tuple);
@@ -209,7 +209,7 @@ class Surveyor {
 
 const Trigger* find_tree_trigger(Relation table) {
   if (table->trigdesc == nullptr) return nullptr;
-  const Oid function = installation().trigger_function;
+  const Oid function = own_objects().tree_trigger;
   // Copied, because any catalog access may rebuild the relation's own.
   const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
   for (int i = 0; triggers != nullptr && i < triggers->numtriggers; ++i) {

@@ -1,6 +1,6 @@
 #include "pg/tree/format.h"
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 namespace hellpk::pg::tree {
 namespace {

@@ -1,6 +1,6 @@
 #include "pg/tree/key_layout.h"
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 
 extern "C" {
 #include <common/hashfn.h>

@@ -1,7 +1,7 @@
 // Stores and orders a table's primary keys.
 #pragma once
 
-#include "pg/fingerprint/primary_key.h"
+#include "pg/table/primary_key.h"
 #include "pg/tree/stored_value.h"
 
 extern "C" {

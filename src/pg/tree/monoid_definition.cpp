@@ -1,10 +1,11 @@
 #include "pg/tree/monoid_definition.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/fingerprint/own_objects.h"
-#include "pg/fingerprint/scalar_encoding.h"
-#include "pg/fingerprint/table_query.h"
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
+#include "pg/base/own_objects.h"
+#include "pg/encoding/scalar_encoding.h"
+#include "pg/table/table_query.h"
 #include "pg/tree/store.h"
 
 extern "C" {
@@ -12,6 +13,7 @@ extern "C" {
 #include <access/sysattr.h>
 #include <catalog/namespace.h>
 #include <catalog/pg_aggregate.h>
+#include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <executor/executor.h>
 #include <miscadmin.h>
@@ -48,7 +50,7 @@ bool calls_range_fingerprint(Node* raw) {
   char* name = nullptr;
   DeconstructQualifiedName(call->funcname, &schema, &name);
   return strcmp(name, "range_fingerprint") == 0 &&
-         (schema == nullptr || get_namespace_oid(schema, true) == installation().schema);
+         (schema == nullptr || get_namespace_oid(schema, true) == own_objects().schema);
 }
 
 // Any exact overload would beat our variadic aggregate, so its name is not looked up.
@@ -62,7 +64,7 @@ Node* transform_call(ParseState* parser, Node* raw) {
     arguments = lappend(arguments, argument);
   }
   parser->p_expr_kind = EXPR_KIND_SELECT_TARGET;
-  Aggref* call = make_fingerprint_call(parser, installation().schema, arguments, given->location);
+  Aggref* call = make_fingerprint_call(parser, arguments, given->location);
   call->aggfilter = reinterpret_cast<Expr*>(
       transformWhereClause(parser, given->agg_filter, EXPR_KIND_FILTER, "FILTER"));
   return as_node(call);
@@ -126,7 +128,7 @@ bool fingerprints_columns(const Aggref* call) {
   for (int i = 0; i < list_length(call->args); ++i) {
     if (!IsA(list_nth_node(TargetEntry, call->args, i)->expr, Var)) return false;
   }
-  return is_range_fingerprint(call->aggfnoid);
+  return call->aggfnoid == own_objects().range_fingerprint;
 }
 
 class Compiler {
@@ -137,7 +139,7 @@ class Compiler {
   void compile_support_functions(Monoid& monoid) {
     HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(call_->aggfnoid));
     if (tuple == nullptr) elog(ERROR, "cache lookup failed for aggregate %u", call_->aggfnoid);
-    const auto& entry = *reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(tuple));
+    const auto& entry = *fields_of<Form_pg_aggregate>(tuple);
     Oid inputs[FUNC_MAX_ARGS];
     const int count = get_aggregate_argtypes(call_, inputs);
     Oid state = resolve_aggregate_transtype(call_->aggfnoid, entry.aggtranstype, inputs, count);

@@ -1,8 +1,8 @@
 #include "pg/tree/monoids.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/privileges.h"
-#include "pg/fingerprint/scalar_encoding.h"
+#include "pg/base/allocate.h"
+#include "pg/base/privileges.h"
+#include "pg/encoding/scalar_encoding.h"
 
 extern "C" {
 #include <executor/executor.h>

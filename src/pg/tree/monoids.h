@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pg/common/callback.h"
+#include "pg/base/callback.h"
 #include "pg/tree/monoid_definition.h"
 
 namespace hellpk::pg::tree {

@@ -1,9 +1,9 @@
 // The SQL functions that read a tree.
 #include "pg/tree/queries.h"
 
-#include "pg/common/allocate.h"
-#include "pg/fingerprint/read_access.h"
-#include "pg/fingerprint/table_query.h"
+#include "pg/base/allocate.h"
+#include "pg/table/read_access.h"
+#include "pg/table/table_query.h"
 #include "pg/tree/tree.h"
 
 extern "C" {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "core/fingerprint/fingerprint.h"
-#include "pg/fingerprint/primary_key.h"
+#include "pg/table/primary_key.h"
 
 namespace hellpk::pg::tree {
 

@@ -1,7 +1,7 @@
 #include "pg/tree/reader.h"
 
-#include "pg/common/allocate.h"
-#include "pg/fingerprint/read_access.h"
+#include "pg/base/allocate.h"
+#include "pg/table/read_access.h"
 #include "pg/tree/leaf_cutter.h"
 
 extern "C" {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/fingerprint/fingerprint.h"
-#include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/base/callback.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <nodes/pg_list.h>

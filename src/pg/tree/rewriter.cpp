@@ -1,6 +1,6 @@
 #include "pg/tree/rewriter.h"
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 #include "pg/tree/leaf_cutter.h"
 
 extern "C" {

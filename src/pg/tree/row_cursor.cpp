@@ -1,7 +1,7 @@
 #include "pg/tree/row_cursor.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <access/nbtree.h>

@@ -1,8 +1,8 @@
 // Reads ranges of a table in key order, through the primary key of each partition.
 #pragma once
 
-#include "pg/common/callback.h"
-#include "pg/fingerprint/row_encoder.h"
+#include "pg/base/callback.h"
+#include "pg/encoding/row_encoder.h"
 #include "pg/tree/definition.h"
 
 extern "C" {

@@ -1,16 +1,19 @@
 #include "pg/tree/stamp.h"
 
-#include "pg/fingerprint/catalog_scan.h"
-#include "pg/fingerprint/own_objects.h"
+#include "pg/base/catalog.h"
+#include "pg/base/own_objects.h"
 
 extern "C" {
 #include <access/htup_details.h>
+#include <catalog/dependency.h>
 #include <catalog/pg_collation.h>
 #include <catalog/pg_database.h>
 #include <catalog/pg_extension.h>
+#include <catalog/pg_proc.h>
 #include <catalog/pg_type.h>
 #include <miscadmin.h>
 #include <utils/builtins.h>
+#include <utils/lsyscache.h>
 #include <utils/rel.h>
 #include <utils/syscache.h>
 #include <utils/typcache.h>
@@ -18,12 +21,6 @@ extern "C" {
 
 namespace hellpk::pg::tree {
 namespace {
-
-HeapTuple cached_row(int cache, Oid object) {
-  HeapTuple row = SearchSysCacheCopy1(cache, ObjectIdGetDatum(object));
-  if (row == nullptr) elog(ERROR, "cache lookup failed for object %u", object);
-  return row;
-}
 
 // What the library says now; empty if it has no versions.
 Bytes actual_version(PGFunction function, Oid object) {
@@ -103,19 +100,15 @@ void StampMaker::note_inner_collations(Oid type) {
 void StampMaker::note_extension_of(Oid catalog, Oid object) {
   if (object < FirstNormalObjectId) return;
   const Oid extension = getExtensionOfObject(catalog, object);
-  if (!OidIsValid(extension)) return;
+  if (!OidIsValid(extension) || extension == own_objects().extension) return;
   scan_catalog(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension,
-               [&](HeapTuple row) {
-                 const auto* entry = reinterpret_cast<Form_pg_extension>(GETSTRUCT(row));
-                 if (strcmp(NameStr(entry->extname), "hellpk") == 0) return;
-                 note_environment_row(ExtensionRelationId, row);
-               });
+               [&](HeapTuple row) { note_environment_row(ExtensionRelationId, row); });
 }
 
 void StampMaker::note_send_function(Oid type) {
   if (type < FirstNormalObjectId) return;
   HeapTuple row = cached_row(TYPEOID, type);
-  const Oid send = reinterpret_cast<Form_pg_type>(GETSTRUCT(row))->typsend;
+  const Oid send = fields_of<Form_pg_type>(row)->typsend;
   note_environment_row(TypeRelationId, row);
   note_extension_of(TypeRelationId, type);
   if (!OidIsValid(send)) return;

@@ -1,48 +1,19 @@
 #include "pg/tree/store.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/allocate.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <access/heapam.h>
 #include <access/xact.h>
-#include <catalog/pg_extension.h>
 #include <miscadmin.h>
-#include <utils/builtins.h>
 #include <utils/fmgroids.h>
-#include <utils/inval.h>
-#include <utils/lsyscache.h>
-#include <utils/syscache.h>
 }
 
 namespace hellpk::pg::tree {
 namespace {
 
 enum : AttrNumber { table_column = 1, slot_column, bytes_column };
-
-Installation known_installation;
-
-void forget_installation(Datum, Oid relation) {
-  if (!OidIsValid(relation) || relation == known_installation.store) known_installation = {};
-}
-
-const OnLoad on_load{[] { CacheRegisterRelcacheCallback(forget_installation, 0); }};
-
-Oid extension_schema() {
-  ScanKeyData key;
-  ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
-              CStringGetDatum("hellpk"));
-  Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
-  SysScanDesc scan = systable_beginscan(catalog, ExtensionNameIndexId, true, nullptr, 1, &key);
-  HeapTuple tuple = systable_getnext(scan);
-  const Oid schema = tuple != nullptr
-                         ? reinterpret_cast<Form_pg_extension>(GETSTRUCT(tuple))->extnamespace
-                         : InvalidOid;
-  systable_endscan(scan);
-  table_close(catalog, AccessShareLock);
-  return schema;
-}
 
 ScanKeyData table_key(StrategyNumber strategy, RegProcedure comparison, Oid table) {
   ScanKeyData key;
@@ -82,18 +53,8 @@ TransactionId writer_of(TupleTableSlot* row) {
 
 }  // namespace
 
-Installation installation() {
-  if (OidIsValid(known_installation.store)) return known_installation;
-  const Oid schema = extension_schema();
-  const Installation found{
-      schema, get_relname_relid("_hellpk_tree_store", schema),
-      GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("_hellpk_tree_log"),
-                      PointerGetDatum(buildoidvector(nullptr, 0)), ObjectIdGetDatum(schema))};
-  return known_installation = found;
-}
-
 Store::Store(Oid table, Snapshot snapshot, LOCKMODE lock)
-    : table_(table), snapshot_(snapshot), heap_(table_open(installation().store, lock)) {}
+    : table_(table), snapshot_(snapshot), heap_(table_open(own_objects().tree_store, lock)) {}
 
 void Store::close() {
   if (index_ != nullptr) {

@@ -1,7 +1,8 @@
 // The one relation that holds every tree of the database: rows of (table, slot, bytes).
 #pragma once
 
-#include "pg/common/callback.h"
+#include "pg/base/callback.h"
+#include "pg/base/own_objects.h"
 #include "pg/tree/stored_value.h"
 
 extern "C" {
@@ -14,15 +15,6 @@ extern "C" {
 }
 
 namespace hellpk::pg::tree {
-
-// The extension's own objects. All are InvalidOid where it is not installed.
-struct Installation {
-  Oid schema;
-  Oid store;
-  Oid trigger_function;
-};
-
-Installation installation();
 
 // Nodes take the slots from 1 up.
 inline constexpr int64 all_changed_slot = -2;  // any row here outdates the whole tree

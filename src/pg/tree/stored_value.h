@@ -2,7 +2,7 @@
 // and mean something in one database only.
 #pragma once
 
-#include "pg/fingerprint/byte_buffer.h"
+#include "pg/base/byte_buffer.h"
 
 namespace hellpk::pg::tree {
 

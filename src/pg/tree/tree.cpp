@@ -1,6 +1,6 @@
 #include "pg/tree/tree.h"
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
 #include "pg/tree/change_log.h"
 
 extern "C" {

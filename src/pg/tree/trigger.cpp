@@ -1,12 +1,11 @@
 // The row trigger that feeds a tree's change log.
-#include "pg/common/module.h"
+#include "pg/base/relation_cache.h"
+#include "pg/module.h"
 #include "pg/tree/change_log.h"
 #include "pg/tree/definition.h"
 
 extern "C" {
 #include <commands/trigger.h>
-#include <utils/hsearch.h>
-#include <utils/inval.h>
 #include <utils/rel.h>
 }
 
@@ -15,51 +14,28 @@ namespace {
 
 // What the trigger needs for a relation that holds rows, kept across statements.
 struct LoggedRelation {
-  Oid relation;
-  Oid trigger;  // InvalidOid once outdated
+  Oid trigger;
   Oid table;
   KeyLayout key;  // of no columns while there is no primary key
 };
 
-HTAB* logged_relations = nullptr;
-
-void outdate_logged_relation(Datum, Oid relation) {
-  if (logged_relations == nullptr) return;
-  if (OidIsValid(relation)) {
-    void* entry = hash_search(logged_relations, &relation, HASH_FIND, nullptr);
-    if (entry != nullptr) static_cast<LoggedRelation*>(entry)->trigger = InvalidOid;
-    return;
-  }
-  HASH_SEQ_STATUS entries;
-  hash_seq_init(&entries, logged_relations);
-  while (void* entry = hash_seq_search(&entries)) {
-    static_cast<LoggedRelation*>(entry)->trigger = InvalidOid;
-  }
-}
-
-const LoggedRelation& logged_relation(const TriggerData& call) {
-  if (logged_relations == nullptr) {
-    HASHCTL sizes{};
-    sizes.keysize = sizeof(Oid);
-    sizes.entrysize = sizeof(LoggedRelation);
-    logged_relations = hash_create("hellpk logged relations", 16, &sizes, HASH_ELEM | HASH_BLOBS);
-  }
-  const Oid relation = RelationGetRelid(call.tg_relation);
-  bool is_known = false;
-  auto& entry = *static_cast<LoggedRelation*>(
-      hash_search(logged_relations, &relation, HASH_ENTER, &is_known));
-  if (!is_known || entry.trigger != call.tg_trigger->tgoid) {
-    entry.trigger = InvalidOid;
+LoggedRelation logged_relation(const TriggerData& call) {
+  const Oid trigger = call.tg_trigger->tgoid;
+  const auto read = [&]() -> LoggedRelation {
     const Oid index = primary_key_index(call.tg_relation);
-    entry.key = OidIsValid(index) ? KeyLayout::of(call.tg_relation, index) : KeyLayout{};
-    entry.table = table_of_trigger(call.tg_trigger->tgoid);
-    entry.trigger = call.tg_trigger->tgoid;
-  }
-  return entry;
+    return {trigger, table_of_trigger(trigger),
+            OidIsValid(index) ? KeyLayout::of(call.tg_relation, index) : KeyLayout{}};
+  };
+  // ATTACH PARTITION can leave a relation with its parent's trigger beside its own.
+  const LoggedRelation& cached =
+      RelationCache<LoggedRelation>::get(RelationGetRelid(call.tg_relation), read);
+  if (cached.trigger == trigger) return cached;
+  RelationCache<LoggedRelation>::forget(RelationGetRelid(call.tg_relation));
+  return RelationCache<LoggedRelation>::get(RelationGetRelid(call.tg_relation), read);
 }
 
 void log_row_change(const TriggerData& call) {
-  const LoggedRelation& relation = logged_relation(call);
+  const LoggedRelation relation = logged_relation(call);
   if (relation.key.count == 0) return;
   ByteBuffer keys;
   relation.key.put(call.tg_trigslot, keys);
@@ -74,9 +50,10 @@ void log_row_change(const TriggerData& call) {
   }
 }
 
-const OnLoad on_load{[] { CacheRegisterRelcacheCallback(outdate_logged_relation, 0); }};
-
 }  // namespace
+
+void install_trigger_cache() { RelationCache<LoggedRelation>::install(); }
+
 }  // namespace hellpk::pg::tree
 
 HELLPK_FUNCTION(hellpk_tree_log) {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "pg/common/compat.h"
-#include "pg/common/module.h"
+#include "pg/base/compat.h"
+#include "pg/module.h"
 #include "pg/tree/refresh.h"
 
 extern "C" {
@@ -33,14 +33,6 @@ constexpr long retry_milliseconds = 200;
 constexpr long gather_milliseconds = 700;
 
 int refresh_interval = 2000;
-
-const OnLoad on_load{[] {
-  DefineCustomIntVariable("hellpk.tree_refresh_interval",
-                          "Changes to a table, on average, between background refreshes of its "
-                          "fingerprint tree.",
-                          "Zero turns background refreshes off.", &refresh_interval,
-                          refresh_interval, 0, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-}};
 
 struct Job {
   Oid database;
@@ -107,12 +99,12 @@ bool may_pass(const ErrorData& error) {
 
 // Autovacuum comes too seldom for a log that is emptied every second, and may be off.
 void vacuum_store() {
-  if (!OidIsValid(installation().store)) return;
+  if (!OidIsValid(own_objects().tree_store)) return;
   PortalContext = TopMemoryContext;
   MemoryContextSwitchTo(PortalContext);
   auto* statement = makeNode(VacuumStmt);
   statement->is_vacuumcmd = true;
-  statement->rels = lappend(NIL, makeVacuumRelation(nullptr, installation().store, NIL));
+  statement->rels = lappend(NIL, makeVacuumRelation(nullptr, own_objects().tree_store, NIL));
   for (const char* option : vacuum_options) {
     statement->options = lappend(statement->options, makeDefElem(pstrdup(option), nullptr, -1));
   }
@@ -141,7 +133,7 @@ void run(Oid table, bool is_due) {
     LockRelationOid(table, AccessShareLock);
     acquire(TreeLock::refresh, table, false, true);
     if (std::exchange(is_queued, false)) release_from_session(TreeLock::queue, table);
-    if (!OidIsValid(installation().store)) return;
+    if (!OidIsValid(own_objects().tree_store)) return;
     if (has_tree_trigger(table)) refresh(table, OnFailedTree::leave);
     erase_abandoned_trees();
   };
@@ -160,6 +152,14 @@ void run(Oid table, bool is_due) {
 }
 
 }  // namespace
+
+void define_settings() {
+  DefineCustomIntVariable("hellpk.tree_refresh_interval",
+                          "Changes to a table, on average, between background refreshes of its "
+                          "fingerprint tree.",
+                          "Zero turns background refreshes off.", &refresh_interval,
+                          refresh_interval, 0, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
+}
 
 // Sessions share no memory without preloading, so each change has an equal chance to be the one.
 void consider_background_refresh(Oid table, int64 changes, bool is_due) {

@@ -2,7 +2,7 @@
 // worker, which refreshes the tree and exits.
 #pragma once
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg::tree {
 

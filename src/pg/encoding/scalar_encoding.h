@@ -1,8 +1,8 @@
 // The encodings of single values that take more than a copy.
 #pragma once
 
-#include "pg/common/callback.h"
-#include "pg/fingerprint/byte_buffer.h"
+#include "pg/base/byte_buffer.h"
+#include "pg/base/callback.h"
 
 extern "C" {
 #include <mb/pg_wchar.h>

@@ -1,8 +1,8 @@
 // The privileges, locks and snapshot under which a table's rows are read.
 #pragma once
 
-#include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/base/callback.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg {
 

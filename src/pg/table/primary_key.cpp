@@ -1,7 +1,8 @@
-#include "pg/fingerprint/primary_key.h"
+#include "pg/table/primary_key.h"
 
-#include "pg/common/allocate.h"
-#include "pg/common/privileges.h"
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
+#include "pg/base/privileges.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -23,7 +24,7 @@ template <typename Read>
 auto read_index_entry(Oid index, const Read& read) {
   HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for index %u", index);
-  const auto result = read(*reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple)));
+  const auto result = read(*fields_of<Form_pg_index>(tuple));
   ReleaseSysCache(tuple);
   return result;
 }

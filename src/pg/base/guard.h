@@ -5,7 +5,7 @@
 #include <new>
 #include <type_traits>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg {
 

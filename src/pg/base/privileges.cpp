@@ -1,6 +1,6 @@
-#include "pg/common/privileges.h"
+#include "pg/base/privileges.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <catalog/objectaddress.h>

@@ -1,6 +1,7 @@
-#include "pg/fingerprint/scalar_encoding.h"
+#include "pg/encoding/scalar_encoding.h"
 
-#include "pg/common/allocate.h"
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -198,7 +199,7 @@ void encode_tsvector(Datum value, ByteBuffer& out) {
 void encode_label(Oid enum_value, ByteBuffer& out) {
   HeapTuple tuple = SearchSysCache1(ENUMOID, ObjectIdGetDatum(enum_value));
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for enum value %u", enum_value);
-  encode_c_string(NameStr(reinterpret_cast<Form_pg_enum>(GETSTRUCT(tuple))->enumlabel), out);
+  encode_c_string(NameStr(fields_of<Form_pg_enum>(tuple)->enumlabel), out);
   ReleaseSysCache(tuple);
 }
 

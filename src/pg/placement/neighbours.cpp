@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "pg/attach/neighbours.h"
+#include "pg/placement/neighbours.h"
 
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
 
 extern "C" {
 #include <access/genam.h>

@@ -1,9 +1,9 @@
-#include "pg/fingerprint/table_scan.h"
+#include "pg/encoding/table_scan.h"
 
-#include "pg/common/allocate.h"
-#include "pg/fingerprint/read_access.h"
-#include "pg/fingerprint/row_encoder.h"
-#include "pg/fingerprint/table_query.h"
+#include "pg/base/allocate.h"
+#include "pg/encoding/row_encoder.h"
+#include "pg/table/read_access.h"
+#include "pg/table/table_query.h"
 
 extern "C" {
 #include <access/table.h>

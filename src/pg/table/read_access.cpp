@@ -1,7 +1,7 @@
-#include "pg/fingerprint/read_access.h"
+#include "pg/table/read_access.h"
 
-#include "pg/common/privileges.h"
-#include "pg/fingerprint/catalog_scan.h"
+#include "pg/base/catalog.h"
+#include "pg/base/privileges.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -41,7 +41,7 @@ bool lock_and_compare(Oid oid, bool may_be_new) {
   bool had_children = false;
   bool is_intact = true;
   const auto compare_file = [&](HeapTuple tuple) {
-    const auto* then = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
+    const auto* then = fields_of<Form_pg_class>(tuple);
     is_known = true;
     had_children |= then->relhassubclass;
     is_intact &= then->relfilenode == file;
@@ -51,7 +51,7 @@ bool lock_and_compare(Oid oid, bool may_be_new) {
 
   const List* children = find_inheritance_children(oid, AccessShareLock);
   const auto find_child = [&](HeapTuple tuple) {
-    const auto* then = reinterpret_cast<Form_pg_inherits>(GETSTRUCT(tuple));
+    const auto* then = fields_of<Form_pg_inherits>(tuple);
     is_intact &= then->inhdetachpending || list_member_oid(children, then->inhrelid);
   };
   if (had_children) {

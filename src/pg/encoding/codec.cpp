@@ -1,10 +1,11 @@
 // Chooses how each type is encoded.
-#include "pg/fingerprint/codec.h"
+#include "pg/encoding/codec.h"
 
-#include "pg/common/allocate.h"
-#include "pg/fingerprint/own_objects.h"
-#include "pg/fingerprint/row_encoder.h"
-#include "pg/fingerprint/scalar_encoding.h"
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
+#include "pg/base/own_objects.h"
+#include "pg/encoding/row_encoder.h"
+#include "pg/encoding/scalar_encoding.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -100,14 +101,9 @@ std::optional<Form> form_of_built_in(Oid type) {
   }
 }
 
-// Its stored bytes are its binary output.
-bool is_hellpk_key(Oid type, const FormData_pg_type& entry) {
-  return strcmp(NameStr(entry.typname), "hellpk") == 0 && is_own_object(TypeRelationId, type);
-}
-
 Form form_of(Oid type, const FormData_pg_type& entry, const char* column) {
   if (const auto form = form_of_built_in(type)) return *form;
-  if (is_hellpk_key(type, entry)) return Form::raw;
+  if (type == own_objects().key_type) return Form::raw;  // it is stored as it is sent
   if (IsTrueArrayType(&entry)) return Form::array;
   if (entry.typtype == TYPTYPE_ENUM) return Form::label;
   if (entry.typtype == TYPTYPE_COMPOSITE) return Form::record;
@@ -135,7 +131,7 @@ Codec make_codec(Oid type, const char* column) {
   type = getBaseType(type);
   HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for type %u", type);
-  const auto& entry = *reinterpret_cast<Form_pg_type>(GETSTRUCT(tuple));
+  const auto& entry = *fields_of<Form_pg_type>(tuple);
 
   Codec codec{};
   codec.form = form_of(type, entry, column);

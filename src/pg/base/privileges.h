@@ -2,8 +2,8 @@
 // stranger cannot queue for a lock.
 #pragma once
 
-#include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/base/callback.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <utils/relcache.h>

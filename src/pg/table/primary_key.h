@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "pg/common/callback.h"
-#include "pg/common/server.h"
+#include "pg/base/callback.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <access/attnum.h>

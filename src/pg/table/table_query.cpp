@@ -1,8 +1,8 @@
-#include "pg/fingerprint/table_query.h"
+#include "pg/table/table_query.h"
 
-#include "pg/common/compat.h"
-#include "pg/common/guard.h"
-#include "pg/fingerprint/own_objects.h"
+#include "pg/base/compat.h"
+#include "pg/base/guard.h"
+#include "pg/base/own_objects.h"
 
 extern "C" {
 #include <access/table.h>
@@ -17,6 +17,7 @@ extern "C" {
 #include <parser/parser.h>
 #include <tcop/tcopprot.h>
 #include <utils/builtins.h>
+#include <utils/lsyscache.h>
 #include <utils/typcache.h>
 }
 
@@ -58,16 +59,9 @@ Node* parse_expression(const char* text) {
   return linitial_node(ResTarget, query->targetList)->val;
 }
 
-Aggref* make_fingerprint_call(ParseState* parser, Oid extension_schema, List* arguments,
-                              int location) {
-  const Oid any = ANYOID;
+Aggref* make_fingerprint_call(ParseState* parser, List* arguments, int location) {
   auto* call = makeNode(Aggref);
-  call->aggfnoid =
-      GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("range_fingerprint"),
-                      PointerGetDatum(buildoidvector(&any, 1)), ObjectIdGetDatum(extension_schema));
-  if (!is_own_object(ProcedureRelationId, call->aggfnoid)) {
-    elog(ERROR, "extension \"hellpk\" has lost its aggregate range_fingerprint");
-  }
+  call->aggfnoid = own_objects().range_fingerprint;
   call->aggtype = get_func_rettype(call->aggfnoid);
   call->aggkind = AGGKIND_NORMAL;
   call->aggsplit = AGGSPLIT_SIMPLE;
@@ -106,11 +100,11 @@ AttrNumber TableQuery::number_of(const char* column) const {
   return number;
 }
 
-Node* TableQuery::fingerprint_of_rows(Oid extension_schema) {
+Node* TableQuery::fingerprint_of_rows() {
   Var* row =
       makeWholeRowVar(linitial_node(RangeTblEntry, parser_->p_rtable), table_entry, 0, false);
   parser_->p_expr_kind = EXPR_KIND_SELECT_TARGET;
-  return as_node(make_fingerprint_call(parser_, extension_schema, lappend(NIL, row)));
+  return as_node(make_fingerprint_call(parser_, lappend(NIL, row)));
 }
 
 void TableQuery::select(Node* value) {

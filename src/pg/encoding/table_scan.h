@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/fingerprint/fingerprint.h"
-#include "pg/common/callback.h"
-#include "pg/fingerprint/primary_key.h"
+#include "pg/base/callback.h"
+#include "pg/table/primary_key.h"
 
 extern "C" {
 #include <nodes/pg_list.h>

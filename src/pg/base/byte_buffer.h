@@ -7,7 +7,7 @@
 
 #include "core/fingerprint/fingerprint.h"
 #include "core/fingerprint/varint.h"
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg {
 

@@ -1,10 +1,10 @@
-#include "pg/fingerprint/row_encoder.h"
+#include "pg/encoding/row_encoder.h"
 
 #include <bit>
 #include <cmath>
 
-#include "pg/common/allocate.h"
-#include "pg/fingerprint/scalar_encoding.h"
+#include "pg/base/allocate.h"
+#include "pg/encoding/scalar_encoding.h"
 
 extern "C" {
 #include <access/htup_details.h>

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "pg/fingerprint/byte_buffer.h"
+#include "pg/base/byte_buffer.h"
 
 extern "C" {
 #include <access/tupdesc.h>

@@ -1,12 +1,8 @@
 // table_fingerprint: from the table's tree, or else from its rows.
 #include "pg/fingerprint/fingerprint_type.h"
-#include "pg/fingerprint/read_access.h"
-#include "pg/fingerprint/table_query.h"
+#include "pg/table/read_access.h"
+#include "pg/table/table_query.h"
 #include "pg/tree/queries.h"
-
-extern "C" {
-#include <utils/lsyscache.h>
-}
 
 using namespace hellpk::pg;
 
@@ -21,7 +17,7 @@ HELLPK_FUNCTION(hellpk_table_fingerprint) {
       return;
     }
     TableQuery query(table);
-    query.select(query.fingerprint_of_rows(get_func_namespace(fcinfo->flinfo->fn_oid)));
+    query.select(query.fingerprint_of_rows());
     query.where_key_in(range);
     query.run(TableQuery::Workers::allowed,
               [&](TupleTableSlot* row) { result = as_fingerprint(row->tts_values[0]); });

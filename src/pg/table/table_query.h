@@ -2,8 +2,8 @@
 // operators and our functions by name, and whoever owns a schema decides what a name means there.
 #pragma once
 
-#include "pg/common/callback.h"
-#include "pg/fingerprint/primary_key.h"
+#include "pg/base/callback.h"
+#include "pg/table/primary_key.h"
 
 extern "C" {
 #include <executor/tuptable.h>
@@ -21,8 +21,7 @@ Node* as_node(T* node) {
 Node* parse_expression(const char* text);
 
 // A call of the range_fingerprint in the extension's schema, whatever overloads stand beside it.
-Aggref* make_fingerprint_call(ParseState* parser, Oid extension_schema, List* arguments,
-                              int location = -1);
+Aggref* make_fingerprint_call(ParseState* parser, List* arguments, int location = -1);
 
 class TableQuery {
  public:
@@ -33,7 +32,7 @@ class TableQuery {
   Node* column(AttrNumber number) const;
   // Raises an error if there is no such column.
   AttrNumber number_of(const char* column) const;
-  Node* fingerprint_of_rows(Oid extension_schema);
+  Node* fingerprint_of_rows();
 
   // Each appends a column to the result.
   void select(Node* value);

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "pg/attach/placement.h"
+#include "pg/placement/placement.h"
 
-#include "pg/attach/neighbours.h"
-#include "pg/common/compat.h"
+#include "pg/base/compat.h"
+#include "pg/placement/neighbours.h"
 
 extern "C" {
 #include <access/heaptoast.h>

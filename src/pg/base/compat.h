@@ -1,7 +1,7 @@
 // Differences between server versions.
 #pragma once
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 extern "C" {
 #include <access/genam.h>

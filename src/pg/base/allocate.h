@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "pg/common/server.h"
+#include "pg/base/server.h"
 
 namespace hellpk::pg {
 

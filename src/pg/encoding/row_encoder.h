@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "pg/fingerprint/codec.h"
+#include "pg/encoding/codec.h"
 
 extern "C" {
 #include <nodes/bitmapset.h>

@@ -1,0 +1,72 @@
+#include "pg/base/own_objects.h"
+
+#include "pg/base/catalog.h"
+#include "pg/module.h"
+
+extern "C" {
+#include <catalog/dependency.h>
+#include <catalog/pg_extension.h>
+#include <catalog/pg_proc.h>
+#include <catalog/pg_type.h>
+#include <commands/extension.h>
+#include <utils/builtins.h>
+#include <utils/inval.h>
+#include <utils/lsyscache.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+OwnObjects known;
+
+Oid function_in(Oid schema, const char* name, std::initializer_list<Oid> arguments) {
+  return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+                         PointerGetDatum(buildoidvector(arguments.begin(), arguments.size())),
+                         ObjectIdGetDatum(schema));
+}
+
+}  // namespace
+
+// pg_extension sends no invalidations before 18, but the store comes and goes with the extension.
+void install_own_objects_cache() {
+  CacheRegisterRelcacheCallback(
+      [](Datum, Oid relation) {
+        if (!OidIsValid(relation) || relation == known.tree_store) known = {};
+      },
+      0);
+}
+
+// Every release has had these objects, so nobody else can hold their names in our schema.
+OwnObjects own_objects() {
+  if (OidIsValid(known.tree_store) && OidIsValid(known.tree_trigger)) return known;
+  const Oid extension = get_extension_oid("hellpk", true);
+  Oid schema = InvalidOid;
+  scan_catalog(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension,
+               [&](HeapTuple row) { schema = fields_of<Form_pg_extension>(row)->extnamespace; });
+  const OwnObjects found{
+      extension,
+      schema,
+      GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hellpk"), schema),
+      function_in(schema, "range_fingerprint", {ANYOID}),
+      get_relname_relid("_hellpk_tree_store", schema),
+      function_in(schema, "_hellpk_tree_log", {})};
+  // The install script and pg_upgrade create the objects one at a time.
+  if (OidIsValid(found.key_type) && OidIsValid(found.range_fingerprint)) known = found;
+  return found;
+}
+
+bool is_own_object(Oid catalog, Oid object) {
+  const Oid extension = getExtensionOfObject(catalog, object);
+  return OidIsValid(extension) && extension == own_objects().extension;
+}
+
+// Until ALTER EXTENSION UPDATE, the name of a function that is new in this release is anyone's.
+Oid own_function(const char* name, std::initializer_list<Oid> arguments) {
+  const Oid function = function_in(own_objects().schema, name, arguments);
+  if (!is_own_object(ProcedureRelationId, function)) {
+    elog(ERROR, "function %s of extension hellpk is missing", name);
+  }
+  return function;
+}
+
+}  // namespace hellpk::pg

@@ -1,0 +1,48 @@
+// Every setting, hook and callback of the library. docs/architecture.md lists what each relies on.
+//
+// The library loads on first use, which may be in the middle of a transaction or of planning.
+#include "pg/module.h"
+
+#include "pg/base/server.h"
+
+extern "C" {
+#include <utils/guc.h>
+
+PG_MODULE_MAGIC;
+
+// The server calls the hook or transaction callback that was installed last, first.
+PGDLLEXPORT void _PG_init() {
+  using namespace hellpk::pg;
+
+  // Relation cache callbacks. They only forget, so their order does not matter.
+  install_own_objects_cache();
+  install_attachment_cache();
+  tree::install_trigger_cache();
+
+  // Writes logged keys before each commit, and notices TRUNCATE. It comes before the other
+  // transaction callbacks so as to run after them, when they can write no more.
+  tree::define_settings();
+  tree::install_change_log();
+
+  // A gate wraps a finished path. So the prefilter's set_rel_pathlist_hook calls the next hook
+  // before it adds gates, and that of key ranges adds its paths before it calls the next.
+  prefilter::define_settings();
+  prefilter::install_planner_hooks();
+  install_range_paths();
+
+  // A parallel worker finds a custom scan by its name.
+  prefilter::register_gate();
+  register_range_list_scan();
+
+  // At ExecutorStart: takes gates out of cursors that need plain scans, and retires plans that
+  // were proved for one snapshot only.
+  prefilter::install_cursor_check();
+  install_single_use_plans();
+
+  prefilter::install_index_check();     // a partitioned index is never built, so is checked here
+  install_whole_row_rewrite();          // hashes a row's columns without packing them first
+  reconcile::install_handle_cleanup();  // a handle ends with its transaction
+
+  MarkGUCPrefixReserved("hellpk");
+}
+}

@@ -1,0 +1,32 @@
+// What _PG_init() calls. Each is defined beside the code that it installs, and module.cpp says why.
+#pragma once
+
+namespace hellpk::pg {
+
+void install_own_objects_cache();
+void install_whole_row_rewrite();
+
+void install_attachment_cache();
+void install_range_paths();
+void register_range_list_scan();
+void install_single_use_plans();
+
+namespace prefilter {
+void define_settings();
+void install_index_check();
+void install_planner_hooks();
+void register_gate();
+void install_cursor_check();
+}  // namespace prefilter
+
+namespace tree {
+void define_settings();
+void install_trigger_cache();
+void install_change_log();
+}  // namespace tree
+
+namespace reconcile {
+void install_handle_cleanup();
+}
+
+}  // namespace hellpk::pg
