@@ -26,8 +26,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (choice % 2 == 1) talk.initiate();
   while (!input.rest().empty() && !talk.is_done()) {
     const size_t length = input.varint();
-    if (talk.respond(input.bytes(std::min(length, input.rest().size()))) != Fault::none) continue;
-    if (talk.reply().size() > kFrameLimit || peer.respond(talk.reply()) != Fault::none)
+    if (talk.respond(input.bytes(std::min(length, input.rest().size()))) != Fault::kNone) continue;
+    if (talk.reply().size() > kFrameLimit || peer.respond(talk.reply()) != Fault::kNone)
       std::abort();
   }
   return 0;

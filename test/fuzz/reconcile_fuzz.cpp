@@ -25,14 +25,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   NativeConversation talk(workspace, store, options);
   if (choice % 2 == 1) talk.initiate();
-  if (talk.respond(input.rest()) == Fault::none) return 0;
+  if (talk.respond(input.rest()) == Fault::kNone) return 0;
   for (uint64_t sequence = choice % 2; !input.rest().empty() && !talk.is_done(); sequence += 2) {
     const size_t length = input.byte();
     Buffer frame{'\xb1', static_cast<char>(input.byte())};
     put_varint(frame, sequence);
     frame.append(4, '\0').append(input.bytes(std::min(length, input.rest().size())));
     put_big_endian(frame, XXH3_64bits(frame.data(), frame.size()), 4);
-    if (talk.respond(frame) != Fault::none) return 0;
+    if (talk.respond(frame) != Fault::kNone) return 0;
     if (talk.reply().size() > options.frame_limit) std::abort();
   }
 

@@ -68,7 +68,7 @@ TEST(Fingerprint, HashesWithXxh3) {
 TEST(FingerprintVarint, RoundTripsAndNoticesTruncation) {
   for (int bits = 0; bits < 64; ++bits) {
     for (const std::uint64_t value : {(std::uint64_t{1} << bits) - 1, std::uint64_t{1} << bits}) {
-      std::uint8_t buffer[max_varint_size];
+      std::uint8_t buffer[kMaxVarintSize];
       Bytes written(buffer, write_varint(buffer, value));
       ASSERT_EQ(written.size(), varint_size(value));
       Bytes cut = written.first(written.size() - 1);

@@ -44,14 +44,14 @@ void expect_exact(const Numbers& ours, const Numbers& theirs, size_t frame_limit
   client.talk.initiate();
   for (Relay *from = &client, *to = &server; !client.talk.is_done(); std::swap(from, to)) {
     ASSERT_LE(from->talk.reply().size(), frame_limit == 0 ? SIZE_MAX : frame_limit);
-    ASSERT_EQ(to->talk.respond(from->talk.reply()), Fault::none);
+    ASSERT_EQ(to->talk.respond(from->talk.reply()), Fault::kNone);
   }
   std::set<std::pair<std::string, Difference>> expected;
   for (const int number : ours) {
-    if (!theirs.contains(number)) expected.emplace(id_of(number), Difference::only_ours);
+    if (!theirs.contains(number)) expected.emplace(id_of(number), Difference::kOnlyOurs);
   }
   for (const int number : theirs) {
-    if (!ours.contains(number)) expected.emplace(id_of(number), Difference::only_theirs);
+    if (!ours.contains(number)) expected.emplace(id_of(number), Difference::kOnlyTheirs);
   }
   Differences& differences = client.talk.differences();
   for (ItemStore::Position at; differences.has_more(at);) {
@@ -88,7 +88,7 @@ TEST(Negentropy, AFullReplyLosesNoItems) {
   Buffer message("\x61");
   put_varint(message, 1 + 1120);
   message.append("\0\2\0"s).append("\0\0\1"s).append(no_items);
-  ASSERT_EQ(relay.talk.respond(message), Fault::none);
+  ASSERT_EQ(relay.talk.respond(message), Fault::kNone);
   ASSERT_EQ(relay.talk.reply().size(), 1 + 5 + 120 * 32 + 3 + 16U);
   EXPECT_FALSE(relay.talk.reply().ends_with(no_items));
 }
@@ -96,23 +96,23 @@ TEST(Negentropy, AFullReplyLosesNoItems) {
 TEST(Negentropy, RefusesBadMessagesAndGoesOn) {
   Relay relay(between(0, 100));
   const std::pair<std::string, Fault> cases[] = {
-      {"", Fault::truncated},
-      {"61", Fault::malformed},
-      {"\x61\1", Fault::truncated},
-      {"\x61\0\0\1short"s, Fault::truncated},
-      {"\x61\0\0\2\x8f\xff\xff\xff\x7f"s, Fault::truncated},  // a huge list that is not there
-      {"\x61\0\0\3"s, Fault::malformed},                      // an unknown mode
-      {"\x61\1\x21"s, Fault::malformed},                      // a prefix longer than an ID
-      {"\x61\x80\1\0\0"s, Fault::malformed},                  // a padded number
-      {"\x61" + std::string(11, '\xff'), Fault::malformed},
-      {"\x61\5\1b\0\1\1a\0"s, Fault::disorder},
-      {"\x62", Fault::none},
+      {"", Fault::kTruncated},
+      {"61", Fault::kMalformed},
+      {"\x61\1", Fault::kTruncated},
+      {"\x61\0\0\1short"s, Fault::kTruncated},
+      {"\x61\0\0\2\x8f\xff\xff\xff\x7f"s, Fault::kTruncated},  // a huge list that is not there
+      {"\x61\0\0\3"s, Fault::kMalformed},                      // an unknown mode
+      {"\x61\1\x21"s, Fault::kMalformed},                      // a prefix longer than an ID
+      {"\x61\x80\1\0\0"s, Fault::kMalformed},                  // a padded number
+      {"\x61" + std::string(11, '\xff'), Fault::kMalformed},
+      {"\x61\5\1b\0\1\1a\0"s, Fault::kOutOfOrder},
+      {"\x62", Fault::kNone},
   };
   for (const auto& [message, fault] : cases)
     EXPECT_EQ(relay.talk.respond(message), fault) << message;
   EXPECT_EQ(relay.talk.reply(), "\x61");
   relay.talk.initiate();
-  EXPECT_EQ(relay.talk.respond("\x62"), Fault::version);
+  EXPECT_EQ(relay.talk.respond("\x62"), Fault::kVersion);
   EXPECT_FALSE(relay.talk.is_done());
 }
 
@@ -120,13 +120,13 @@ TEST(Negentropy, EndsAnExchangeThatNeverConverges) {
   Relay client(between(0, 100));
   client.talk.initiate();
   int rounds = 0;
-  Fault fault = Fault::none;
+  Fault fault = Fault::kNone;
   // The skip grows every round, but over no item.
-  while (fault == Fault::none && ++rounds < 100) {
+  while (fault == Fault::kNone && ++rounds < 100) {
     fault = client.talk.respond("\x61"s + static_cast<char>(rounds) + "\0\0\0\0\1"s +
                                 std::string(16, 'x'));
   }
-  EXPECT_EQ(fault, Fault::endless);
+  EXPECT_EQ(fault, Fault::kEndless);
 }
 
 }  // namespace

@@ -54,19 +54,19 @@ struct Plain {
     for (std::string word; both >> word;) {
       if (differences.erase(word) == 0) differences.insert(word);
     }
-    return Fault::none;
+    return Fault::kNone;
   }
   static uint64_t parts(uint64_t count) { return count < 3 ? 1 : 3; }
   static std::string_view separator(std::string_view, std::string_view after) { return after; }
   void write(const Bound& upper, Mode mode, const std::string& payload) {
     message.push_back({std::string(upper.key), mode, payload});
   }
-  void write_skip(const Bound& upper) { write(upper, Mode::skip, ""); }
+  void write_skip(const Bound& upper) { write(upper, Mode::kSkip, ""); }
   void write_fingerprint(const Bound& upper, const std::string& all) {
-    write(upper, Mode::fingerprint, all);
+    write(upper, Mode::kFingerprint, all);
   }
   void add_to_list(const Item& item) { list.append(item.key) += " "; }
-  void write_list(const Bound& upper) { write(upper, Mode::list, std::exchange(list, "")); }
+  void write_list(const Bound& upper) { write(upper, Mode::kList, std::exchange(list, "")); }
   static bool list_is_full(bool) { return false; }
 };
 
@@ -85,7 +85,7 @@ TEST(ReconcileEngine, NeedsOnlyAnOrderingAndAMonoid) {
   for (int side = 1; !encodings[1 - side].message.empty(); side = 1 - side) {
     engines[side].start(sets[side], side == 0);
     for (const auto& [upper, mode, payload] : std::exchange(encodings[1 - side].message, {})) {
-      ASSERT_EQ(engines[side].answer({{upper, upper.empty()}, mode, payload}), Fault::none);
+      ASSERT_EQ(engines[side].answer({{upper, upper.empty()}, mode, payload}), Fault::kNone);
       ++ranges;
     }
   }

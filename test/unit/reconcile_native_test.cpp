@@ -106,8 +106,8 @@ std::vector<std::string> exchange(Side& initiator, Side& responder) {
   initiator.talk->initiate();
   for (Side *from = &initiator, *to = &responder; !initiator.talk->is_done(); std::swap(from, to)) {
     const Fault fault = to->talk->respond(messages.emplace_back(from->talk->reply()));
-    EXPECT_EQ(fault, Fault::none);
-    if (fault != Fault::none) break;
+    EXPECT_EQ(fault, Fault::kNone);
+    if (fault != Fault::kNone) break;
   }
   return messages;
 }
@@ -124,10 +124,10 @@ Found found_by(Side& side) {
 
 Found expected_for(const Rows& ours, const Rows& theirs) {
   Found expected;
-  for (const auto& [key, version] : theirs) expected[key] = Difference::only_theirs;
+  for (const auto& [key, version] : theirs) expected[key] = Difference::kOnlyTheirs;
   for (const auto& [key, version] : ours) {
     const auto other = theirs.find(key);
-    expected[key] = other == theirs.end() ? Difference::only_ours : Difference::changed;
+    expected[key] = other == theirs.end() ? Difference::kOnlyOurs : Difference::kChanged;
     if (other != theirs.end() && other->second == version) expected.erase(key);
   }
   return expected;
@@ -193,7 +193,7 @@ TEST(ReconcileNative, StaysWithinItsBudgetWhenAllRowsDiffer) {
   Side initiator(numbered(100000, 0), options);
   Side responder(numbered(100000, 1), options);
   exchange(initiator, responder);
-  EXPECT_EQ(initiator.talk->differences().count(Difference::changed), 100000U);
+  EXPECT_EQ(initiator.talk->differences().count(Difference::kChanged), 100000U);
   for (const Side* side : {&initiator, &responder}) {
     EXPECT_LE(side->workspace.peak, 1U << 20);
     EXPECT_GT(side->workspace.file.size(), 1U << 20);
@@ -226,18 +226,18 @@ TEST(ReconcileNative, RefusesDamagedAndMisplacedFramesAndGoesOn) {
     for (size_t i = 0; i < message.size(); ++i) {
       std::string flipped = message;
       flipped[i] ^= 1;
-      ASSERT_NE(to->talk->respond(flipped), Fault::none);
-      ASSERT_NE(to->talk->respond(message.substr(0, i)), Fault::none);
+      ASSERT_NE(to->talk->respond(flipped), Fault::kNone);
+      ASSERT_NE(to->talk->respond(message.substr(0, i)), Fault::kNone);
     }
-    ASSERT_EQ(from->talk->respond(message), Fault::out_of_turn);
-    ASSERT_EQ(to->talk->respond(message), Fault::none);
+    ASSERT_EQ(from->talk->respond(message), Fault::kOutOfTurn);
+    ASSERT_EQ(to->talk->respond(message), Fault::kNone);
   }
   EXPECT_EQ(found_by(initiator).size(), 300U);
   EXPECT_EQ(responder.talk->respond(std::string(kMaxNativeFrameSize + 1, '\xb1')),
-            Fault::oversized);
-  EXPECT_EQ(responder.talk->respond(sealed("\xb2....")), Fault::version);
-  EXPECT_EQ(Side({}, {.schema = 1}).talk->respond(forged(0, 0, "")), Fault::incompatible);
-  EXPECT_EQ(Side({}, {.sha256 = true}).talk->respond(forged(0, 0, "")), Fault::incompatible);
+            Fault::kOversized);
+  EXPECT_EQ(responder.talk->respond(sealed("\xb2....")), Fault::kVersion);
+  EXPECT_EQ(Side({}, {.schema = 1}).talk->respond(forged(0, 0, "")), Fault::kIncompatible);
+  EXPECT_EQ(Side({}, {.sha256 = true}).talk->respond(forged(0, 0, "")), Fault::kIncompatible);
 }
 
 TEST(ReconcileNative, RefusesMalformedRanges) {
@@ -247,14 +247,15 @@ TEST(ReconcileNative, RefusesMalformedRanges) {
     side.talk->initiate();
     return side.talk->respond(forged(1, 9, payload));
   };
-  EXPECT_EQ(fault_for("\3"), Fault::malformed);                          // an unknown mode
-  EXPECT_EQ(fault_for("\10\5a"), Fault::malformed);                      // shares with no key
-  EXPECT_EQ(fault_for("\xff\xff\x7c\0"s), Fault::malformed);             // a huge key
-  EXPECT_EQ(fault_for("\2\xff\xff\x7f"), Fault::malformed);              // a huge list
-  EXPECT_EQ(fault_for("\2\3\1\0a"s), Fault::malformed);                  // an item cut short
-  EXPECT_EQ(fault_for("\0\0"s), Fault::malformed);                       // more after the end
-  EXPECT_EQ(fault_for("\10\0b\10\0a"s), Fault::disorder);                // bounds descend
-  EXPECT_EQ(fault_for("\12\0a\17\1\0b123456789012"s), Fault::disorder);  // an item beyond its range
+  EXPECT_EQ(fault_for("\3"), Fault::kMalformed);               // an unknown mode
+  EXPECT_EQ(fault_for("\10\5a"), Fault::kMalformed);           // shares with no key
+  EXPECT_EQ(fault_for("\xff\xff\x7c\0"s), Fault::kMalformed);  // a huge key
+  EXPECT_EQ(fault_for("\2\xff\xff\x7f"), Fault::kMalformed);   // a huge list
+  EXPECT_EQ(fault_for("\2\3\1\0a"s), Fault::kMalformed);       // an item cut short
+  EXPECT_EQ(fault_for("\0\0"s), Fault::kMalformed);            // more after the end
+  EXPECT_EQ(fault_for("\10\0b\10\0a"s), Fault::kOutOfOrder);   // bounds descend
+  EXPECT_EQ(fault_for("\12\0a\17\1\0b123456789012"s),
+            Fault::kOutOfOrder);  // an item beyond its range
 }
 
 TEST(ReconcileNative, EndsAnExchangeThatNeverConverges) {
@@ -262,7 +263,7 @@ TEST(ReconcileNative, EndsAnExchangeThatNeverConverges) {
     Side side(numbered(50));
     for (int frames = 0; frames < 1000; ++frames) {
       const Fault fault = side.talk->respond(forged(2 * frames, 9, payload));
-      if (fault != Fault::none) return fault == Fault::endless ? frames : -1;
+      if (fault != Fault::kNone) return fault == Fault::kEndless ? frames : -1;
     }
     return -1;
   };

@@ -34,7 +34,7 @@ class Geometry {
         buckets_(
             std::min(buckets_that_fit(bits_), (shape.pages_per_group - 1U) * kBucketsPerRowPage)) {}
 
-  // Spares the body's last bytes, which the last bucket's loads run over.
+  // Leaves unused the body's last bytes, which the last bucket's loads run over.
   static unsigned buckets_that_fit(unsigned bits) { return (kBodyBytes - 8) / (bits / 2); }
 
   unsigned buckets() const { return buckets_; }

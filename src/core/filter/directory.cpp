@@ -64,8 +64,8 @@ Generation* Directory::find(uint32_t generation) {
 
 uint64_t Directory::computed_checksum() const {
   const auto* bytes = reinterpret_cast<const char*>(this);
-  constexpr size_t start = offsetof(Directory, rate);
-  return hash_bytes(bytes + start, sizeof *this - start);
+  constexpr size_t kStart = offsetof(Directory, rate);
+  return hash_bytes(bytes + kStart, sizeof *this - kStart);
 }
 
 void Directory::seal() { checksum = computed_checksum(); }

@@ -14,9 +14,9 @@ namespace {
 
 using boost::multiprecision::uint128_t;
 
-constexpr std::uint8_t binary_version = 1;
-constexpr std::size_t word_count = std::tuple_size_v<decltype(Sum::words)>;
-constexpr std::size_t word_digits = 16;
+constexpr std::uint8_t kBinaryVersion = 1;
+constexpr std::size_t kWordCount = std::tuple_size_v<decltype(Sum::words)>;
+constexpr std::size_t kWordDigits = 16;
 
 // A sum is worked on in halves, which Boost keeps in registers. Its 256-bit type goes through
 // memory and would take a tenth of a scan's time.
@@ -37,17 +37,17 @@ bool parse_whole(std::string_view text, Integer& value, int base) {
 
 }  // namespace
 
-Sum Sum::from_little_endian(std::span<const std::uint8_t, size> bytes) {
+Sum Sum::from_little_endian(std::span<const std::uint8_t, kSize> bytes) {
   Sum sum;
-  for (std::size_t i = 0; i < word_count; ++i) {
+  for (std::size_t i = 0; i < kWordCount; ++i) {
     sum.words[i] = boost::endian::load_little_u64(&bytes[8 * i]);
   }
   return sum;
 }
 
-std::array<std::uint8_t, Sum::size> Sum::to_little_endian() const {
-  std::array<std::uint8_t, size> bytes;
-  for (std::size_t i = 0; i < word_count; ++i) {
+std::array<std::uint8_t, Sum::kSize> Sum::to_little_endian() const {
+  std::array<std::uint8_t, kSize> bytes;
+  for (std::size_t i = 0; i < kWordCount; ++i) {
     boost::endian::store_little_u64(&bytes[8 * i], words[i]);
   }
   return bytes;
@@ -85,9 +85,9 @@ Fingerprint& Fingerprint::operator-=(const Fingerprint& other) {
   return *this;
 }
 
-std::array<char, Fingerprint::max_text_size + 1> to_text(const Fingerprint& fingerprint) {
+std::array<char, Fingerprint::kMaxTextSize + 1> to_text(const Fingerprint& fingerprint) {
   const auto& words = fingerprint.sum.words;
-  std::array<char, Fingerprint::max_text_size + 1> text;
+  std::array<char, Fingerprint::kMaxTextSize + 1> text;
   std::snprintf(text.data(), text.size(),
                 "%" PRId64 ":%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "%016" PRIx64,
                 fingerprint.count, words[3], words[2], words[1], words[0]);
@@ -95,25 +95,25 @@ std::array<char, Fingerprint::max_text_size + 1> to_text(const Fingerprint& fing
 }
 
 std::optional<Fingerprint> from_text(std::string_view text) {
-  constexpr std::string_view white_space = " \t\n\r\f\v";
-  text = text.substr(0, text.find_last_not_of(white_space) + 1);
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
+  constexpr std::string_view kWhiteSpace = " \t\n\r\f\v";
+  text = text.substr(0, text.find_last_not_of(kWhiteSpace) + 1);
+  text.remove_prefix(std::min(text.find_first_not_of(kWhiteSpace), text.size()));
 
   const std::size_t colon = text.find(':');
-  if (colon == std::string_view::npos || text.size() - colon - 1 != word_count * word_digits) {
+  if (colon == std::string_view::npos || text.size() - colon - 1 != kWordCount * kWordDigits) {
     return std::nullopt;
   }
   Fingerprint result;
   if (!parse_whole(text.substr(0, colon), result.count, 10)) return std::nullopt;
-  for (std::size_t i = 0; i < word_count; ++i) {
-    const std::string_view digits = text.substr(text.size() - (i + 1) * word_digits, word_digits);
+  for (std::size_t i = 0; i < kWordCount; ++i) {
+    const std::string_view digits = text.substr(text.size() - (i + 1) * kWordDigits, kWordDigits);
     if (!parse_whole(digits, result.sum.words[i], 16)) return std::nullopt;
   }
   return result;
 }
 
-std::array<std::uint8_t, Fingerprint::binary_size> to_binary(const Fingerprint& fingerprint) {
-  std::array<std::uint8_t, Fingerprint::binary_size> bytes{binary_version};
+std::array<std::uint8_t, Fingerprint::kBinarySize> to_binary(const Fingerprint& fingerprint) {
+  std::array<std::uint8_t, Fingerprint::kBinarySize> bytes{kBinaryVersion};
   boost::endian::store_big_s64(&bytes[1], fingerprint.count);
   const auto sum = fingerprint.sum.to_little_endian();
   std::copy(sum.begin(), sum.end(), bytes.rbegin());
@@ -121,8 +121,8 @@ std::array<std::uint8_t, Fingerprint::binary_size> to_binary(const Fingerprint& 
 }
 
 std::optional<Fingerprint> from_binary(Bytes bytes) {
-  if (bytes.size() != Fingerprint::binary_size || bytes[0] != binary_version) return std::nullopt;
-  std::array<std::uint8_t, Sum::size> sum;
+  if (bytes.size() != Fingerprint::kBinarySize || bytes[0] != kBinaryVersion) return std::nullopt;
+  std::array<std::uint8_t, Sum::kSize> sum;
   std::copy_n(bytes.rbegin(), sum.size(), sum.begin());
   return Fingerprint{boost::endian::load_big_s64(&bytes[1]), Sum::from_little_endian(sum)};
 }

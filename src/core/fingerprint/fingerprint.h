@@ -14,12 +14,12 @@ using Bytes = std::span<const std::uint8_t>;
 
 // An integer modulo 2^256: one row's hash, or a sum of hashes.
 struct Sum {
-  static constexpr std::size_t size = 32;
+  static constexpr std::size_t kSize = 32;
 
   std::array<std::uint64_t, 4> words{};  // least significant first
 
-  static Sum from_little_endian(std::span<const std::uint8_t, size> bytes);
-  std::array<std::uint8_t, size> to_little_endian() const;
+  static Sum from_little_endian(std::span<const std::uint8_t, kSize> bytes);
+  std::array<std::uint8_t, kSize> to_little_endian() const;
 
   Sum& operator+=(const Sum& other);
   Sum& operator-=(const Sum& other);
@@ -32,8 +32,8 @@ Sum hash_row(Bytes encoded_row);
 // A commutative group whose neutral value is the default one. The count wraps like the sum, and
 // is negative after subtracting more rows than were added.
 struct Fingerprint {
-  static constexpr std::size_t binary_size = 1 + 8 + Sum::size;
-  static constexpr std::size_t max_text_size = 20 + 1 + 2 * Sum::size;
+  static constexpr std::size_t kBinarySize = 1 + 8 + Sum::kSize;
+  static constexpr std::size_t kMaxTextSize = 20 + 1 + 2 * Sum::kSize;
 
   std::int64_t count = 0;
   Sum sum;
@@ -51,13 +51,13 @@ struct Fingerprint {
 };
 
 // "COUNT:SUM", in decimal and in 64 hexadecimal digits, ending in a zero byte.
-std::array<char, Fingerprint::max_text_size + 1> to_text(const Fingerprint& fingerprint);
+std::array<char, Fingerprint::kMaxTextSize + 1> to_text(const Fingerprint& fingerprint);
 
 // Also takes capitals and surrounding white space.
 std::optional<Fingerprint> from_text(std::string_view text);
 
 // A format version, then the count and the sum, both big-endian.
-std::array<std::uint8_t, Fingerprint::binary_size> to_binary(const Fingerprint& fingerprint);
+std::array<std::uint8_t, Fingerprint::kBinarySize> to_binary(const Fingerprint& fingerprint);
 std::optional<Fingerprint> from_binary(Bytes bytes);
 
 }  // namespace hellpk::fingerprint

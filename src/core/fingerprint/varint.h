@@ -9,7 +9,7 @@
 
 namespace hellpk::fingerprint {
 
-inline constexpr std::size_t max_varint_size = 10;
+inline constexpr std::size_t kMaxVarintSize = 10;
 
 inline std::size_t varint_size(std::uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }
 
@@ -23,7 +23,7 @@ inline std::uint8_t* write_varint(std::uint8_t* out, std::uint64_t value) {
 // Takes a number off the front of `bytes`. Fails if it is cut short or too long.
 inline std::optional<std::uint64_t> take_varint(std::span<const std::uint8_t>& bytes) {
   std::uint64_t value = 0;
-  for (std::size_t i = 0; i < bytes.size() && i < max_varint_size; ++i) {
+  for (std::size_t i = 0; i < bytes.size() && i < kMaxVarintSize; ++i) {
     value |= static_cast<std::uint64_t>(bytes[i] & 0x7f) << (7 * i);
     if (bytes[i] < 0x80) {
       bytes = bytes.subspan(i + 1);

@@ -9,7 +9,7 @@
 
 namespace hellpk::reconcile {
 
-enum class Difference : char { only_ours, only_theirs, changed };
+enum class Difference : char { kOnlyOurs, kOnlyTheirs, kChanged };
 
 // The keys that differ, each once, in the order of their bytes. No key may begin with another.
 class Differences {

@@ -88,18 +88,18 @@ class Engine {
   bool full() const { return full_; }
 
   Fault answer(const Range& range) {
-    if (!follows(range.upper)) return Fault::disorder;
+    if (!follows(range.upper)) return Fault::kOutOfOrder;
     Position to = range.upper.infinite ? storage_->end() : storage_->seek(from_, range.upper.key);
 
-    if (range.mode == Mode::list && !initiator_) {
+    if (range.mode == Mode::kList && !initiator_) {
       write_pending_skip();
       written_ = to = list(from_, to, range.upper, true);
       if constexpr (E::kBounded) encoding_.keep();
-    } else if (range.mode == Mode::list) {
+    } else if (range.mode == Mode::kList) {
       const Fault fault = encoding_.compare_list(range, lower(), *storage_, from_, to);
-      if (fault != Fault::none) return fault;
+      if (fault != Fault::kNone) return fault;
       skipping_ = true;
-    } else if (range.mode == Mode::skip ||
+    } else if (range.mode == Mode::kSkip ||
                encoding_.matches(range, storage_->summarize(from_, to))) {
       skipping_ = true;
     } else {
@@ -111,7 +111,7 @@ class Engine {
     from_ = to;
     lower_.assign(range.upper.key);
     at_infinity_ = range.upper.infinite;
-    return Fault::none;
+    return Fault::kNone;
   }
 
  private:
@@ -175,7 +175,7 @@ class Engine {
     encoding_.drop();
     // It leaves out what was dropped, yet the peer reads it as covering that too. If the peer has
     // nothing there the two would match, and our items would be lost: so then leave nothing out.
-    const bool would_match = range.mode == Mode::fingerprint && range.upper.infinite &&
+    const bool would_match = range.mode == Mode::kFingerprint && range.upper.infinite &&
                              written_.rank() == from_.rank() &&
                              encoding_.matches(range, storage_->summarize(to, to));
     encoding_.write_fingerprint(kInfinity,

@@ -25,27 +25,28 @@ struct Bound {
 };
 constexpr Bound kInfinity{{}, true};
 
-enum class Mode { skip, fingerprint, list };
+enum class Mode { kSkip, kFingerprint, kList };
 
 // A range as a message gives it. It starts where the one before it ended.
 struct Range {
   Bound upper;
-  Mode mode = Mode::skip;
+  Mode mode = Mode::kSkip;
   std::string_view payload;
 };
 
 // Why a message was refused.
 enum class Fault {
-  none,
-  truncated,
-  malformed,
-  corrupt,
-  oversized,
-  version,
-  out_of_turn,
-  incompatible,
-  disorder,
-  endless,
+  kNone,
+  kTruncated,
+  kMalformed,
+  kCorrupt,
+  kOversized,
+  kVersion,
+  kOutOfTurn,
+  kIncompatible,
+  kOutOfOrder,
+  kTooSlow,  // in a store's own order; never reported, since byte order is then taken up
+  kEndless,
 };
 
 }  // namespace hellpk::reconcile

@@ -36,7 +36,7 @@ int64_t read_key_integer(WireReader& reader) {
   const int tag = reader.byte();
   const bool negative = tag < kZeroTag;
   const int size = negative ? kZeroTag - 1 - tag : tag - kZeroTag;
-  if (size > 8) reader.fail(Fault::malformed);
+  if (size > 8) reader.fail(Fault::kMalformed);
   uint64_t value = negative ? UINT64_MAX : 0;
   for (const char byte : reader.bytes(size)) value = value << 8 | static_cast<uint8_t>(byte);
   return static_cast<int64_t>(value);
@@ -58,7 +58,7 @@ void put_key_bytes(Buffer& key, std::string_view bytes) {
 void read_key_bytes(WireReader& reader, Buffer& bytes) {
   bytes = read_key_text(reader);
   for (uint8_t escape = 0; (escape = reader.byte()) != 0;) {
-    if (escape != 1) reader.fail(Fault::malformed);
+    if (escape != 1) reader.fail(Fault::kMalformed);
     bytes.append(1, '\0').append(read_key_text(reader));
   }
 }
@@ -79,7 +79,7 @@ void read_key_decimal(WireReader& reader, Buffer& text) {
   const bool negative = read_key_integer(reader) < 0;
   text = read_until(reader, negative ? '\xff' : '\0');
   if (negative) invert(text.data(), text.data() + text.size());
-  if (text.find('\0') != Buffer::npos) reader.fail(Fault::malformed);
+  if (text.find('\0') != Buffer::npos) reader.fail(Fault::kMalformed);
 }
 
 }  // namespace hellpk::reconcile

@@ -57,38 +57,38 @@ void NativeConversation::initiate() {
 
 Fault NativeConversation::respond(std::string_view message) {
   Frame frame;
-  if (const Fault fault = open_frame(message, frame); fault != Fault::none) return fault;
+  if (const Fault fault = open_frame(message, frame); fault != Fault::kNone) return fault;
   const Fault fault = answer(frame);
-  if (fault != Fault::none || is_done()) sequence_ = 0;
+  if (fault != Fault::kNone || is_done()) sequence_ = 0;
   return fault;
 }
 
 Fault NativeConversation::open_frame(std::string_view message, Frame& frame) const {
-  if (message.size() > kMaxNativeFrameSize) return Fault::oversized;
-  if (message.size() <= kChecksumSize) return Fault::truncated;
+  if (message.size() > kMaxNativeFrameSize) return Fault::kOversized;
+  if (message.size() <= kChecksumSize) return Fault::kTruncated;
   WireReader reader(message.substr(0, message.size() - kChecksumSize));
   const std::string_view checked = reader.rest();
   const uint8_t first = reader.byte();
   if (first != (kMagic | kVersion)) {
-    return (first & 0xf0) == kMagic ? Fault::version : Fault::malformed;
+    return (first & 0xf0) == kMagic ? Fault::kVersion : Fault::kMalformed;
   }
-  if (checksum(checked) != from_big_endian(message.substr(checked.size()))) return Fault::corrupt;
+  if (checksum(checked) != from_big_endian(message.substr(checked.size()))) return Fault::kCorrupt;
 
   frame.flags = reader.byte();
   frame.sequence = reader.varint();
   const uint64_t schema = from_big_endian(reader.bytes(kSchemaSize));
-  if (!reader.ok() || frame.flags > kAllFlags) return Fault::malformed;
+  if (!reader.ok() || frame.flags > kAllFlags) return Fault::kMalformed;
   if (schema != options_.schema || ((frame.flags & kSha256) != 0) != options_.sha256) {
-    return Fault::incompatible;
+    return Fault::kIncompatible;
   }
-  if (frame.sequence == 0 ? is_initiator() : frame.sequence != sequence_) return Fault::out_of_turn;
-  if ((frame.flags & kEqual) != 0 && frame.sequence != 1) return Fault::malformed;
+  if (frame.sequence == 0 ? is_initiator() : frame.sequence != sequence_) return Fault::kOutOfTurn;
+  if ((frame.flags & kEqual) != 0 && frame.sequence != 1) return Fault::kMalformed;
   if (frame.sequence <= 1) {
     frame.total = read_native_fingerprint(reader, options_.check_size());
     frame.rows = WireReader(frame.total).varint();
   }
   frame.payload = reader.rest();
-  return reader.ok() && frame.rows <= kMaxRows ? Fault::none : Fault::malformed;
+  return reader.ok() && frame.rows <= kMaxRows ? Fault::kNone : Fault::kMalformed;
 }
 
 Fault NativeConversation::answer(const Frame& frame) {
@@ -100,11 +100,11 @@ Fault NativeConversation::answer(const Frame& frame) {
   if (frame.sequence <= 1) {
     their_rows_ = frame.rows;
     // The totals do not depend on the order, so equal sets never need a restart.
-    if (encoding_.matches({kInfinity, Mode::fingerprint, frame.total}, store_->end().before)) {
+    if (encoding_.matches({kInfinity, Mode::kFingerprint, frame.total}, store_->end().before)) {
       is_initiator() ? conclude() : write_frame(kEqual);
-      return Fault::none;
+      return Fault::kNone;
     }
-    if ((frame.flags & kEqual) != 0) return Fault::malformed;
+    if ((frame.flags & kEqual) != 0) return Fault::kMalformed;
   }
 
   const bool peer_has_own_order = (frame.flags & kWholeBounds) != 0;
@@ -112,19 +112,19 @@ Fault NativeConversation::answer(const Frame& frame) {
   if ((frame.flags & kRestarted) != 0 && !restarted_) {
     restart_in_byte_order();
   } else if (frame.payload.empty() && outbox_.empty()) {
-    return Fault::endless;
+    return Fault::kEndless;
   }
 
   const Fault fault = consume(frame.payload);
   const bool can_restart = !restarted_ && (peer_has_own_order || !store_->is_in_byte_order());
-  if (fault == Fault::disorder && can_restart) {
+  if ((fault == Fault::kOutOfOrder || fault == Fault::kTooSlow) && can_restart) {
     encoding_.set_whole_bounds(false);
     restart_in_byte_order();
-  } else if (fault != Fault::none) {
+  } else if (fault != Fault::kNone) {
     return fault;
   }
   if (!is_done()) write_frame(0);
-  return Fault::none;
+  return Fault::kNone;
 }
 
 Fault NativeConversation::consume(std::string_view payload) {
@@ -136,39 +136,38 @@ Fault NativeConversation::consume(std::string_view payload) {
     while (!unread.empty()) {
       WireReader reader(unread);
       const Range range = read_native_range(reader, their_bound_, options_.check_size());
-      if (reader.fault() == Fault::truncated) break;
+      if (reader.fault() == Fault::kTruncated) break;
       if (!reader.ok()) return reader.fault();
       unread = reader.rest();
-      if (const Fault fault = answer_range(range); fault != Fault::none) return fault;
+      if (const Fault fault = answer_range(range); fault != Fault::kNone) return fault;
       if (!range.upper.infinite) continue;
 
       if (is_initiator() && !encoding_.has_written()) {
-        if (!unread.empty() || !payload.empty()) return Fault::malformed;
+        if (!unread.empty() || !payload.empty()) return Fault::kMalformed;
         conclude();
-        return Fault::none;
+        return Fault::kNone;
       }
       if (!encoding_.has_reached_infinity()) encoding_.write_skip(kInfinity);
       start_pass();
-      if (passes_ > kMaxPasses) return Fault::endless;
+      if (passes_ > kMaxPasses) return Fault::kEndless;
     }
     inbox_.erase(0, inbox_.size() - unread.size());
   }
-  return Fault::none;
+  return Fault::kNone;
 }
 
 Fault NativeConversation::answer_range(const Range& range) {
-  if (range.mode == Mode::list && !is_initiator() && !range.payload.empty()) {
-    return Fault::malformed;
+  if (range.mode == Mode::kList && !is_initiator() && !range.payload.empty()) {
+    return Fault::kMalformed;
   }
-  if (const Fault fault = engine_.answer(range); fault != Fault::none) return fault;
-  // The remedy is the same: go on in byte order.
-  if (store_->is_overworked()) return Fault::disorder;
+  if (const Fault fault = engine_.answer(range); fault != Fault::kNone) return fault;
+  if (store_->is_overworked()) return Fault::kTooSlow;
   // All but the skips between them, an honest peer's ranges each hold an item of one side's.
   if (++ranges_in_pass_ > 2 * (their_rows_ + store_->end().rank()) + 1 ||
       encoding_.items_compared() > their_rows_) {
-    return Fault::endless;
+    return Fault::kEndless;
   }
-  return Fault::none;
+  return Fault::kNone;
 }
 
 void NativeConversation::start_passes() {

@@ -31,7 +31,7 @@ void put_delta(Buffer& out, const KeyDelta& delta, uint64_t head) {
 KeyDelta read_delta(WireReader& reader, uint64_t rest_size, size_t previous_size) {
   const size_t shared = reader.varint(previous_size);
   const bool fits = rest_size <= kMaxKeySize - shared && shared + rest_size > 0;
-  if (!fits) reader.fail(Fault::malformed);
+  if (!fits) reader.fail(Fault::kMalformed);
   return {shared, reader.bytes(rest_size)};
 }
 
@@ -55,12 +55,12 @@ Range read_native_range(WireReader& reader, Buffer& key, size_t check_size) {
   const bool finite = head >> kModeBits != 0;
   const KeyDelta delta =
       finite ? read_delta(reader, (head >> kModeBits) - 1, key.size()) : KeyDelta{};
-  if (range.mode == Mode::fingerprint) {
+  if (range.mode == Mode::kFingerprint) {
     range.payload = read_native_fingerprint(reader, check_size);
-  } else if (range.mode == Mode::list) {
+  } else if (range.mode == Mode::kList) {
     range.payload = reader.bytes(reader.varint(kMaxListSize));
-  } else if (range.mode != Mode::skip) {
-    reader.fail(Fault::malformed);
+  } else if (range.mode != Mode::kSkip) {
+    reader.fail(Fault::kMalformed);
   }
   if (reader.ok()) delta.apply_to(key);
   if (finite) range.upper = {key};
@@ -106,7 +106,7 @@ Fault NativeEncoding::compare_list(const Range& range, const Bound& lower, ItemS
     our_digest_ = item.digest.substr(0, options_.check_size());
   };
   const auto pass_ours = [&] {
-    differences_.add(our_key_, Difference::only_ours);
+    differences_.add(our_key_, Difference::kOnlyOurs);
     take_ours();
   };
 
@@ -117,7 +117,7 @@ Fault NativeEncoding::compare_list(const Range& range, const Bound& lower, ItemS
     const uint64_t rest_size = reader.varint();
     const KeyDelta delta = read_delta(reader, rest_size, their_key_.size());
     const std::string_view digest = reader.bytes(options_.check_size());
-    if (!reader.ok()) return Fault::malformed;
+    if (!reader.ok()) return Fault::kMalformed;
     delta.apply_to(their_key_);
 
     const bool in_place = store.can_order(their_key_) &&
@@ -125,20 +125,20 @@ Fault NativeEncoding::compare_list(const Range& range, const Bound& lower, ItemS
                                ? lower.key.empty() || store.compare(lower.key, their_key_) <= 0
                                : store.compare(their_previous_key_, their_key_) < 0) &&
                           (range.upper.infinite || store.compare(their_key_, range.upper.key) < 0);
-    if (!in_place) return Fault::disorder;
+    if (!in_place) return Fault::kOutOfOrder;
 
     while (holds_ours && our_key_ != their_key_ && store.compare(our_key_, their_key_) <= 0) {
       pass_ours();
     }
     if (holds_ours && our_key_ == their_key_) {
-      if (our_digest_ != digest) differences_.add(our_key_, Difference::changed);
+      if (our_digest_ != digest) differences_.add(our_key_, Difference::kChanged);
       take_ours();
     } else {
-      differences_.add(their_key_, Difference::only_theirs);
+      differences_.add(their_key_, Difference::kOnlyTheirs);
     }
   }
   while (holds_ours) pass_ours();
-  return Fault::none;
+  return Fault::kNone;
 }
 
 // Parts far below the threshold would cost more in fingerprints than they save in items.
@@ -166,12 +166,12 @@ void NativeEncoding::begin_range(const Bound& upper, Mode mode) {
 }
 
 void NativeEncoding::write_skip(const Bound& upper) {
-  begin_range(upper, Mode::skip);
+  begin_range(upper, Mode::kSkip);
   out_.push(scratch_);
 }
 
 void NativeEncoding::write_fingerprint(const Bound& upper, const Fingerprint& fingerprint) {
-  begin_range(upper, Mode::fingerprint);
+  begin_range(upper, Mode::kFingerprint);
   put_native_fingerprint(scratch_, fingerprint, options_.check_size());
   out_.push(scratch_);
 }
@@ -184,7 +184,7 @@ void NativeEncoding::add_to_list(const Item& item) {
 }
 
 void NativeEncoding::write_list(const Bound& upper) {
-  begin_range(upper, Mode::list);
+  begin_range(upper, Mode::kList);
   put_varint(scratch_, list_.size());
   out_.push(scratch_.append(list_));
   list_.clear();

@@ -20,18 +20,18 @@ Range read_range(WireReader& reader, uint64_t& timestamp, Buffer& key) {
   if (code == 0 || timestamp == kInfiniteTimestamp) {
     timestamp = kInfiniteTimestamp;
   } else if (__builtin_add_overflow(timestamp, code - 1, &timestamp)) {
-    reader.fail(Fault::malformed);
+    reader.fail(Fault::kMalformed);
   }
   key.clear();
   put_big_endian(key, timestamp, kTimestampSize);
   key.append(reader.bytes(reader.varint(kNegentropyIdSize)));
 
   Range range{timestamp == kInfiniteTimestamp ? kInfinity : Bound{key},
-              static_cast<Mode>(reader.varint(static_cast<int>(Mode::list))),
+              static_cast<Mode>(reader.varint(static_cast<int>(Mode::kList))),
               {}};
-  if (range.mode == Mode::fingerprint) {
+  if (range.mode == Mode::kFingerprint) {
     range.payload = reader.bytes(kFingerprintSize);
-  } else if (range.mode == Mode::list) {
+  } else if (range.mode == Mode::kList) {
     range.payload = reader.bytes(reader.varint(UINT32_MAX) * kNegentropyIdSize);
   }
   return range;
@@ -99,13 +99,13 @@ Fault NegentropyEncoding::compare_list(const Range& range, const Bound& /*lower*
     if (theirs != their_ids_.end() && id_of(*theirs) == ours) {
       theirs->is_ours_too = true;
     } else {
-      note(ours, Difference::only_ours);
+      note(ours, Difference::kOnlyOurs);
     }
   }
   for (const TheirId& theirs : their_ids_) {
-    if (!theirs.is_ours_too) note(id_of(theirs), Difference::only_theirs);
+    if (!theirs.is_ours_too) note(id_of(theirs), Difference::kOnlyTheirs);
   }
-  return Fault::none;
+  return Fault::kNone;
 }
 
 std::string_view NegentropyEncoding::separator(std::string_view before, std::string_view after) {
@@ -126,12 +126,12 @@ void NegentropyEncoding::begin_range(const Bound& upper, Mode mode) {
 }
 
 void NegentropyEncoding::write_fingerprint(const Bound& upper, const Fingerprint& fingerprint) {
-  begin_range(upper, Mode::fingerprint);
+  begin_range(upper, Mode::kFingerprint);
   out_.append(low_bytes(hash(fingerprint), kFingerprintSize));
 }
 
 void NegentropyEncoding::write_list(const Bound& upper) {
-  begin_range(upper, Mode::list);
+  begin_range(upper, Mode::kList);
   put_varint(out_, list_.size() / kNegentropyIdSize);
   out_.append(list_);
   list_.clear();
@@ -168,7 +168,7 @@ Fault NegentropyConversation::for_each_range(std::string_view ranges, Visit visi
     if (!reader.ok()) return reader.fault();
     if (!visit(range)) break;
   }
-  return Fault::none;
+  return Fault::kNone;
 }
 
 Fault NegentropyConversation::check(std::string_view ranges) {
@@ -179,38 +179,38 @@ Fault NegentropyConversation::check(std::string_view ranges) {
     previous_bound_ = bound_;
     return ascending;
   });
-  return ascending ? fault : Fault::disorder;
+  return ascending ? fault : Fault::kOutOfOrder;
 }
 
 Fault NegentropyConversation::respond(std::string_view message) {
-  if (is_done()) return Fault::out_of_turn;
-  if (rounds_without_progress_ > kMaxRoundsWithoutProgress) return Fault::endless;
-  if (message.empty()) return Fault::truncated;
-  if ((message.front() & 0xf0) != (kVersion & 0xf0)) return Fault::malformed;
+  if (is_done()) return Fault::kOutOfTurn;
+  if (rounds_without_progress_ > kMaxRoundsWithoutProgress) return Fault::kEndless;
+  if (message.empty()) return Fault::kTruncated;
+  if ((message.front() & 0xf0) != (kVersion & 0xf0)) return Fault::kMalformed;
   encoding_.start_message();
-  if (message.front() != kVersion) return is_initiator() ? Fault::version : Fault::none;
+  if (message.front() != kVersion) return is_initiator() ? Fault::kVersion : Fault::kNone;
   message.remove_prefix(1);
-  if (const Fault fault = check(message); fault != Fault::none) return fault;
+  if (const Fault fault = check(message); fault != Fault::kNone) return fault;
 
   engine_.start(store_, is_initiator());
   for_each_range(message, [&](const Range& range) {
     engine_.answer(range);
     return !engine_.full();
   });
-  if (!is_initiator()) return Fault::none;
+  if (!is_initiator()) return Fault::kNone;
   if (reply_.size() == 1) {
     conclude();
-    return Fault::none;
+    return Fault::kNone;
   }
   rounds_without_progress_ = has_progressed() ? 0 : rounds_without_progress_ + 1;
-  return rounds_without_progress_ > kMaxRoundsWithoutProgress ? Fault::endless : Fault::none;
+  return rounds_without_progress_ > kMaxRoundsWithoutProgress ? Fault::kEndless : Fault::kNone;
 }
 
 // Whether the skip that our reply begins with has grown by an item of either side's.
 bool NegentropyConversation::has_progressed() {
   bool progressed = false;
   for_each_range(reply().substr(1), [&](const Range& range) {
-    if (range.mode != Mode::skip || range.upper.key <= settled_bound_) return false;
+    if (range.mode != Mode::kSkip || range.upper.key <= settled_bound_) return false;
     const uint64_t items =
         store_.seek(ItemStore::begin(), range.upper.key).rank() + encoding_.differences_found();
     progressed = items > settled_items_;

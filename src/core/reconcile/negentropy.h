@@ -35,7 +35,7 @@ class NegentropyEncoding {
                      ItemStore::Position at, const ItemStore::Position& to);
   static uint64_t parts(uint64_t count) { return count < 32 ? 1 : 16; }
   static std::string_view separator(std::string_view before, std::string_view after);
-  void write_skip(const Bound& upper) { begin_range(upper, Mode::skip); }
+  void write_skip(const Bound& upper) { begin_range(upper, Mode::kSkip); }
   void write_fingerprint(const Bound& upper, const Fingerprint& fingerprint);
   void add_to_list(const Item& item) { list_.append(item.digest); }
   void write_list(const Bound& upper);

@@ -42,7 +42,7 @@ class WireReader {
   explicit WireReader(std::string_view bytes) : rest_(bytes) {}
 
   Fault fault() const { return fault_; }
-  bool ok() const { return fault_ == Fault::none; }
+  bool ok() const { return fault_ == Fault::kNone; }
   std::string_view rest() const { return rest_; }
 
   void fail(Fault fault) {
@@ -52,7 +52,7 @@ class WireReader {
 
   std::string_view bytes(uint64_t size) {
     if (size > rest_.size()) {
-      fail(Fault::truncated);
+      fail(Fault::kTruncated);
       return {};
     }
     const std::string_view taken = rest_.substr(0, size);
@@ -67,16 +67,16 @@ class WireReader {
     for (uint8_t digit = 0x80; (digit & 0x80) != 0;) {
       digit = byte();
       const bool padded = value == 0 && digit == 0x80;
-      if (padded || value >> 57 != 0) fail(Fault::malformed);
+      if (padded || value >> 57 != 0) fail(Fault::kMalformed);
       value = value << 7 | (digit & 0x7f);
     }
-    if (value > most) fail(Fault::malformed);
+    if (value > most) fail(Fault::kMalformed);
     return ok() ? value : 0;
   }
 
  private:
   std::string_view rest_;
-  Fault fault_ = Fault::none;
+  Fault fault_ = Fault::kNone;
 };
 
 }  // namespace hellpk::reconcile

@@ -33,7 +33,7 @@ class ByteBuffer {
   }
 
   void put_varint(uint64 value) {
-    reserve(fingerprint::max_varint_size);
+    reserve(fingerprint::kMaxVarintSize);
     end_ = fingerprint::write_varint(end_, value);
   }
 
@@ -41,7 +41,7 @@ class ByteBuffer {
   void put_null() { put_varint(0); }
 
   void put_frame(const void* data, size_t length) {
-    reserve(fingerprint::max_varint_size + length);
+    reserve(fingerprint::kMaxVarintSize + length);
     uint8* content = fingerprint::write_varint(end_, length + 1);
     end_ = content + length;
     std::memcpy(content, data, length);

@@ -259,7 +259,7 @@ inline void pause_point() {
 #endif
 }
 
-inline constexpr const char* vacuum_options[] = {
+inline constexpr const char* kVacuumOptions[] = {
     "skip_locked",
 #if PG_VERSION_NUM >= 160000
     "skip_database_stats",

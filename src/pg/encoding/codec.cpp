@@ -25,65 +25,65 @@ std::optional<Form> form_of_built_in(Oid type) {
   switch (type) {
     case BOOLOID:
     case CHAROID:
-      return Form::one_byte;
+      return Form::kOneByte;
     case INT2OID:
-      return Form::int16;
+      return Form::kInt16;
     case INT4OID:
-      return Form::int32;
+      return Form::kInt32;
     case DATEOID:
     case OIDOID:
-      return Form::bits32;
+      return Form::kBits32;
     case INT8OID:
     case TIMEOID:
     case TIMESTAMPOID:
     case TIMESTAMPTZOID:
     case MONEYOID:
     case PG_LSNOID:
-      return Form::bits64;
+      return Form::kBits64;
     case FLOAT4OID:
-      return Form::float32;
+      return Form::kFloat32;
     case FLOAT8OID:
-      return Form::float64;
+      return Form::kFloat64;
     case POINTOID:
     case LSEGOID:
     case LINEOID:
     case BOXOID:
     case CIRCLEOID:
-      return Form::float64s;
+      return Form::kFloat64s;
     case PATHOID:
-      return Form::path;
+      return Form::kPath;
     case POLYGONOID:
-      return Form::polygon;
+      return Form::kPolygon;
     case UUIDOID:
     case MACADDROID:
     case MACADDR8OID:
-      return Form::raw;
+      return Form::kRaw;
     case INTERVALOID:
-      return Form::interval;
+      return Form::kInterval;
     case TIMETZOID:
-      return Form::time_with_zone;
+      return Form::kTimeWithZone;
     case BYTEAOID:
-      return Form::bytes;
+      return Form::kBytes;
     case TEXTOID:
     case VARCHAROID:
     case BPCHAROID:
     case JSONOID:
     case XMLOID:
-      return text_needs_conversion() ? Form::text : Form::bytes;
+      return text_needs_conversion() ? Form::kText : Form::kBytes;
     case NAMEOID:
     case CSTRINGOID:
     case UNKNOWNOID:
-      return Form::c_string;
+      return Form::kCString;
     case NUMERICOID:
-      return Form::numeric;
+      return Form::kNumeric;
     case JSONBOID:
-      return Form::jsonb;
+      return Form::kJsonb;
     case TSVECTOROID:
-      return Form::tsvector;
+      return Form::kTsvector;
     case RECORDOID:
-      return Form::record;
+      return Form::kRecord;
     case ANYARRAYOID:
-      return Form::array;
+      return Form::kArray;
     case REGCLASSOID:
     case REGCOLLATIONOID:
     case REGCONFIGOID:
@@ -95,7 +95,7 @@ std::optional<Form> form_of_built_in(Oid type) {
     case REGPROCEDUREOID:
     case REGROLEOID:
     case REGTYPEOID:
-      return Form::text_output;
+      return Form::kTextOutput;
     default:
       return std::nullopt;
   }
@@ -103,14 +103,14 @@ std::optional<Form> form_of_built_in(Oid type) {
 
 Form form_of(Oid type, const FormData_pg_type& entry, const char* column) {
   if (const auto form = form_of_built_in(type)) return *form;
-  if (type == own_objects().key_type) return Form::raw;  // it is stored as it is sent
-  if (IsTrueArrayType(&entry)) return Form::array;
-  if (entry.typtype == TYPTYPE_ENUM) return Form::label;
-  if (entry.typtype == TYPTYPE_COMPOSITE) return Form::record;
-  if (entry.typtype == TYPTYPE_RANGE) return Form::range;
-  if (entry.typtype == TYPTYPE_MULTIRANGE) return Form::multirange;
-  if (OidIsValid(entry.typsend)) return Form::binary_output;
-  if (type < FirstGenbkiObjectId) return Form::text_output;
+  if (type == own_objects().key_type) return Form::kRaw;  // it is stored as it is sent
+  if (IsTrueArrayType(&entry)) return Form::kArray;
+  if (entry.typtype == TYPTYPE_ENUM) return Form::kLabel;
+  if (entry.typtype == TYPTYPE_COMPOSITE) return Form::kRecord;
+  if (entry.typtype == TYPTYPE_RANGE) return Form::kRange;
+  if (entry.typtype == TYPTYPE_MULTIRANGE) return Form::kMultirange;
+  if (OidIsValid(entry.typsend)) return Form::kBinaryOutput;
+  if (type < FirstGenbkiObjectId) return Form::kTextOutput;
   ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
           errmsg("cannot fingerprint type %s, which has no binary output function",
                  format_type_be(type)),
@@ -141,24 +141,24 @@ Codec make_codec(Oid type, const char* column) {
   codec.alignment = entry.typalign;
   codec.context = CurrentMemoryContext;
   switch (codec.form) {
-    case Form::array:
+    case Form::kArray:
       // Each value of type anyarray names its own element type.
       if (type != ANYARRAYOID) codec.element = make<Codec>(make_codec(entry.typelem, column));
       break;
-    case Form::record:
+    case Form::kRecord:
       if (type != RECORDOID) fit_to_row_type(codec, type, -1);
       break;
-    case Form::range:
+    case Form::kRange:
       codec.entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
       codec.element = make<Codec>(make_codec(get_range_subtype(type), column));
       break;
-    case Form::multirange:
+    case Form::kMultirange:
       codec.element = make<Codec>(make_codec(get_multirange_range(type), column));
       break;
-    case Form::binary_output:
+    case Form::kBinaryOutput:
       codec.output = function_info(entry.typsend);
       break;
-    case Form::text_output:
+    case Form::kTextOutput:
       codec.output = function_info(entry.typoutput);
       break;
     default:

@@ -15,32 +15,32 @@ namespace hellpk::pg {
 struct RowEncoder;
 
 enum class Form : uint8 {
-  one_byte,
-  int16,   // widened to 64 bits
-  int32,   // likewise
-  bits32,  // as is
-  bits64,
-  float32,
-  float64,
-  float64s,  // a structure of doubles
-  raw,       // a structure of bytes
-  path,
-  polygon,
-  interval,
-  time_with_zone,
-  bytes,  // also text that is stored as UTF-8
-  text,
-  c_string,
-  numeric,
-  jsonb,
-  tsvector,
-  label,
-  array,
-  record,
-  range,
-  multirange,
-  binary_output,
-  text_output,  // the name of some object, where the value is its OID
+  kOneByte,
+  kInt16,   // widened to 64 bits
+  kInt32,   // likewise
+  kBits32,  // as is
+  kBits64,
+  kFloat32,
+  kFloat64,
+  kFloat64s,  // a structure of doubles
+  kRaw,       // a structure of bytes
+  kPath,
+  kPolygon,
+  kInterval,
+  kTimeWithZone,
+  kBytes,  // also text that is stored as UTF-8
+  kText,
+  kCString,
+  kNumeric,
+  kJsonb,
+  kTsvector,
+  kLabel,
+  kArray,
+  kRecord,
+  kRange,
+  kMultirange,
+  kBinaryOutput,
+  kTextOutput,  // the name of some object, where the value is its OID
 };
 
 struct Codec {

@@ -87,35 +87,35 @@ void put_points(const Point* points, int32 count, ByteBuffer& out) {
 void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
   check_stack_depth();
   switch (codec.form) {
-    case Form::float64s:
+    case Form::kFloat64s:
       for (const double number : std::span(reinterpret_cast<const double*>(DatumGetPointer(value)),
                                            codec.length / sizeof(double))) {
         out.put_big_endian(bits_of(number));
       }
       return;
-    case Form::path: {
+    case Form::kPath: {
       const PATH* path = DatumGetPathP(value);
       *out.extend(1) = path->closed ? 1 : 0;
       return put_points(path->p, path->npts, out);
     }
-    case Form::polygon: {
+    case Form::kPolygon: {
       const POLYGON* polygon = DatumGetPolygonP(value);
       return put_points(polygon->p, polygon->npts, out);
     }
-    case Form::interval:
+    case Form::kInterval:
       out.put_big_endian(DatumGetIntervalP(value)->time);
       out.put_big_endian(DatumGetIntervalP(value)->day);
       return out.put_big_endian(DatumGetIntervalP(value)->month);
-    case Form::time_with_zone:
+    case Form::kTimeWithZone:
       out.put_big_endian(DatumGetTimeTzADTP(value)->time);
       return out.put_big_endian(DatumGetTimeTzADTP(value)->zone);
-    case Form::array:
+    case Form::kArray:
       return put_array(codec, value, out);
-    case Form::record:
+    case Form::kRecord:
       return encode_fields(codec, value, out);
-    case Form::range:
+    case Form::kRange:
       return put_range(codec, value, out);
-    case Form::multirange:
+    case Form::kMultirange:
       return put_multirange(codec, value, out);
     default:
       elog(ERROR, "type %u is not a structure", codec.type);
@@ -125,32 +125,32 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
 // The values that put_simple() leaves.
 [[gnu::noinline]] void put_other(Codec& codec, Datum value, ByteBuffer& out) {
   switch (codec.form) {
-    case Form::bytes: {
+    case Form::kBytes: {
       const auto content = content_of(value);
       return out.put_frame(content.data(), content.size());
     }
-    case Form::text:
+    case Form::kText:
       return encode_text(content_of(value), out);
-    case Form::c_string:
+    case Form::kCString:
       return encode_c_string(DatumGetCString(value), out);
-    case Form::numeric:
+    case Form::kNumeric:
       return encode_numeric(content_of(value), out);
-    case Form::jsonb:
+    case Form::kJsonb:
       return encode_jsonb(value, out);
-    case Form::tsvector:
+    case Form::kTsvector:
       return encode_tsvector(value, out);
-    case Form::label:
+    case Form::kLabel:
       return encode_label(DatumGetObjectId(value), out);
-    case Form::binary_output:
+    case Form::kBinaryOutput:
       return encode_binary_output(codec.output, value, out);
-    case Form::text_output:
+    case Form::kTextOutput:
       return encode_text_output(codec.output, value, out);
     default:
       return out.put_frame_of([&] { put_structure(codec, value, out); });
   }
 }
 
-constexpr size_t most_simple_bytes = 128;
+constexpr size_t kMostSimpleBytes = 128;
 
 uint8* write_short_frame(uint8* out, const void* content, size_t size) {
   *out = static_cast<uint8>(size + 1);
@@ -169,23 +169,23 @@ uint8* write_integer_frame(uint8* out, Integer value) {
 // Returns null for any other.
 [[gnu::always_inline]] inline uint8* put_simple(const Codec& codec, Datum value, uint8* out) {
   switch (codec.form) {
-    case Form::one_byte:
+    case Form::kOneByte:
       return write_integer_frame<uint8>(out, DatumGetChar(value));
-    case Form::int16:
+    case Form::kInt16:
       return write_integer_frame<int64>(out, DatumGetInt16(value));
-    case Form::int32:
+    case Form::kInt32:
       return write_integer_frame<int64>(out, DatumGetInt32(value));
-    case Form::bits32:
+    case Form::kBits32:
       return write_integer_frame(out, DatumGetInt32(value));
-    case Form::bits64:
+    case Form::kBits64:
       return write_integer_frame(out, DatumGetInt64(value));
-    case Form::float32:
+    case Form::kFloat32:
       return write_integer_frame(out, bits_of(DatumGetFloat4(value)));
-    case Form::float64:
+    case Form::kFloat64:
       return write_integer_frame(out, bits_of(DatumGetFloat8(value)));
-    case Form::raw:
+    case Form::kRaw:
       return write_short_frame(out, DatumGetPointer(value), codec.length);
-    case Form::bytes: {
+    case Form::kBytes: {
       char* stored = DatumGetPointer(value);
       if (!VARATT_IS_SHORT(stored) || VARATT_IS_EXTERNAL(stored)) return nullptr;
       return write_short_frame(out, VARDATA_SHORT(stored), VARSIZE_SHORT(stored) - 1);
@@ -198,7 +198,7 @@ uint8* write_integer_frame(uint8* out, Integer value) {
 // The loop that every row goes through. It keeps the write position in a register.
 template <typename ValueAt>
 void put_fields(std::span<Field> fields, ByteBuffer& out, const ValueAt& value_at) {
-  const size_t room = fields.size() * most_simple_bytes;
+  const size_t room = fields.size() * kMostSimpleBytes;
   uint8* end = out.reserve(room);
   for (Field& field : fields) {
     const NullableDatum value = value_at(field.position);
@@ -225,7 +225,7 @@ bool fits(const Codec& codec, HeapTupleHeader record) {
 }  // namespace
 
 void encode_value(Codec& codec, Datum value, ByteBuffer& out) {
-  uint8* end = put_simple(codec, value, out.reserve(most_simple_bytes));
+  uint8* end = put_simple(codec, value, out.reserve(kMostSimpleBytes));
   end != nullptr ? out.set_end(end) : put_other(codec, value, out);
 }
 

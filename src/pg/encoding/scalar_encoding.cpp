@@ -45,7 +45,7 @@ bool object_key_precedes(const Word& left, const Word& right) {
   return bytes_precede(left, right);
 }
 
-enum class JsonTag : uint8 { null, no, yes, number, string, array, object };
+enum class JsonTag : uint8 { kNull, kNo, kYes, kNumber, kString, kArray, kObject };
 
 void put_tag(JsonTag tag, ByteBuffer& out) { *out.extend(1) = static_cast<uint8>(tag); }
 
@@ -70,17 +70,17 @@ struct JsonChildren {
     const JEntry entry = container->children[index];
     const Bytes bytes = take_bytes();
     if (JBE_ISSTRING(entry)) {
-      put_tag(JsonTag::string, out);
+      put_tag(JsonTag::kString, out);
       encode_text(bytes, out);
     } else if (JBE_ISNUMERIC(entry)) {
-      put_tag(JsonTag::number, out);
+      put_tag(JsonTag::kNumber, out);
       encode_numeric(content_of(reinterpret_cast<const varlena*>(bytes.data())), out);
     } else if (JBE_ISCONTAINER(entry)) {
       put_json_container(reinterpret_cast<const JsonbContainer*>(bytes.data()), out);
     } else if (JBE_ISNULL(entry)) {
-      put_tag(JsonTag::null, out);
+      put_tag(JsonTag::kNull, out);
     } else {
-      put_tag(JBE_ISBOOL_TRUE(entry) ? JsonTag::yes : JsonTag::no, out);
+      put_tag(JBE_ISBOOL_TRUE(entry) ? JsonTag::kYes : JsonTag::kNo, out);
     }
   }
 };
@@ -91,7 +91,7 @@ void put_json_container(const JsonbContainer* container, ByteBuffer& out) {
   if (JsonContainerIsScalar(container)) return children.put_next(out);
 
   const uint32 count = JsonContainerSize(container);
-  put_tag(JsonContainerIsArray(container) ? JsonTag::array : JsonTag::object, out);
+  put_tag(JsonContainerIsArray(container) ? JsonTag::kArray : JsonTag::kObject, out);
   out.put_varint(count);
   if (JsonContainerIsArray(container)) {
     for (uint32 i = 0; i < count; ++i) children.put_next(out);
@@ -146,12 +146,12 @@ void encode_text(Bytes text, ByteBuffer& out) {
 
 // Reads the stored format, which numeric.c describes and pg_upgrade keeps from ever changing.
 void encode_numeric(Bytes stored, ByteBuffer& out) {
-  enum Sign : uint8 { positive, negative, not_a_number, infinity, minus_infinity };
+  enum Sign : uint8 { kPositive, kNegative, kNotANumber, kInfinity, kMinusInfinity };
   const uint16 header = native_word(stored, 0);
   if ((header & 0xC000) == 0xC000) {
     const bool is_infinite = (header & 0x1000) != 0;
     const bool is_negative = (header & 0x2000) != 0;
-    const uint8 special = !is_infinite ? not_a_number : is_negative ? minus_infinity : infinity;
+    const uint8 special = !is_infinite ? kNotANumber : is_negative ? kMinusInfinity : kInfinity;
     return out.put_frame(&special, 1);
   }
 
@@ -163,7 +163,7 @@ void encode_numeric(Bytes stored, ByteBuffer& out) {
 
   out.put_varint(1 + 5 + digits.size());
   uint8* content = out.extend(5 + digits.size());
-  content[0] = is_negative ? negative : positive;
+  content[0] = is_negative ? kNegative : kPositive;
   boost::endian::store_big_u16(content + 1, scale);
   boost::endian::store_big_u16(content + 3, weight);
   for (size_t i = 0; i < digits.size() / 2; ++i) {
@@ -216,7 +216,7 @@ void encode_text_output(FmgrInfo* output, Datum value, ByteBuffer& out) {
 }
 
 int pin_text_settings() {
-  constexpr const char* settings[][2] = {
+  constexpr const char* kSettings[][2] = {
       {"search_path", "pg_catalog, pg_temp"},
       {"quote_all_identifiers", "off"},
       {"standard_conforming_strings", "on"},
@@ -228,7 +228,7 @@ int pin_text_settings() {
       {"lc_monetary", "C"},
   };
   const int level = NewGUCNestLevel();
-  for (const auto& [name, value] : settings) {
+  for (const auto& [name, value] : kSettings) {
     set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
   }
   return level;

@@ -51,7 +51,7 @@ void scan_table(const TableScan& scan, Callback<void(const ScannedRow&)> visit) 
     if (scan.filter != nullptr) query.where(scan.filter);
 
     ByteBuffer encoded;
-    query.run(TableQuery::Workers::none, [&](TupleTableSlot* row) {
+    query.run(TableQuery::Workers::kNone, [&](TupleTableSlot* row) {
       in_context(row_context, [&] {
         encoded.clear();
         encoder->encode(row->tts_values, row->tts_isnull, encoded);

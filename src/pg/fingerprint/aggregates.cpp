@@ -32,7 +32,7 @@ class ArgumentEncoder {
  private:
   fingerprint::Bytes encode(const NullableDatum* arguments) {
     out_.clear();
-    if (row_.fields.size() != 1 || row_.fields[0].codec.form != Form::record) {
+    if (row_.fields.size() != 1 || row_.fields[0].codec.form != Form::kRecord) {
       row_.encode(arguments, out_);
     } else if (!arguments[0].isnull) {
       encode_fields(row_.fields[0].codec, arguments[0].value, out_);
@@ -50,12 +50,12 @@ Sum hash_of_arguments(FunctionCallInfo fcinfo) {
 
 Fingerprint of_digest_argument(FunctionCallInfo fcinfo) {
   const fingerprint::Bytes digest = content_of(PG_GETARG_DATUM(1));
-  if (digest.size() != Sum::size) {
+  if (digest.size() != Sum::kSize) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("digest has %zu bytes, not %zu", digest.size(), Sum::size),
+            errmsg("digest has %zu bytes, not %zu", digest.size(), Sum::kSize),
             errhint("Pass a 256-bit hash, such as sha256(fingerprint_row_bytes(t))."));
   }
-  return {1, Sum::from_little_endian(digest.first<Sum::size>())};
+  return {1, Sum::from_little_endian(digest.first<Sum::kSize>())};
 }
 
 }  // namespace

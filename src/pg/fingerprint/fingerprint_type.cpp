@@ -43,8 +43,8 @@ HELLPK_FUNCTION(hellpk_fingerprint_out) {
 HELLPK_FUNCTION(hellpk_fingerprint_recv) {
   auto* message = reinterpret_cast<StringInfo>(PG_GETARG_POINTER(0));
   const auto* bytes =
-      reinterpret_cast<const uint8*>(pq_getmsgbytes(message, Fingerprint::binary_size));
-  const auto value = hellpk::fingerprint::from_binary({bytes, Fingerprint::binary_size});
+      reinterpret_cast<const uint8*>(pq_getmsgbytes(message, Fingerprint::kBinarySize));
+  const auto value = hellpk::fingerprint::from_binary({bytes, Fingerprint::kBinarySize});
   if (!value) {
     ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
             errmsg("unsupported hellpk_fingerprint version number %d", bytes[0]));

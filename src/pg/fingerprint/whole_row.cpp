@@ -1,5 +1,5 @@
 // Plans range_fingerprint(t) as range_fingerprint(t.a, t.b, ...). The answer is the same, and the
-// executor is spared from packing each row into one value, which takes longer than hashing it.
+// executor need not pack each row into one value, which takes longer than hashing it.
 //
 // The hook runs once a table is known and before its output columns are chosen. It serves a
 // connection's first query too: reading the aggregate's initial state has loaded the library.

@@ -290,7 +290,7 @@ bool Gate::admits(Member& member) {
     ++unfiltered_;
     return true;
   }
-  // A scan that takes the whole array is spared nothing unless every element is refused.
+  // A scan that takes the whole array saves nothing unless every element is refused.
   const int skipped = member.array_qual < 0 && passed > 0 ? 0 : probes - passed;
   InstrCountTuples2(self(), probes);
   InstrCountFiltered1(self(), skipped);

@@ -66,7 +66,8 @@ std::optional<double> keys_if_stale(const File& file, Relation heap, const Direc
   return turned_over ? std::optional(keys) : std::nullopt;
 }
 
-// Repeated keys can crowd a cuckoo filter into a second layer early. A fold would only do the same.
+// Repeated keys can crowd a cuckoo filter into a second layer early. A merge would only do the
+// same.
 bool is_outgrown(const filter::Generation& generation, double keys) {
   return generation.layer_count > 1 &&
          keys > 0.96 * static_cast<double>(generation.layers[0].shape.total_capacity());

@@ -1,4 +1,4 @@
-// Fills a new generation from the heap while writes go on: for a deferred index, to fold layers,
+// Fills a new generation from the heap while writes go on: for a deferred index, to merge layers,
 // and to shed stale keys. The caller holds the table's ShareUpdateExclusiveLock.
 #pragma once
 

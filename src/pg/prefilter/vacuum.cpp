@@ -1,5 +1,5 @@
-// VACUUM: deletes the entries of dead rows where the kind can, then folds or rebuilds if that is
-// due.
+// VACUUM: deletes the entries of dead rows where the kind can, then merges layers or rebuilds if
+// that is due.
 
 #include <algorithm>
 

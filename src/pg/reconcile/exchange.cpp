@@ -21,25 +21,25 @@ struct Refusal {
 Refusal refusal_for(Fault fault) {
   constexpr const char* kUnchanged = "Pass the peer's message whole and unchanged.";
   switch (fault) {
-    case Fault::truncated:
+    case Fault::kTruncated:
       return {ERRCODE_INVALID_BINARY_REPRESENTATION, "is cut short", kUnchanged};
-    case Fault::corrupt:
+    case Fault::kCorrupt:
       return {ERRCODE_INVALID_BINARY_REPRESENTATION, "is cut short or damaged", kUnchanged};
-    case Fault::oversized:
+    case Fault::kOversized:
       return {ERRCODE_PROGRAM_LIMIT_EXCEEDED, "is larger than any frame limit", kUnchanged};
-    case Fault::version:
+    case Fault::kVersion:
       return {ERRCODE_FEATURE_NOT_SUPPORTED, "is of an unknown protocol version",
               "Both sides must speak version 1."};
-    case Fault::out_of_turn:
+    case Fault::kOutOfTurn:
       return {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "is out of turn",
               "Pass each message to the other side once, or start again with "
               "reconcile_initiate()."};
-    case Fault::incompatible:
+    case Fault::kIncompatible:
       return {ERRCODE_DATATYPE_MISMATCH, "describes unlike rows",
               "Both sides need the same key types, number of columns and sha256 setting."};
-    case Fault::disorder:
+    case Fault::kOutOfOrder:
       return {ERRCODE_INVALID_BINARY_REPRESENTATION, "has keys out of order", nullptr};
-    case Fault::endless:
+    case Fault::kEndless:
       return {ERRCODE_PROGRAM_LIMIT_EXCEEDED, "does not converge", nullptr};
     default:
       return {ERRCODE_INVALID_BINARY_REPRESENTATION, "is malformed",
@@ -115,9 +115,9 @@ HELLPK_FUNCTION(hellpk_reconcile_respond) {
   }
   const bytea* const argument = PG_GETARG_BYTEA_PP(1);
   const std::string_view message(VARDATA_ANY(argument), VARSIZE_ANY_EXHDR(argument));
-  Fault fault = Fault::none;
+  Fault fault = Fault::kNone;
   handle.use([&] { fault = handle.conversation->respond(message); });
-  if (fault != Fault::none) {
+  if (fault != Fault::kNone) {
     const Refusal refusal = refusal_for(fault);
     ereport(ERROR, errcode(refusal.sqlstate), errmsg("reconciliation message %s", refusal.message),
             refusal.hint != nullptr ? errhint("%s", refusal.hint) : 0);
@@ -158,9 +158,9 @@ HELLPK_FUNCTION(hellpk_reconcile_info) {
   const bool uses_tree = handle.table != nullptr && handle.table->uses_tree();
   Datum values[] = {Int64GetDatum(handle.rows),
                     CStringGetTextDatum(uses_tree ? "tree" : "scan"),
-                    UInt64GetDatum(differences.count(Difference::only_ours)),
-                    UInt64GetDatum(differences.count(Difference::only_theirs)),
-                    UInt64GetDatum(differences.count(Difference::changed)),
+                    UInt64GetDatum(differences.count(Difference::kOnlyOurs)),
+                    UInt64GetDatum(differences.count(Difference::kOnlyTheirs)),
+                    UInt64GetDatum(differences.count(Difference::kChanged)),
                     Int64GetDatum(handle.messages),
                     Int64GetDatum(handle.bytes_sent),
                     Int64GetDatum(handle.bytes_received)};

@@ -56,42 +56,43 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
       case INT2OID:
       case INT4OID:
       case INT8OID:
-        choose(Form::integer, 'i');
+        choose(Form::kInteger, 'i');
         break;
       case DATEOID:
-        choose(Form::integer, 'd');
+        choose(Form::kInteger, 'd');
         break;
       case TIMEOID:
-        choose(Form::integer, 'c');
+        choose(Form::kInteger, 'c');
         break;
       case TIMESTAMPOID:
-        choose(Form::integer, 's');
+        choose(Form::kInteger, 's');
         break;
       case TIMESTAMPTZOID:
-        choose(Form::integer, 'z');
+        choose(Form::kInteger, 'z');
         break;
       case MONEYOID:
-        choose(Form::integer, 'm');
+        choose(Form::kInteger, 'm');
         break;
       case BYTEAOID:
-        choose(Form::bytes, 'b');
+        choose(Form::kBytes, 'b');
         break;
       case NUMERICOID:
-        choose(Form::decimal, 'n');
+        choose(Form::kDecimal, 'n');
         break;
       case TEXTOID:
       case VARCHAROID:
       case BPCHAROID:
-        choose(Form::text, 't');
+        choose(Form::kText, 't');
         break;
       default:
         if (column.type == UUIDOID || column.type == own_objects().key_type) {
-          choose(Form::fixed, 'u');
+          choose(Form::kFixed, 'u');
         } else {
-          choose(Form::printed, 't');
+          choose(Form::kPrinted, 't');
         }
     }
-    if (column.form == Form::decimal || column.form == Form::printed || column.type == BPCHAROID ||
+    if (column.form == Form::kDecimal || column.form == Form::kPrinted ||
+        column.type == BPCHAROID ||
         (OidIsValid(collation) && !get_collation_isdeterministic(collation))) {
       is_exact_ = false;
     }
@@ -100,20 +101,20 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
 
 void KeyCodec::put(const Column& column, Datum value) {
   switch (column.form) {
-    case Form::integer:
+    case Form::kInteger:
       return put_key_integer(key_, column.width == 8   ? DatumGetInt64(value)
                                    : column.width == 4 ? DatumGetInt32(value)
                                                        : DatumGetInt16(value));
-    case Form::fixed:
+    case Form::kFixed:
       key_.append(DatumGetPointer(value), UUID_LEN);
       return;
-    case Form::text:
+    case Form::kText:
       return put_key_text(key_, to_utf8(bytes_of(value)));
-    case Form::bytes:
+    case Form::kBytes:
       return put_key_bytes(key_, bytes_of(value));
-    case Form::decimal:
+    case Form::kDecimal:
       return put_key_decimal(key_, column.text->print(value));
-    case Form::printed:
+    case Form::kPrinted:
       return put_key_text(key_, to_utf8(column.text->print(value)));
   }
 }
@@ -130,24 +131,24 @@ std::string_view KeyCodec::encode(const Datum* values) {
 }
 
 std::string_view KeyCodec::read_utf8(const Column& column, WireReader& reader) {
-  if (column.form != Form::decimal) return read_key_text(reader);
+  if (column.form != Form::kDecimal) return read_key_text(reader);
   read_key_decimal(reader, scratch_);
   return scratch_;
 }
 
 bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value) {
-  if (column.form == Form::integer) {
+  if (column.form == Form::kInteger) {
     const int64 number = read_key_integer(reader);
     value = Int64GetDatum(number);
     const int64 excess = number >> (8 * column.width - 1);
     return reader.ok() && (excess == 0 || excess == -1);
   }
-  if (column.form == Form::fixed) {
+  if (column.form == Form::kFixed) {
     value = PointerGetDatum(palloc0(UUID_LEN));
     reader.bytes(UUID_LEN).copy(DatumGetPointer(value), UUID_LEN);
     return reader.ok();
   }
-  if (column.form == Form::bytes) {
+  if (column.form == Form::kBytes) {
     read_key_bytes(reader, scratch_);
     value = to_varlena(scratch_);
     return reader.ok();
@@ -161,7 +162,7 @@ bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value
        !SearchSysCacheExists2(ENUMTYPOIDNAME, column.type, CStringGetDatum(text)))) {
     return false;
   }
-  value = column.form == Form::text
+  value = column.form == Form::kText
               ? to_varlena(text)
               : parse_key_value(table_, column.type, [&] { return column.text->parse(text); });
   return true;
@@ -183,7 +184,7 @@ const char* KeyCodec::read_text(const Column& column, WireReader& reader) {
     pg_lltoa(read_key_integer(reader), digits);
     return reader.ok() ? digits : nullptr;
   }
-  if (column.form == Form::integer || column.form == Form::fixed || column.form == Form::bytes) {
+  if (column.form == Form::kInteger || column.form == Form::kFixed || column.form == Form::kBytes) {
     Datum value = 0;
     return read_value(column, reader, value) ? column.text->print(value) : nullptr;
   }

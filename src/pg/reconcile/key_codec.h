@@ -38,7 +38,7 @@ class KeyCodec {
   const char* describe(std::string_view key);
 
  private:
-  enum class Form : char { integer, fixed, text, bytes, decimal, printed };
+  enum class Form : char { kInteger, kFixed, kText, kBytes, kDecimal, kPrinted };
   struct Column {
     const char* name;
     Oid type;  // never a domain

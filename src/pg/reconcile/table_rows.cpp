@@ -3,7 +3,7 @@
 // The library headers must come first.
 #include "pg/reconcile/sha256.h"
 #include "pg/reconcile/table_rows.h"
-#include "pg/reconcile/tree_store.h"
+#include "pg/reconcile/tree_items.h"
 #include "pg/table/table_query.h"
 
 extern "C" {
@@ -101,7 +101,7 @@ ItemStore& TableRows::open(bool may_use_tree) {
                        [&] { return tree::Reader::open(scan_.table, scan_.snapshot); });
   }
   if (tree_ == nullptr) return scan();
-  return workspace_.make<TreeStore>(workspace_, *tree_, *this);
+  return workspace_.make<TreeItems>(workspace_, *tree_, *this);
 }
 
 ItemStore& TableRows::scan() {
@@ -145,7 +145,7 @@ void TableRows::refuse_equal_keys() {
   if (scan_.filter != nullptr) query.where(scan_.filter);
   query.having_several_rows();
   PushActiveSnapshot(scan_.snapshot);
-  query.run(TableQuery::Workers::none, [&](TupleTableSlot* row) {
+  query.run(TableQuery::Workers::kNone, [&](TupleTableSlot* row) {
     refuse_repeated_key(scan_.table, keys_.describe(row->tts_values, row->tts_isnull));
   });
   PopActiveSnapshot();

@@ -24,10 +24,10 @@ extern "C" {
 namespace hellpk::pg {
 namespace {
 
-constexpr int table_entry = 1;  // of the range table
+constexpr int kTableEntry = 1;  // of the range table
 
 // What logs show in place of the SQL.
-constexpr const char* query_text = "/* hellpk table scan */";
+constexpr const char* kQueryText = "/* hellpk table scan */";
 
 struct RowReceiver {
   DestReceiver receiver;
@@ -88,7 +88,7 @@ Node* TableQuery::column(AttrNumber number) const {
   int32 modifier = -1;
   Oid collation = InvalidOid;
   get_atttypetypmodcoll(table_, number, &type, &modifier, &collation);
-  return as_node(makeVar(table_entry, number, type, modifier, collation, 0));
+  return as_node(makeVar(kTableEntry, number, type, modifier, collation, 0));
 }
 
 AttrNumber TableQuery::number_of(const char* column) const {
@@ -102,7 +102,7 @@ AttrNumber TableQuery::number_of(const char* column) const {
 
 Node* TableQuery::fingerprint_of_rows() {
   Var* row =
-      makeWholeRowVar(linitial_node(RangeTblEntry, parser_->p_rtable), table_entry, 0, false);
+      makeWholeRowVar(linitial_node(RangeTblEntry, parser_->p_rtable), kTableEntry, 0, false);
   parser_->p_expr_kind = EXPR_KIND_SELECT_TARGET;
   return as_node(make_fingerprint_call(parser_, lappend(NIL, row)));
 }
@@ -192,12 +192,12 @@ void TableQuery::run(Workers workers, Callback<void(TupleTableSlot*)> visit) {
   if (query_->hasAggs) parseCheckAggregates(parser_, query_);
 
   PlannedStmt* plan =
-      pg_plan_query(linitial_node(Query, QueryRewrite(query_)), query_text,
-                    workers == Workers::allowed ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
+      pg_plan_query(linitial_node(Query, QueryRewrite(query_)), kQueryText,
+                    workers == Workers::kAllowed ? CURSOR_OPT_PARALLEL_OK : 0, nullptr);
   RowReceiver rows{
       {RowReceiver::receive, RowReceiver::start, RowReceiver::end, RowReceiver::end, DestNone},
       visit};
-  QueryDesc* execution = CreateQueryDesc(plan, query_text, GetActiveSnapshot(), InvalidSnapshot,
+  QueryDesc* execution = CreateQueryDesc(plan, kQueryText, GetActiveSnapshot(), InvalidSnapshot,
                                          &rows.receiver, nullptr, nullptr, 0);
   ExecutorStart(execution, 0);
   run_to_end(execution);

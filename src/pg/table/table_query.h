@@ -44,7 +44,7 @@ class TableQuery {
   void where_key_in(const KeyRange& range);
   void having_several_rows();
 
-  enum class Workers : bool { none, allowed };
+  enum class Workers : bool { kNone, kAllowed };
 
   // Runs it once, under the active snapshot. A row is valid, with all its values, during the visit.
   void run(Workers workers, Callback<void(TupleTableSlot*)> visit);

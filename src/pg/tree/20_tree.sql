@@ -9,7 +9,7 @@ COMMENT ON FUNCTION @extschema@.fingerprint_tree_create(regclass, jsonb)
 CREATE FUNCTION @extschema@.fingerprint_tree_refresh(tbl regclass, rebuild boolean = false) RETURNS text
   AS 'MODULE_PATHNAME', 'hellpk_tree_refresh' LANGUAGE c;
 COMMENT ON FUNCTION @extschema@.fingerprint_tree_refresh(regclass, boolean)
-  IS 'folds pending changes into the tree, or builds it if it is not ready';
+  IS 'merges pending changes into the tree, or builds it if it is not ready';
 
 CREATE FUNCTION @extschema@.fingerprint_tree_drop(tbl regclass) RETURNS void
   AS 'MODULE_PATHNAME', 'hellpk_tree_drop' LANGUAGE c;

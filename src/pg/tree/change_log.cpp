@@ -17,10 +17,10 @@ namespace hellpk::pg::tree {
 namespace {
 
 // Just under the size at which a row would be toasted.
-constexpr size_t batch_size = 1900;
+constexpr size_t kBatchSize = 1900;
 
 // A transaction that changes this many keys, and a quarter of the rows, stops naming them.
-constexpr int64 bulk_changes = 100'000;
+constexpr int64 kBulkChanges = 100'000;
 
 struct Batch {
   Batch* next;
@@ -86,7 +86,7 @@ void write_current_batch(TreeChanges& changes) {
   const Batch* batch = current_batch(changes);
   // The extension may have been dropped since.
   if (batch != nullptr && OidIsValid(own_objects().tree_store)) {
-    write_log_row(changes.table, log_slot, batch->keys.bytes());
+    write_log_row(changes.table, kLogSlot, batch->keys.bytes());
   }
   drop_current_batch(changes);
 }
@@ -106,7 +106,7 @@ ByteBuffer& batch_for(TreeChanges& changes, uint32 signature) {
 }
 
 void log_that_all_changed(TreeChanges& changes) {
-  write_log_row(changes.table, all_changed_slot, {});
+  write_log_row(changes.table, kAllChangedSlot, {});
   changes.all_changed_in = GetCurrentSubTransactionId();
   changes.wants_refresh = true;
 }
@@ -189,10 +189,10 @@ void log_key(Oid table, uint32 signature, Bytes key) {
   if (changes.all_changed_in != InvalidSubTransactionId) return;
   ByteBuffer& batch = batch_for(changes, signature);
   batch.put(key);
-  if (batch.size() >= batch_size || committing == GetCurrentSubTransactionId()) {
+  if (batch.size() >= kBatchSize || committing == GetCurrentSubTransactionId()) {
     write_current_batch(changes);
   }
-  if (++changes.count % bulk_changes == 0 && rebuilding_is_cheaper(changes)) {
+  if (++changes.count % kBulkChanges == 0 && rebuilding_is_cheaper(changes)) {
     log_that_all_changed(changes);
   }
 }

@@ -12,7 +12,7 @@ extern "C" {
 namespace hellpk::pg::tree {
 
 // A stored batch is a KeyLayout's signature, then keys.
-inline constexpr size_t batch_header_size = sizeof(uint32);
+inline constexpr size_t kBatchHeaderSize = sizeof(uint32);
 
 void log_key(Oid table, uint32 signature, Bytes key);
 

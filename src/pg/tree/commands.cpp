@@ -30,7 +30,7 @@ namespace hellpk::pg::tree {
 namespace {
 
 // Up to this size, some 30 ms of work, a build may keep writers waiting.
-constexpr int64 small_table_bytes = 16 * 1024 * 1024;
+constexpr int64 kSmallTableBytes = 16 * 1024 * 1024;
 
 Oid lock_owned_table(FunctionCallInfo fcinfo, const char* command, LOCKMODE lock) {
   PreventCommandIfReadOnly(command);
@@ -87,16 +87,16 @@ void enable_trigger(Oid table) {
           errdetail_internal("%s", reason));
 }
 
-Survey survey_supported_table(Oid table) {
+TableFacts facts_of_supported_table(Oid table) {
   const char kind = get_rel_relkind(table);
   if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) {
     refuse_table(table, "It is not an ordinary or partitioned table.");
   }
   Relation relation = relation_open(table, NoLock);
-  const Survey survey = Survey::of(relation);
-  if (survey.obstacle != nullptr) refuse_table(table, survey.obstacle);
+  const TableFacts facts = TableFacts::of(relation);
+  if (facts.why_unsupported != nullptr) refuse_table(table, facts.why_unsupported);
   relation_close(relation, NoLock);
-  return survey;
+  return facts;
 }
 
 void require_no_tree_among(const List* relatives, Oid table) {
@@ -118,35 +118,35 @@ int64 size_of(Oid oid) {
 }
 
 // Whether the lock that the trigger took would hold writers up for long during a build.
-bool build_would_block_writers(const Survey& survey) {
+bool build_would_block_writers(const TableFacts& facts) {
   int64 bytes = 0;
-  for (int i = 0; i < list_length(survey.row_holders); ++i) {
-    Relation relation = relation_open(list_nth_oid(survey.row_holders, i), NoLock);
+  for (int i = 0; i < list_length(facts.row_holders); ++i) {
+    Relation relation = relation_open(list_nth_oid(facts.row_holders, i), NoLock);
     // Nobody else can see a table that is new in this transaction.
     if (relation->rd_createSubid == InvalidSubTransactionId) {
       bytes += size_of(RelationGetRelid(relation)) + size_of(relation->rd_rel->reltoastrelid);
     }
     relation_close(relation, NoLock);
   }
-  return bytes > small_table_bytes;
+  return bytes > kSmallTableBytes;
 }
 
 // Builds the tree of a table whose trigger this transaction has just enabled.
-State build_now_or_after_commit(Oid table, const Survey& survey) {
+State build_now_or_after_commit(Oid table, const TableFacts& facts) {
   erase(table, nullptr);
-  if (!build_would_block_writers(survey)) return refresh(table, OnFailedTree::retry);
+  if (!build_would_block_writers(facts)) return refresh(table, OnFailedTree::kRetry);
   refresh_after_commit(table);
   ereport(NOTICE,
           errmsg("the tree of table \"%s\" will be built in the background, after this "
                  "transaction commits",
                  get_rel_name(table)),
           errhint("To wait for it, call fingerprint_tree_refresh() in a later transaction."));
-  return State::unbuilt;
+  return State::kUnbuilt;
 }
 
 // Enabling a trigger accepts its aggregates as the owner's, so first see that they could be.
 void require_safe_aggregates(Oid table) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
   if (tree == nullptr) report_no_tree(table);
   as_table_owner(tree->table, [&] { tree->use_monoids(); });
   tree->close();
@@ -226,7 +226,7 @@ using namespace hellpk::pg::tree;
 
 HELLPK_FUNCTION(hellpk_tree_create) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_create()", ShareRowExclusiveLock);
-  const Survey survey = survey_supported_table(table);
+  const TableFacts facts = facts_of_supported_table(table);
   Relation relation = relation_open(table, NoLock);
   if (find_tree_trigger(relation) != nullptr) {
     ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -242,30 +242,30 @@ HELLPK_FUNCTION(hellpk_tree_create) {
   run_command(
       psprintf("CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW "
                "EXECUTE FUNCTION %s._hellpk_tree_log(%s)",
-               trigger_name, sql_name_of(table),
+               kTriggerName, sql_name_of(table),
                quote_identifier(get_namespace_name(own_objects().schema)), arguments));
   enable_trigger(table);
   erase_abandoned_trees();
-  return CStringGetTextDatum(name_of(build_now_or_after_commit(table, survey)));
+  return CStringGetTextDatum(name_of(build_now_or_after_commit(table, facts)));
 }
 
 HELLPK_FUNCTION(hellpk_tree_refresh) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_refresh()", AccessShareLock);
   existing_trigger(table);
-  const Survey survey = survey_supported_table(table);
+  const TableFacts facts = facts_of_supported_table(table);
   erase_abandoned_trees();
-  if (!survey.logs_all_changes) {
+  if (!facts.logs_all_changes) {
     // With the lock that enabling takes, so that the trigger is not replaced in between.
     LockRelationOid(table, ShareRowExclusiveLock);
     require_safe_aggregates(table);
     enable_trigger(table);
-    if (!survey_supported_table(table).logs_all_changes) {
+    if (!facts_of_supported_table(table).logs_all_changes) {
       refuse_table(table, "Its trigger was not made by fingerprint_tree_create().");
     }
-    return CStringGetTextDatum(name_of(build_now_or_after_commit(table, survey)));
+    return CStringGetTextDatum(name_of(build_now_or_after_commit(table, facts)));
   }
   if (!PG_ARGISNULL(1) && PG_GETARG_BOOL(1)) erase(table, nullptr);
-  return CStringGetTextDatum(name_of(refresh(table, OnFailedTree::retry)));
+  return CStringGetTextDatum(name_of(refresh(table, OnFailedTree::kRetry)));
 }
 
 HELLPK_FUNCTION(hellpk_tree_drop) {

@@ -42,10 +42,10 @@ void scan_tree_triggers(Oid relation, Callback<void(HeapTuple)> visit) {
 }
 
 bool fires_for_every_change(HeapTuple tuple) {
-  constexpr int16 after_each_row =
+  constexpr int16 kAfterEachRow =
       TRIGGER_TYPE_ROW | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE;
   const FormData_pg_trigger& trigger = trigger_in(tuple);
-  return trigger.tgenabled == TRIGGER_FIRES_ALWAYS && trigger.tgtype == after_each_row &&
+  return trigger.tgenabled == TRIGGER_FIRES_ALWAYS && trigger.tgtype == kAfterEachRow &&
          trigger.tgattr.dim1 == 0 && heap_attisnull(tuple, Anum_pg_trigger_tgqual, nullptr);
 }
 
@@ -60,11 +60,11 @@ bool has_granted_trigger_privilege(Relation table) {
   });
 }
 
-class Surveyor {
+class FactFinder {
  public:
-  explicit Surveyor(Relation table) : table_(table) {}
+  explicit FactFinder(Relation table) : table_(table) {}
 
-  Survey run() {
+  TableFacts run() {
     const List* members = find_all_inheritors(RelationGetRelid(table_), AccessShareLock, nullptr);
     if (list_length(members) > 1 && table_->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) {
       refuse("It has inheritance children, which its primary key does not cover.");
@@ -74,17 +74,17 @@ class Surveyor {
       note_member(member);
       table_close(member, NoLock);
     }
-    if (survey_.obstacle == nullptr) {
+    if (facts_.why_unsupported == nullptr) {
       note_columns();
       note_key_order();
     }
-    survey_.stamp = stamp_.finish();
-    return survey_;
+    facts_.stamp = stamp_.finish();
+    return facts_;
   }
 
  private:
   void refuse(const char* reason) {
-    if (survey_.obstacle == nullptr) survey_.obstacle = reason;
+    if (facts_.why_unsupported == nullptr) facts_.why_unsupported = reason;
   }
 
   void note(uint64 fact) { stamp_.definitions.put_varint(fact); }
@@ -103,8 +103,8 @@ class Surveyor {
     const Oid index = primary_key_index(member);
     if (!OidIsValid(index)) return refuse(psprintf("%s has no primary key.", subject));
     if (member == table_) {
-      survey_.index = index;
-    } else if (!list_member_oid(get_partition_ancestors(index), survey_.index)) {
+      facts_.index = index;
+    } else if (!list_member_oid(get_partition_ancestors(index), facts_.index)) {
       // The server lets a UNIQUE constraint stand in for the table's key.
       return refuse(psprintf("%s has a primary key of its own.", subject));
     }
@@ -115,8 +115,8 @@ class Surveyor {
       if (!get_index_isvalid(index)) refuse(psprintf("%s has an invalid primary key.", subject));
       return;
     }
-    survey_.row_holders = lappend_oid(survey_.row_holders, RelationGetRelid(member));
-    survey_.has_unlogged_changes |= AfterTriggerPendingOnRel(RelationGetRelid(member));
+    facts_.row_holders = lappend_oid(facts_.row_holders, RelationGetRelid(member));
+    facts_.has_unlogged_changes |= AfterTriggerPendingOnRel(RelationGetRelid(member));
     // TRUNCATE, and every command that rewrites rows, gives the table a new file.
     note(member->rd_rel->relfilenode);
     note_key(index, subject);
@@ -128,13 +128,13 @@ class Surveyor {
       const FormData_pg_trigger& trigger = trigger_in(tuple);
       if (table_of_trigger(trigger.oid) != RelationGetRelid(table_)) return;
       is_logged |= fires_for_every_change(tuple);
-      if (member == table_) survey_.trigger_version = HeapTupleHeaderGetXmin(tuple->t_data);
+      if (member == table_) facts_.trigger_version = HeapTupleHeaderGetXmin(tuple->t_data);
       note(trigger.oid);
       note_version(tuple);
       // One transaction may build the tree and then disable and enable the trigger.
       stamp_.definitions.put(&tuple->t_self, sizeof tuple->t_self);
     });
-    survey_.logs_all_changes &= is_logged;
+    facts_.logs_all_changes &= is_logged;
   }
 
   void note_key(Oid index_oid, const char* subject) {
@@ -153,12 +153,12 @@ class Surveyor {
 
   // Leaves are ranges of keys, so a key that moves in the order is looked for in the wrong one.
   void note_key_order() {
-    for (const AttrNumber number : key_column_numbers(survey_.index)) {
+    for (const AttrNumber number : key_column_numbers(facts_.index)) {
       const auto* column = TupleDescAttr(RelationGetDescr(table_), number - 1);
       stamp_.note_collation(column->attcollation);
       stamp_.note_inner_collations(column->atttypid);
     }
-    survey_.has_collated_key = stamp_.has_collations();
+    facts_.has_collated_key = stamp_.has_collations();
   }
 
   void note_columns() {
@@ -181,10 +181,10 @@ class Surveyor {
     check_stack_depth();
     note(codec.type);
     if (codec.element != nullptr) note_type(*codec.element, column);
-    if (codec.form == Form::record) {
+    if (codec.form == Form::kRecord) {
       note(codec.row->fields.size());
       for (const Field& field : codec.row->fields) note_field(field, column);
-    } else if (codec.form == Form::label) {
+    } else if (codec.form == Form::kLabel) {
       scan_catalog(EnumRelationId, EnumTypIdLabelIndexId, Anum_pg_enum_enumtypid, codec.type,
                    [&](HeapTuple tuple) {
                      const auto* label = fields_of<Form_pg_enum>(tuple);
@@ -192,16 +192,16 @@ class Surveyor {
                      note_text(NameStr(label->enumlabel));
                      note_version(tuple);
                    });
-    } else if (codec.form == Form::binary_output) {
+    } else if (codec.form == Form::kBinaryOutput) {
       stamp_.note_send_function(codec.type);
-    } else if (codec.form == Form::text_output) {
+    } else if (codec.form == Form::kTextOutput) {
       refuse(psprintf("Column \"%s\" holds type %s, whose values change when objects are renamed.",
                       column, format_type_be(codec.type)));
     }
   }
 
   Relation table_;
-  Survey survey_;
+  TableFacts facts_;
   StampMaker stamp_;
 };
 
@@ -250,10 +250,10 @@ Oid table_of_trigger(Oid trigger) {
   return table;
 }
 
-Survey Survey::of(Relation table) {
+TableFacts TableFacts::of(Relation table) {
   // Triggers and types change under locks that do not conflict with a reader's.
   AcceptInvalidationMessages();
-  return Surveyor(table).run();
+  return FactFinder(table).run();
 }
 
 }  // namespace hellpk::pg::tree

@@ -11,7 +11,7 @@ extern "C" {
 
 namespace hellpk::pg::tree {
 
-inline constexpr const char* trigger_name = "hellpk_tree";
+inline constexpr const char* kTriggerName = "hellpk_tree";
 
 // The trigger that defines a tree over this very table, not over a parent; null if there is none.
 const Trigger* find_tree_trigger(Relation table);
@@ -27,11 +27,12 @@ bool has_tree_trigger(Oid table);
 Oid table_of_trigger(Oid trigger);
 
 // A table as it is now.
-struct Survey {
+struct TableFacts {
   // Locks the partitions. The table must be locked already.
-  static Survey of(Relation table);
+  static TableFacts of(Relation table);
 
-  const char* obstacle = nullptr;  // why it can have no tree; what follows is then incomplete
+  const char* why_unsupported =
+      nullptr;  // why it can have no tree; what follows is then incomplete
   Oid index = InvalidOid;
   List* row_holders = NIL;            // OIDs: the table itself, or its leaf partitions
   bool logs_all_changes = true;       // whether every trigger is there and always fires

@@ -5,7 +5,7 @@
 namespace hellpk::pg::tree {
 namespace {
 
-constexpr uint64 format_version = 1;
+constexpr uint64 kFormatVersion = 1;
 
 }  // namespace
 
@@ -36,9 +36,9 @@ Summary take_summary(ByteReader& in, bool with_key) {
 
 Header* read_header(Store& store) {
   Header* header = nullptr;
-  store.read(header_slot, [&](const StoredRow& row) {
+  store.read(kHeaderSlot, [&](const StoredRow& row) {
     ByteReader in{copy_of(row.bytes)};
-    if (in.take_varint() != format_version) return false;
+    if (in.take_varint() != kFormatVersion) return false;
     header = make<Header>();
     header->address = row.address;
     header->is_own = row.is_own;
@@ -60,7 +60,7 @@ Header* read_header(Store& store) {
 
 void write_header(Store& store, const Header& header) {
   ByteBuffer out;
-  out.put_varint(format_version);
+  out.put_varint(kFormatVersion);
   out.put_big_endian(header.table_stamp);
   out.put_big_endian(header.aggregates_stamp);
   out.put_big_endian(header.refreshed_at);
@@ -69,7 +69,7 @@ void write_header(Store& store, const Header& header) {
   out.put_varint(header.height);
   put_summary(header.root, false, out);
   if (header.failure != nullptr) out.put(header.failure, strlen(header.failure));
-  store.insert(header_slot, out.bytes());
+  store.insert(kHeaderSlot, out.bytes());
 }
 
 }  // namespace hellpk::pg::tree

@@ -7,7 +7,7 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-constexpr int64 least_rows = 8;
+constexpr int64 kLeastRows = 8;
 
 const RowEncoder* encoder_of_key(const Tree& tree) {
   Bitmapset* columns = nullptr;
@@ -17,7 +17,7 @@ const RowEncoder* encoder_of_key(const Tree& tree) {
   return RowEncoder::for_columns(RelationGetDescr(tree.table), columns);
 }
 
-[[noreturn]] void report_disorder(Relation table) {
+[[noreturn]] void report_index_order(Relation table) {
   ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
           errmsg("the primary key's index of table \"%s\" is out of order",
                  RelationGetRelationName(table)),
@@ -30,15 +30,15 @@ const RowEncoder* encoder_of_key(const Tree& tree) {
 LeafCutter::LeafCutter(Tree& tree, const Monoids& monoids)
     : tree_(tree),
       key_encoder_(encoder_of_key(tree)),
-      checks_order_(tree.state > State::behind && tree.survey.has_collated_key),
+      checks_order_(tree.state > State::kBehind && tree.facts.has_collated_key),
       states_(monoids) {}
 
 bool LeafCutter::wants_more_rows() const {
-  return fingerprint_.count > 0 && fingerprint_.count < least_rows;
+  return fingerprint_.count > 0 && fingerprint_.count < kLeastRows;
 }
 
 bool LeafCutter::begins_leaf(const Row& row) {
-  if (fingerprint_.count < least_rows) return false;
+  if (fingerprint_.count < kLeastRows) return false;
   encoded_key_.clear();
   key_encoder_->encode(row.slot->tts_values, row.slot->tts_isnull, encoded_key_);
   // A leaf stores its first key, so longer keys get longer leaves: about a byte per row.
@@ -66,7 +66,7 @@ void LeafCutter::add_rows_of(const Entry& leaf, Emit emit) {
     key_.clear();
     tree_.layout.put(row.slot, key_);
     if (checks_order_ && previous_key_.size() > 0 && compare_previous_key_with(row) > 0) {
-      report_disorder(tree_.table);
+      report_index_order(tree_.table);
     }
     if (begins_leaf(row)) {
       cut(emit);

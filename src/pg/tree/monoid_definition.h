@@ -1,4 +1,4 @@
-// Turns the text of an aggregate call into the functions that a tree can fold it with.
+// Turns the text of an aggregate call into the functions that a tree can compute it with.
 #pragma once
 
 #include "pg/tree/bindings.h"
@@ -42,7 +42,7 @@ char* portable_text_of(Aggref* call, Relation table);
 // none of them, so the call's bindings can still be checked.
 Monoid describe_monoid(const char* name, Aggref* call, StampMaker& stamp);
 
-// Makes it ready to fold rows, which may run its functions.
+// Makes it ready to aggregate rows, which may run its functions.
 void prepare_monoid(Monoid& monoid, Relation table);
 
 [[noreturn]] void refuse_aggregate(const char* name, const char* reason);

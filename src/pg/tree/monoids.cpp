@@ -16,12 +16,12 @@ namespace hellpk::pg::tree {
 namespace {
 
 // Every node holds a state for each of its entries, and a refresh rewrites whole nodes.
-constexpr size_t max_state_size = 64 * 1024;
+constexpr size_t kMaxStateSize = 64 * 1024;
 
 // A strict function takes its first input for the state, but never recovers from a null result.
-enum class Presence : uint8 { awaiting_input, null, value };
+enum class Presence : uint8 { kAwaitingInput, kNull, kValue };
 
-constexpr ValueLayout serialized_layout{-1, false};
+constexpr ValueLayout kSerializedLayout{-1, false};
 
 }  // namespace
 
@@ -80,9 +80,9 @@ void Accumulator::restart() {
   ReScanExprContext(caller_->curaggcontext);
   for (size_t i = 0; i < monoids_.size(); ++i) {
     const Monoid& monoid = monoids_[i];
-    states_[i] = {Presence::awaiting_input, 0};
+    states_[i] = {Presence::kAwaitingInput, 0};
     if (monoid.neutral.isnull) continue;
-    states_[i] = {Presence::value, in_context(state_memory(), [&] {
+    states_[i] = {Presence::kValue, in_context(state_memory(), [&] {
                     return datumCopy(monoid.neutral.value, monoid.state.by_value,
                                      monoid.state.length);
                   })};
@@ -103,7 +103,7 @@ NullableDatum Accumulator::call(SupportCall function) {
 void Accumulator::advance(size_t index, SupportCall function) {
   State& state = states_[index];
   const ValueLayout layout = monoids_[index].state;
-  const bool had_value = state.presence == Presence::value;
+  const bool had_value = state.presence == Presence::kValue;
   function->args[0] = {state.value, !had_value};
 
   bool adopts_input = false;
@@ -111,7 +111,7 @@ void Accumulator::advance(size_t index, SupportCall function) {
     for (int i = 1; i < function->nargs; ++i) {
       if (function->args[i].isnull) return;
     }
-    adopts_input = state.presence == Presence::awaiting_input;
+    adopts_input = state.presence == Presence::kAwaitingInput;
   }
   NullableDatum next = adopts_input ? function->args[1] : call(function);
 
@@ -122,7 +122,7 @@ void Accumulator::advance(size_t index, SupportCall function) {
     }
     if (had_value) pfree(DatumGetPointer(state.value));
   }
-  state = {next.isnull ? Presence::null : Presence::value, next.value};
+  state = {next.isnull ? Presence::kNull : Presence::kValue, next.value};
 }
 
 void Accumulator::add_row(TupleTableSlot* row) {
@@ -153,22 +153,22 @@ void Accumulator::add_states(Bytes states) {
     const Monoid& monoid = monoids_[index];
     in_context(caller_->tmpcontext->ecxt_per_tuple_memory, [&] {
       const auto presence = static_cast<Presence>(in.take(1)[0]);
-      if (presence == Presence::awaiting_input) return;
+      if (presence == Presence::kAwaitingInput) return;
       NullableDatum input{0, true};
-      if (presence == Presence::value && monoid.deserialize != nullptr) {
-        monoid.deserialize->args[0] = {serialized_layout.take(in), false};
+      if (presence == Presence::kValue && monoid.deserialize != nullptr) {
+        monoid.deserialize->args[0] = {kSerializedLayout.take(in), false};
         with_utf8_client([&] { input = call(monoid.deserialize); });
-      } else if (presence == Presence::value) {
+      } else if (presence == Presence::kValue) {
         input = {monoid.state.take(in), false};
       }
       State& state = states_[index];
       if (monoid.transition->flinfo->fn_strict &&
-          (presence == Presence::null || state.presence == Presence::null)) {
-        state.presence = Presence::null;
+          (presence == Presence::kNull || state.presence == Presence::kNull)) {
+        state.presence = Presence::kNull;
         return;
       }
       // With a lenient transition function, a null state only means that no row counted yet.
-      if (state.presence == Presence::null) state.presence = Presence::awaiting_input;
+      if (state.presence == Presence::kNull) state.presence = Presence::kAwaitingInput;
       monoid.combine->args[1] = input;
       advance(index, monoid.combine);
     });
@@ -183,19 +183,19 @@ Bytes Accumulator::take_states() {
     for (size_t index = 0; index < monoids_.size(); ++index) {
       const Monoid& monoid = monoids_[index];
       State state = states_[index];
-      if (state.presence == Presence::value && monoid.serialize != nullptr) {
+      if (state.presence == Presence::kValue && monoid.serialize != nullptr) {
         monoid.serialize->args[0] = {state.value, false};
         NullableDatum serialized;
         with_utf8_client([&] { serialized = call(monoid.serialize); });
-        state = {serialized.isnull ? Presence::null : Presence::value, serialized.value};
+        state = {serialized.isnull ? Presence::kNull : Presence::kValue, serialized.value};
       }
       const size_t start = stored_.size();
       *stored_.extend(1) = static_cast<uint8>(state.presence);
-      if (state.presence != Presence::value) continue;
-      (monoid.serialize != nullptr ? serialized_layout : monoid.state).put(state.value, stored_);
-      if (stored_.size() - start > max_state_size) {
+      if (state.presence != Presence::kValue) continue;
+      (monoid.serialize != nullptr ? kSerializedLayout : monoid.state).put(state.value, stored_);
+      if (stored_.size() - start > kMaxStateSize) {
         refuse_aggregate(monoid.name,
-                         psprintf("Its state has grown past %zu kB.", max_state_size / 1024));
+                         psprintf("Its state has grown past %zu kB.", kMaxStateSize / 1024));
       }
     }
   });
@@ -204,7 +204,7 @@ Bytes Accumulator::take_states() {
 }
 
 NullableDatum Accumulator::finish(size_t index) {
-  const NullableDatum state{states_[index].value, states_[index].presence != Presence::value};
+  const NullableDatum state{states_[index].value, states_[index].presence != Presence::kValue};
   SupportCall finalize = monoids_[index].finalize;
   if (finalize == nullptr) return state;
   for (int i = 0; i < finalize->nargs; ++i) {

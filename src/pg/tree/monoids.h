@@ -22,7 +22,7 @@ struct Monoids {
   Stamp stamp{};
 };
 
-// Folds either rows or stored states, for all the monoids at once.
+// Aggregates either rows or stored states, for all the monoids at once.
 class Accumulator {
  public:
   explicit Accumulator(const Monoids& monoids);

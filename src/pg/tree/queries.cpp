@@ -27,7 +27,7 @@ namespace hellpk::pg::tree {
 namespace {
 
 Tree& open_existing(Oid table) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
   if (tree == nullptr) report_no_tree(table);
   return *tree;
 }
@@ -88,7 +88,7 @@ NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& rang
   }
   query.where_key_in(range);
   Accumulator total(only);
-  query.run(TableQuery::Workers::none, [&](TupleTableSlot* row) { total.add_row(row); });
+  query.run(TableQuery::Workers::kNone, [&](TupleTableSlot* row) { total.add_row(row); });
   return total.finish(0);
 }
 
@@ -142,10 +142,10 @@ void report_no_tree(Oid table) {
 }
 
 std::optional<Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::read);
+  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
   if (tree == nullptr) return std::nullopt;
   std::optional<Fingerprint> sum;
-  if (tree->state == State::ready) {
+  if (tree->state == State::kReady) {
     sum.emplace();
     tree->cover(
         range, [&](const Summary& whole) { *sum += whole.fingerprint; },
@@ -176,8 +176,8 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
     as_table_owner(tree.table, [&] {
       tree.use_monoids();
       const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
-      result = tree.state == State::ready ? aggregate_from_tree(tree, index, range)
-                                          : aggregate_from_scan(tree, index, range, caller);
+      result = tree.state == State::kReady ? aggregate_from_tree(tree, index, range)
+                                           : aggregate_from_scan(tree, index, range, caller);
     });
     if (!result.isnull) {
       result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
@@ -192,7 +192,7 @@ HELLPK_FUNCTION(hellpk_tree_check) {
   read_tree(PG_GETARG_OID(0), [&](Tree& tree) {
     as_table_owner(tree.table, [&] {
       tree.use_monoids();
-      is_checked = tree.state == State::ready;
+      is_checked = tree.state == State::kReady;
       if (is_checked) Checker(tree).check(tree.root, tree.header->height);
     });
     if (!is_checked) {
@@ -207,20 +207,20 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
   // It reads no row of the table, so any snapshot will do.
   lock_for_reading(PG_GETARG_OID(0));
   Tree& tree = open_existing(PG_GETARG_OID(0));
-  if (tree.state != State::disabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
+  if (tree.state != State::kDisabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
 
-  enum { state, reason, pending_changes, size_bytes, height, refreshed_at, column_count };
-  Datum values[column_count] = {CStringGetTextDatum(name_of(tree.state))};
-  bool is_null[column_count] = {};
-  is_null[reason] = tree.reason == nullptr;
-  if (tree.reason != nullptr) values[reason] = CStringGetTextDatum(tree.reason);
-  if (tree.state > State::behind) {
-    std::fill(is_null + pending_changes, is_null + column_count, true);
+  enum { kState, kReason, kPendingChanges, kSizeBytes, kHeight, kRefreshedAt, kColumnCount };
+  Datum values[kColumnCount] = {CStringGetTextDatum(name_of(tree.state))};
+  bool is_null[kColumnCount] = {};
+  is_null[kReason] = tree.reason == nullptr;
+  if (tree.reason != nullptr) values[kReason] = CStringGetTextDatum(tree.reason);
+  if (tree.state > State::kBehind) {
+    std::fill(is_null + kPendingChanges, is_null + kColumnCount, true);
   } else {
-    values[pending_changes] = Int64GetDatum(tree.change_count);
-    values[size_bytes] = Int64GetDatum(tree.header->stored_bytes + tree.log_bytes);
-    values[height] = Int32GetDatum(tree.header->height);
-    values[refreshed_at] = TimestampTzGetDatum(tree.header->refreshed_at);
+    values[kPendingChanges] = Int64GetDatum(tree.change_count);
+    values[kSizeBytes] = Int64GetDatum(tree.header->stored_bytes + tree.log_bytes);
+    values[kHeight] = Int32GetDatum(tree.header->height);
+    values[kRefreshedAt] = TimestampTzGetDatum(tree.header->refreshed_at);
   }
   tree.close();
   TupleDesc descriptor = nullptr;

@@ -11,7 +11,7 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-constexpr int most_cached_nodes = 1024;
+constexpr int kMostCachedNodes = 1024;
 
 bool has_children(const Entry& entry) { return !entry.is_leaf() || entry.node != nullptr; }
 
@@ -25,9 +25,9 @@ KeyPrefix decode_key(const Tree& tree, Bytes stored) {
 
 Reader* Reader::open(Oid table, Snapshot snapshot) {
   lock_for_reading(table);
-  Tree* tree = Tree::open(table, snapshot, Tree::Purpose::read);
+  Tree* tree = Tree::open(table, snapshot, Tree::Purpose::kRead);
   if (tree == nullptr) return nullptr;
-  if (tree->state != State::ready) {
+  if (tree->state != State::kReady) {
     tree->close();
     return nullptr;
   }
@@ -94,7 +94,7 @@ std::span<const Fingerprint> Reader::sums_before_children(Entry& entry) {
 }
 
 void Reader::forget_some_nodes() {
-  if (list_length(forgettable_) < most_cached_nodes) return;
+  if (list_length(forgettable_) < kMostCachedNodes) return;
   for (int i = 0; i < list_length(forgettable_); ++i) {
     Tree::release(*static_cast<Entry*>(list_nth(forgettable_, i)));
   }

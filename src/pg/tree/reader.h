@@ -27,7 +27,7 @@ struct Boundary {
 // Keys that it hands out stay valid until close(), except those passed to a visitor.
 class Reader {
  public:
-  // Null when the table has no tree, or the tree cannot vouch for this snapshot: scan instead.
+  // Null when the table has no tree, or the tree is not exact for this snapshot: scan instead.
   // Needs SELECT on all rows. The reader lives in a child of the current memory context, and what
   // it holds open belongs to the current resource owner, which must be current again at close().
   // After an error in any method, only close() may be called.

@@ -21,7 +21,7 @@ LOCKTAG tag_of(TreeLock lock, Oid table) {
 }
 
 void begin_writing(Oid table) {
-  acquire(TreeLock::refresh, table, false, true);
+  acquire(TreeLock::kRefresh, table, false, true);
   write_batches_for_refresh(table);
   // The log's rows are visible from the second command on, even if the first wrote nothing.
   GetCurrentCommandId(true);
@@ -30,7 +30,7 @@ void begin_writing(Oid table) {
 
 void write_version(Tree& tree, Header header) {
   rewrite_nodes(tree, header);
-  header.table_stamp = tree.survey.stamp.whole;
+  header.table_stamp = tree.facts.stamp.whole;
   header.aggregates_stamp = tree.monoids.stamp.whole;
   header.refreshed_at = GetCurrentTimestamp();
   write_header(tree.store, header);
@@ -42,10 +42,10 @@ void build(Tree& tree) {
   tree.root = {};
   tree.root.changes = &everything;
   write_version(tree, {});
-  watch_for_truncation(RelationGetRelid(tree.table), tree.survey.row_holders);
+  watch_for_truncation(RelationGetRelid(tree.table), tree.facts.row_holders);
 }
 
-void fold_log(Tree& tree) {
+void merge_log(Tree& tree) {
   if (tree.log_rows == NIL) return;
   for (int i = 0; i < list_length(tree.log_rows); ++i) {
     tree.store.remove(*static_cast<ItemPointer>(list_nth(tree.log_rows, i)));
@@ -56,21 +56,21 @@ void fold_log(Tree& tree) {
 
 // Leaves the tree behind if the log was too long to hold in memory.
 State refresh_once(Tree& tree, OnFailedTree failed) {
-  if (tree.state == State::unsupported || tree.state == State::disabled) {
+  if (tree.state == State::kUnsupported || tree.state == State::kDisabled) {
     tree.store.remove_all();
     return tree.state;
   }
-  if (tree.state == State::failed && failed == OnFailedTree::leave) {
+  if (tree.state == State::kFailed && failed == OnFailedTree::kLeave) {
     tree.store.remove_all();
     write_header(tree.store, *tree.header);
     return tree.state;
   }
   tree.use_monoids();
-  if (tree.state > State::behind) {
+  if (tree.state > State::kBehind) {
     build(tree);
-    return State::ready;
+    return State::kReady;
   }
-  fold_log(tree);
+  merge_log(tree);
   return tree.state;
 }
 
@@ -88,10 +88,10 @@ void release_from_session(TreeLock lock, Oid table) {
 
 State refresh(Oid table, OnFailedTree failed) {
   begin_writing(table);
-  State state = State::behind;
-  while (state == State::behind) {
-    Tree* tree = Tree::open(table, nullptr, Tree::Purpose::refresh);
-    if (tree == nullptr) return State::unbuilt;
+  State state = State::kBehind;
+  while (state == State::kBehind) {
+    Tree* tree = Tree::open(table, nullptr, Tree::Purpose::kRefresh);
+    if (tree == nullptr) return State::kUnbuilt;
     PushActiveSnapshot(tree->snapshot);
     as_table_owner(tree->table, [&] { state = refresh_once(*tree, failed); });
     PopActiveSnapshot();
@@ -124,7 +124,7 @@ void erase_abandoned_trees() {
     store.close();
     if (!OidIsValid(table)) break;
     // Should a tree be created meanwhile, erasing it only leaves it to be built again.
-    if (!has_tree_trigger(table) && acquire(TreeLock::refresh, table, false, false)) {
+    if (!has_tree_trigger(table) && acquire(TreeLock::kRefresh, table, false, false)) {
       erase(table, nullptr);
     }
   }

@@ -6,9 +6,9 @@
 
 namespace hellpk::pg::tree {
 
-enum class OnFailedTree { leave, retry };
+enum class OnFailedTree { kLeave, kRetry };
 
-// Folds the log into the nodes, or builds them anew if they cannot be trusted. Where there can be
+// Merges the log into the nodes, or builds them anew if they cannot be trusted. Where there can be
 // no tree for now, it empties the log. Returns the state that it leaves.
 State refresh(Oid table, OnFailedTree failed);
 
@@ -18,7 +18,7 @@ void erase(Oid table, const char* failure);
 // Erases the trees whose table or trigger was dropped.
 void erase_abandoned_trees();
 
-enum class TreeLock : uint16 { refresh = 0x4850, queue };
+enum class TreeLock : uint16 { kRefresh = 0x4850, kQueue };
 
 // Advisory locks, in a key space that SQL cannot reach.
 bool acquire(TreeLock lock, Oid table, bool for_session, bool may_wait);

@@ -11,10 +11,10 @@ namespace hellpk::pg::tree {
 namespace {
 
 // Only nodes along the right edge may have fewer than the least.
-constexpr size_t least_entries = 8;
-constexpr size_t usual_entries = 24;
-constexpr size_t most_entries = 36;
-constexpr int most_levels = 24;
+constexpr size_t kLeastEntries = 8;
+constexpr size_t kUsualEntries = 24;
+constexpr size_t kMostEntries = 36;
+constexpr int kMostLevels = 24;
 
 // Walks the old tree in key order and appends its pieces to a new one that grows from the left.
 // A piece goes in whole if it is up to date and all that came before it can be closed off without
@@ -27,7 +27,7 @@ class Rewriter {
   // `level` counts the levels of nodes below the entry.
   void append(Entry& entry, int level) {
     CHECK_FOR_INTERRUPTS();
-    if (level < 0 || level >= most_levels || entry.is_leaf() != (level == 0)) {
+    if (level < 0 || level >= kMostLevels || entry.is_leaf() != (level == 0)) {
       report_damage("Its leaves lie at different depths.");
     }
     if (!entry.is_outdated() && close_below(level)) return push(entry.summary, level);
@@ -58,7 +58,7 @@ class Rewriter {
   // The entries of the rightmost node of a level, which is not yet written. They own their bytes.
   struct OpenNode {
     size_t count;
-    Summary entries[most_entries + 1];
+    Summary entries[kMostEntries + 1];
   };
 
   bool close_below(int level) {
@@ -66,7 +66,7 @@ class Rewriter {
     cutter_.cut([&](const Summary& leaf) { push(leaf, 0); });
     for (int below = 0; below < level; ++below) {
       const size_t count = open_[below].count;
-      if (count > 0 && count < least_entries) return false;
+      if (count > 0 && count < kLeastEntries) return false;
       if (count > 0) write_node(below, count);
     }
     return true;
@@ -80,7 +80,7 @@ class Rewriter {
     OpenNode& node = open_[level];
     node.entries[node.count++] = summary;
     top_ = std::max(top_, level);
-    if (node.count > most_entries) write_node(level, usual_entries);
+    if (node.count > kMostEntries) write_node(level, kUsualEntries);
   }
 
   // Writes the first `count` entries of a level's open node as a node of their own.
@@ -97,7 +97,7 @@ class Rewriter {
     }
     parent.states = states_.take_states();
     tree_.store.insert(parent.node, stored_.bytes());
-    header_.stored_bytes += stored_.size() + row_overhead;
+    header_.stored_bytes += stored_.size() + kRowOverhead;
     push(parent, level + 1);
 
     for (const Summary& entry : entries) {
@@ -113,7 +113,7 @@ class Rewriter {
   LeafCutter cutter_;
   Accumulator states_;
   ByteBuffer stored_;
-  std::span<OpenNode> open_ = make_array<OpenNode>(most_levels + 1);
+  std::span<OpenNode> open_ = make_array<OpenNode>(kMostLevels + 1);
   int top_ = 0;
 };
 

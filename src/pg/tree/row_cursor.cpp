@@ -76,18 +76,18 @@ struct RowCursor::Partition {
   KeyPrefix last;
 };
 
-RowCursor::RowCursor(Relation table, const Survey& survey, const KeyLayout& layout,
+RowCursor::RowCursor(Relation table, const TableFacts& facts, const KeyLayout& layout,
                      const KeyOrder& order, Snapshot snapshot)
     : table_(table),
       layout_(layout),
       order_(order),
       snapshot_(snapshot),
-      partitions_(make_array<Partition>(list_length(survey.row_holders))),
+      partitions_(make_array<Partition>(list_length(facts.row_holders))),
       unfinished_(make_array<Partition*>(partitions_.size())),
       row_context_(CreateStandaloneExprContext()),
       encoder_(RowEncoder::for_columns(RelationGetDescr(table))) {
   for (size_t i = 0; i < partitions_.size(); ++i) {
-    open(partitions_[i], list_nth_oid(survey.row_holders, i));
+    open(partitions_[i], list_nth_oid(facts.row_holders, i));
     if (partitions_.size() > 1) find_extent(partitions_[i]);
   }
   for (const Field& field : encoder_->fields) {

@@ -21,7 +21,7 @@ struct Row {
 // Bypasses the executor, whose start-up would cost more than reading a leaf's rows does.
 class RowCursor {
  public:
-  RowCursor(Relation table, const Survey& survey, const KeyLayout& layout, const KeyOrder& order,
+  RowCursor(Relation table, const TableFacts& facts, const KeyLayout& layout, const KeyOrder& order,
             Snapshot snapshot);
   void close();
 

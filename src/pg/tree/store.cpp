@@ -13,17 +13,17 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-enum : AttrNumber { table_column = 1, slot_column, bytes_column };
+enum : AttrNumber { kTableColumn = 1, kSlotColumn, kBytesColumn };
 
 ScanKeyData table_key(StrategyNumber strategy, RegProcedure comparison, Oid table) {
   ScanKeyData key;
-  ScanKeyInit(&key, table_column, strategy, comparison, ObjectIdGetDatum(table));
+  ScanKeyInit(&key, kTableColumn, strategy, comparison, ObjectIdGetDatum(table));
   return key;
 }
 
 void require_expected_columns(Relation index) {
-  if (index->rd_index->indnatts != 2 || index->rd_index->indkey.values[0] != table_column ||
-      index->rd_index->indkey.values[1] != slot_column) {
+  if (index->rd_index->indnatts != 2 || index->rd_index->indkey.values[0] != kTableColumn ||
+      index->rd_index->indkey.values[1] != kSlotColumn) {
     elog(ERROR, "index \"%s\" does not belong on the tree store", RelationGetRelationName(index));
   }
 }
@@ -82,16 +82,16 @@ void Store::scan(ScanKey keys, int count, Callback<bool(TupleTableSlot*)> visit)
 
 void Store::read(int64 slot, Callback<bool(const StoredRow&)> visit) {
   ScanKeyData keys[2] = {table_key(BTEqualStrategyNumber, F_OIDEQ, table_)};
-  ScanKeyInit(&keys[1], slot_column, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot));
+  ScanKeyInit(&keys[1], kSlotColumn, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(slot));
   scan(keys, 2, [&](TupleTableSlot* row) {
     return visit({row->tts_tid, TransactionIdIsCurrentTransactionId(writer_of(row)),
-                  content_of(row->tts_values[bytes_column - 1])});
+                  content_of(row->tts_values[kBytesColumn - 1])});
   });
 }
 
 void Store::for_each_log_writer(Callback<void(TransactionId)> visit) {
   ScanKeyData keys[2] = {table_key(BTEqualStrategyNumber, F_OIDEQ, table_)};
-  ScanKeyInit(&keys[1], slot_column, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(header_slot));
+  ScanKeyInit(&keys[1], kSlotColumn, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(kHeaderSlot));
   scan(keys, 2, [&](TupleTableSlot* row) {
     visit(writer_of(row));
     return true;
@@ -104,7 +104,7 @@ void Store::insert(int64 slot, Bytes bytes) {
   bool is_null[std::size(values)] = {};
   HeapTuple tuple = heap_form_tuple(RelationGetDescr(heap_), values, is_null);
   // A log row is written after the changes it names, yet every snapshot that sees them must see it.
-  heap_insert(heap_, tuple, slot < header_slot ? FirstCommandId : GetCurrentCommandId(true), 0,
+  heap_insert(heap_, tuple, slot < kHeaderSlot ? FirstCommandId : GetCurrentCommandId(true), 0,
               nullptr);
   // REINDEX CONCURRENTLY keeps a second index for a while.
   List* indexes = RelationGetIndexList(heap_);
@@ -135,7 +135,7 @@ Oid Store::next_table() {
   ScanKeyData key = table_key(BTGreaterStrategyNumber, F_OIDGT, table_);
   Oid next = InvalidOid;
   scan(&key, 1, [&](TupleTableSlot* row) {
-    next = DatumGetObjectId(row->tts_values[table_column - 1]);
+    next = DatumGetObjectId(row->tts_values[kTableColumn - 1]);
     return false;
   });
   return next;

@@ -17,12 +17,12 @@ extern "C" {
 namespace hellpk::pg::tree {
 
 // Nodes take the slots from 1 up.
-inline constexpr int64 all_changed_slot = -2;  // any row here outdates the whole tree
-inline constexpr int64 log_slot = -1;
-inline constexpr int64 header_slot = 0;
+inline constexpr int64 kAllChangedSlot = -2;  // any row here outdates the whole tree
+inline constexpr int64 kLogSlot = -1;
+inline constexpr int64 kHeaderSlot = 0;
 
 // What a row adds to the store and its index beyond its own bytes, near enough.
-inline constexpr int64 row_overhead = 76;
+inline constexpr int64 kRowOverhead = 76;
 
 struct StoredRow {
   ItemPointerData address;

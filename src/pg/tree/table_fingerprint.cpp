@@ -19,7 +19,7 @@ HELLPK_FUNCTION(hellpk_table_fingerprint) {
     TableQuery query(table);
     query.select(query.fingerprint_of_rows());
     query.where_key_in(range);
-    query.run(TableQuery::Workers::allowed,
+    query.run(TableQuery::Workers::kAllowed,
               [&](TupleTableSlot* row) { result = as_fingerprint(row->tts_values[0]); });
   });
   return to_datum(result);

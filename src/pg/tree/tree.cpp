@@ -19,7 +19,7 @@ namespace hellpk::pg::tree {
 namespace {
 
 // Room for a usual node once decoded.
-constexpr size_t node_memory = 8 * 1024;
+constexpr size_t kNodeMemory = 8 * 1024;
 
 void distrust(Tree& tree, State state, const char* reason) {
   tree.state = state;
@@ -28,7 +28,7 @@ void distrust(Tree& tree, State state, const char* reason) {
 
 bool has_all_changed(Store& store) {
   bool is_marked = false;
-  store.read(all_changed_slot, [&](const StoredRow&) {
+  store.read(kAllChangedSlot, [&](const StoredRow&) {
     is_marked = true;
     return false;
   });
@@ -36,33 +36,33 @@ bool has_all_changed(Store& store) {
 }
 
 void judge(Tree& tree, Tree::Purpose purpose) {
-  if (tree.survey.obstacle != nullptr) {
-    distrust(tree, State::unsupported, tree.survey.obstacle);
-  } else if (!tree.survey.logs_all_changes) {
-    distrust(tree, State::disabled, "Its trigger is not set to ENABLE ALWAYS.");
+  if (tree.facts.why_unsupported != nullptr) {
+    distrust(tree, State::kUnsupported, tree.facts.why_unsupported);
+  } else if (!tree.facts.logs_all_changes) {
+    distrust(tree, State::kDisabled, "Its trigger is not set to ENABLE ALWAYS.");
   } else if (tree.header == nullptr) {
-    distrust(tree, State::unbuilt, "The tree has not been built yet.");
+    distrust(tree, State::kUnbuilt, "The tree has not been built yet.");
   } else if (tree.header->failure != nullptr) {
-    distrust(tree, State::failed, tree.header->failure);
-  } else if (!tree.survey.stamp.matches(tree.header->table_stamp, tree.survey.trigger_version)) {
-    distrust(tree, State::stale,
+    distrust(tree, State::kFailed, tree.header->failure);
+  } else if (!tree.facts.stamp.matches(tree.header->table_stamp, tree.facts.trigger_version)) {
+    distrust(tree, State::kStale,
              "The table was truncated or rewritten, or its columns, key, partitions or trigger "
              "changed, or a collation or an extension that it uses.");
   } else if (has_all_changed(tree.store)) {
-    distrust(tree, State::stale, "One transaction changed much of the table.");
-  } else if (purpose == Tree::Purpose::refresh) {
+    distrust(tree, State::kStale, "One transaction changed much of the table.");
+  } else if (purpose == Tree::Purpose::kRefresh) {
     return;
-  } else if (tree.survey.has_unlogged_changes) {
-    distrust(tree, State::behind, "This transaction has trigger events pending on the table.");
+  } else if (tree.facts.has_unlogged_changes) {
+    distrust(tree, State::kBehind, "This transaction has trigger events pending on the table.");
   } else if (tree.header->is_own && IsolationUsesXactSnapshot()) {
-    distrust(tree, State::behind, "The tree was refreshed after this transaction's snapshot.");
+    distrust(tree, State::kBehind, "The tree was refreshed after this transaction's snapshot.");
   }
 }
 
 void take_batch(Tree& tree, Bytes batch) {
   ByteReader in{batch};
   // Keys of an earlier primary key were logged before the tree was built.
-  if (boost::endian::load_big_u32(in.take(batch_header_size).data()) != tree.layout.signature)
+  if (boost::endian::load_big_u32(in.take(kBatchHeaderSize).data()) != tree.layout.signature)
     return;
   while (!in.rest.empty()) {
     tree.root.changes = make<ChangedKey>(tree.root.changes, tree.layout.take(in));
@@ -73,22 +73,22 @@ void take_batch(Tree& tree, Bytes batch) {
 void read_log(Tree& tree, Tree::Purpose purpose) {
   const int64 memory = int64{maintenance_work_mem} * 1024;
   // A reader may come to hold a node for each key. A refresh holds only the keys.
-  const int64 most_keys = purpose == Tree::Purpose::read
-                              ? std::max<int64>(memory / node_memory, 20'000)
+  const int64 most_keys = purpose == Tree::Purpose::kRead
+                              ? std::max<int64>(memory / kNodeMemory, 20'000)
                               : memory / (64 + 16 * tree.layout.count);
-  tree.store.read(log_slot, [&](const StoredRow& row) {
+  tree.store.read(kLogSlot, [&](const StoredRow& row) {
     if (tree.change_count >= most_keys || tree.log_bytes >= memory / 2) {
-      distrust(tree, State::behind, "Too many changes await a refresh.");
+      distrust(tree, State::kBehind, "Too many changes await a refresh.");
       return false;
     }
     take_batch(tree, row.bytes);
-    tree.log_bytes += row.bytes.size() + row_overhead;
-    if (purpose == Tree::Purpose::refresh) {
+    tree.log_bytes += row.bytes.size() + kRowOverhead;
+    if (purpose == Tree::Purpose::kRefresh) {
       tree.log_rows = lappend(tree.log_rows, make<ItemPointerData>(row.address));
     }
     return true;
   });
-  if (purpose == Tree::Purpose::read) {
+  if (purpose == Tree::Purpose::kRead) {
     visit_unwritten_batches(RelationGetRelid(tree.table),
                             [&](Bytes batch) { take_batch(tree, batch); });
   }
@@ -97,8 +97,8 @@ void read_log(Tree& tree, Tree::Purpose purpose) {
 // Serializable readers conflict with writers as if they had read every row.
 void lock_predicates(const Tree& tree) {
   if (!IsolationIsSerializable()) return;
-  for (int i = 0; i < list_length(tree.survey.row_holders); ++i) {
-    Relation relation = relation_open(list_nth_oid(tree.survey.row_holders, i), NoLock);
+  for (int i = 0; i < list_length(tree.facts.row_holders); ++i) {
+    Relation relation = relation_open(list_nth_oid(tree.facts.row_holders, i), NoLock);
     PredicateLockRelation(relation, tree.snapshot);
     relation_close(relation, NoLock);
   }
@@ -119,7 +119,7 @@ Branch* load_node(Tree& tree, const Entry& parent) {
   tree.store.read(parent.summary.node, [&](const StoredRow& row) {
     in.rest = copy_of(row.bytes);
     node->address = row.address;
-    node->stored_bytes = row.bytes.size() + row_overhead;
+    node->stored_bytes = row.bytes.size() + kRowOverhead;
     return false;
   });
   if (in.rest.empty()) report_damage("A node is missing.");
@@ -162,9 +162,9 @@ void cover_entry(Tree& tree, Entry& entry, const KeyRange& range,
 }  // namespace
 
 const char* name_of(State state) {
-  constexpr const char* names[] = {"ready",  "behind",   "unbuilt",    "stale",
-                                   "failed", "disabled", "unsupported"};
-  return names[static_cast<int>(state)];
+  constexpr const char* kNames[] = {"ready",  "behind",   "unbuilt",    "stale",
+                                    "failed", "disabled", "unsupported"};
+  return kNames[static_cast<int>(state)];
 }
 
 Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
@@ -178,25 +178,25 @@ Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
       AllocSetContextCreate(CurrentMemoryContext, "hellpk tree", ALLOCSET_DEFAULT_SIZES);
   return in_context(memory, [&] {
     // The active snapshot decides whether a partition that is being detached still counts.
-    PushActiveSnapshot(purpose == Purpose::read ? snapshot : GetLatestSnapshot());
-    const Survey survey = Survey::of(table);
+    PushActiveSnapshot(purpose == Purpose::kRead ? snapshot : GetLatestSnapshot());
+    const TableFacts facts = TableFacts::of(table);
     PopActiveSnapshot();
-    // Taken after the survey, so that it sees every change made before the triggers were in place.
-    snapshot = RegisterSnapshot(purpose == Purpose::read ? snapshot : GetLatestSnapshot());
+    // Taken after the facts, so that it sees every change made before the triggers were in place.
+    snapshot = RegisterSnapshot(purpose == Purpose::kRead ? snapshot : GetLatestSnapshot());
 
-    const LOCKMODE lock = purpose == Purpose::read ? AccessShareLock : RowExclusiveLock;
+    const LOCKMODE lock = purpose == Purpose::kRead ? AccessShareLock : RowExclusiveLock;
     auto* tree =
-        make<Tree>(memory, table, trigger, survey, snapshot, Store(table_oid, snapshot, lock));
+        make<Tree>(memory, table, trigger, facts, snapshot, Store(table_oid, snapshot, lock));
     tree->header = read_header(tree->store);
-    if (survey.obstacle == nullptr) {
-      tree->layout = KeyLayout::of(table, survey.index);
+    if (facts.why_unsupported == nullptr) {
+      tree->layout = KeyLayout::of(table, facts.index);
       tree->order = make<KeyOrder>(table, tree->layout);
     }
     judge(*tree, purpose);
-    if (tree->state == State::ready) {
+    if (tree->state == State::kReady) {
       tree->root.summary = tree->header->root;
       read_log(*tree, purpose);
-      if (purpose == Purpose::read) lock_predicates(*tree);
+      if (purpose == Purpose::kRead) lock_predicates(*tree);
     }
     return tree;
   });
@@ -219,9 +219,9 @@ const Monoids& Tree::use_monoids() {
   const auto stored_stamp =
       header != nullptr ? std::optional(header->aggregates_stamp) : std::nullopt;
   monoids = in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp); });
-  if (state <= State::behind &&
-      !monoids.stamp.matches(header->aggregates_stamp, survey.trigger_version)) {
-    distrust(*this, State::stale,
+  if (state <= State::kBehind &&
+      !monoids.stamp.matches(header->aggregates_stamp, facts.trigger_version)) {
+    distrust(*this, State::kStale,
              "A function, type or collation that its aggregates use has changed.");
   }
   return monoids;
@@ -230,7 +230,7 @@ const Monoids& Tree::use_monoids() {
 std::span<Entry> Tree::children(Entry& entry) {
   if (entry.node != nullptr) return entry.node->entries;
   MemoryContext own =
-      AllocSetContextCreate(memory, "hellpk tree node", 0, node_memory, 8 * node_memory);
+      AllocSetContextCreate(memory, "hellpk tree node", 0, kNodeMemory, 8 * kNodeMemory);
   entry.node = in_context(own, [&] { return load_node(*this, entry); });
 
   const std::span<Entry> entries = entry.node->entries;
@@ -261,8 +261,8 @@ void Tree::cover(const KeyRange& range, Callback<void(const Summary&)> whole,
 
 RowCursor& Tree::rows() {
   if (cursor == nullptr) {
-    cursor = in_context(memory,
-                        [&] { return make<RowCursor>(table, survey, layout, *order, snapshot); });
+    cursor =
+        in_context(memory, [&] { return make<RowCursor>(table, facts, layout, *order, snapshot); });
   }
   return *cursor;
 }

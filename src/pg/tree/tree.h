@@ -33,13 +33,13 @@ struct Branch {
   std::span<Fingerprint> before{};  // for the reader: sums of the first 0, 1, ... entries
 };
 
-enum class State { ready, behind, unbuilt, stale, failed, disabled, unsupported };
+enum class State { kReady, kBehind, kUnbuilt, kStale, kFailed, kDisabled, kUnsupported };
 
 const char* name_of(State state);
 
 // Lives in a memory context of its own, and holds relations open under the resource owner.
 struct Tree {
-  enum class Purpose { read, refresh };
+  enum class Purpose { kRead, kRefresh };
 
   // Null if no tree is defined. Checks no privilege; the table must be locked. A refresh holds the
   // tree's lock and passes no snapshot.
@@ -69,11 +69,11 @@ struct Tree {
   MemoryContext memory;
   Relation table;
   const Trigger* trigger;
-  Survey survey;
+  TableFacts facts;
   Snapshot snapshot;
   Store store;
 
-  State state = State::ready;
+  State state = State::kReady;
   const char* reason = nullptr;  // a sentence, unless it is ready
   Header* header = nullptr;
   Entry root{};

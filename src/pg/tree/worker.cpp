@@ -28,9 +28,9 @@ PGDLLEXPORT void hellpk_tree_worker(Datum);
 namespace hellpk::pg::tree {
 namespace {
 
-constexpr long retry_milliseconds = 200;
-// A change costs less to fold in among many, so a busy table's are first left to gather.
-constexpr long gather_milliseconds = 700;
+constexpr long kRetryMilliseconds = 200;
+// A change costs less to merge among many, so a busy table's are first left to gather.
+constexpr long kGatherMilliseconds = 700;
 
 int refresh_interval = 2000;
 
@@ -87,11 +87,11 @@ const ErrorData* attempt_until_unblocked(Callback<void()> body, Callback<bool()>
     if (error == nullptr || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) return error;
     if (!may_retry()) return nullptr;
     FreeErrorData(const_cast<ErrorData*>(error));
-    pause_for(retry_milliseconds);
+    pause_for(kRetryMilliseconds);
   }
 }
 
-bool may_pass(const ErrorData& error) {
+bool is_transient(const ErrorData& error) {
   const int category = ERRCODE_TO_CATEGORY(error.sqlerrcode);
   return category == ERRCODE_TRANSACTION_ROLLBACK || category == ERRCODE_INSUFFICIENT_RESOURCES ||
          category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR;
@@ -105,7 +105,7 @@ void vacuum_store() {
   auto* statement = makeNode(VacuumStmt);
   statement->is_vacuumcmd = true;
   statement->rels = lappend(NIL, makeVacuumRelation(nullptr, own_objects().tree_store, NIL));
-  for (const char* option : vacuum_options) {
+  for (const char* option : kVacuumOptions) {
     statement->options = lappend(statement->options, makeDefElem(pstrdup(option), nullptr, -1));
   }
   ExecVacuum(make_parsestate(nullptr), statement, true);
@@ -114,11 +114,11 @@ void vacuum_store() {
 // One worker of a database at a time, or a few busy trees would sleep in all the worker slots.
 void let_changes_gather(Oid table) {
   bool is_alone = false;
-  attempt([&] { is_alone = acquire(TreeLock::queue, InvalidOid, true, false); });
+  attempt([&] { is_alone = acquire(TreeLock::kQueue, InvalidOid, true, false); });
   if (!is_alone) return;
   pgstat_report_activity(STATE_RUNNING, psprintf("gathering changes to table %u", table));
-  pause_for(gather_milliseconds);
-  release_from_session(TreeLock::queue, InvalidOid);
+  pause_for(kGatherMilliseconds);
+  release_from_session(TreeLock::kQueue, InvalidOid);
 }
 
 void run(Oid table, bool is_due) {
@@ -126,15 +126,15 @@ void run(Oid table, bool is_due) {
   // others came for. More would use up the server's worker slots.
   bool is_queued = false;
   const auto join_queue = [&] {
-    if (!is_queued) attempt([&] { is_queued = acquire(TreeLock::queue, table, true, false); });
+    if (!is_queued) attempt([&] { is_queued = acquire(TreeLock::kQueue, table, true, false); });
     return is_queued;
   };
   const auto refresh_in_turn = [&] {
     LockRelationOid(table, AccessShareLock);
-    acquire(TreeLock::refresh, table, false, true);
-    if (std::exchange(is_queued, false)) release_from_session(TreeLock::queue, table);
+    acquire(TreeLock::kRefresh, table, false, true);
+    if (std::exchange(is_queued, false)) release_from_session(TreeLock::kQueue, table);
     if (!OidIsValid(own_objects().tree_store)) return;
-    if (has_tree_trigger(table)) refresh(table, OnFailedTree::leave);
+    if (has_tree_trigger(table)) refresh(table, OnFailedTree::kLeave);
     erase_abandoned_trees();
   };
   if (!join_queue()) return;
@@ -142,7 +142,7 @@ void run(Oid table, bool is_due) {
   pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", table));
 
   const ErrorData* error = attempt_until_unblocked(refresh_in_turn, join_queue);
-  if (error != nullptr && !may_pass(*error)) {
+  if (error != nullptr && !is_transient(*error)) {
     const char* failure = psprintf("The last refresh failed: %s.%s%s", error->message,
                                    error->detail != nullptr ? " " : "",
                                    error->detail != nullptr ? error->detail : "");
@@ -192,7 +192,7 @@ void hellpk_tree_worker(Datum) {
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnectionByOid(job.database, InvalidOid, 0);
 
-  constexpr const char* settings[][2] = {
+  constexpr const char* kSettings[][2] = {
       {"search_path", ""},
       {"role", "none"},
       {"default_transaction_isolation", "read committed"},
@@ -200,7 +200,7 @@ void hellpk_tree_worker(Datum) {
       {"lock_timeout", "50ms"},
       {"synchronous_commit", "off"},
   };
-  for (const auto& [name, value] : settings)
+  for (const auto& [name, value] : kSettings)
     SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
   hellpk::pg::disable_transaction_timeout();
   hellpk::pg::tree::run(job.table, job.is_due);

@@ -1,4 +1,4 @@
-#include "pg/reconcile/tree_store.h"
+#include "pg/reconcile/tree_items.h"
 
 extern "C" {
 #include <miscadmin.h>
@@ -20,7 +20,7 @@ constexpr size_t kWindowBudget = size_t{64} * 1024;
 
 }  // namespace
 
-TreeStore::TreeStore(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows)
+TreeItems::TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows)
     : reader_(reader),
       rows_(rows),
       keys_(rows.keys()),
@@ -31,33 +31,33 @@ TreeStore::TreeStore(ServerWorkspace& workspace, tree::Reader& reader, TableRows
       window_keys_(workspace.memory()) {}
 
 template <typename Body>
-auto TreeStore::in_scratch_context(Body body) {
+auto TreeItems::in_scratch_context(Body body) {
   CHECK_FOR_INTERRUPTS();
   MemoryContextReset(scratch_context_);
   return in_context(scratch_context_, body);
 }
 
-bool TreeStore::can_order(std::string_view key) {
+bool TreeItems::can_order(std::string_view key) {
   return in_scratch_context([&] { return keys_.decode(key) != nullptr; });
 }
 
-int TreeStore::compare(std::string_view a, std::string_view b) {
+int TreeItems::compare(std::string_view a, std::string_view b) {
   return in_scratch_context([&] { return reader_.compare(keys_.decode(a), keys_.decode(b)); });
 }
 
-ItemStore::Position TreeStore::seek(const Position& /*from*/, std::string_view key) {
+ItemStore::Position TreeItems::seek(const Position& /*from*/, std::string_view key) {
   effort_ += kEffortPerDescent;
   return in_scratch_context([&] { return Position{reader_.before(keys_.decode(key))}; });
 }
 
-Item TreeStore::next(Position& at, const Position& to) {
+Item TreeItems::next(Position& at, const Position& to) {
   const Row& row = row_at(at.rank(), to.rank());
   ++at.before.count;
   return {key_of(row), low_bytes(row.digest, NativeOptions{}.digest_size())};
 }
 
 // The start of a leaf costs no row, here or in a peer's tree, whose leaves mostly start alike.
-Cut<ItemStore::Position> TreeStore::cut(const Position& from, const Position& to, uint64_t rank) {
+Cut<ItemStore::Position> TreeItems::cut(const Position& from, const Position& to, uint64_t rank) {
   if (rank - from.rank() > kLargestExactPart) {
     effort_ += kEffortPerDescent;
     const Cut<Position> cut = in_scratch_context([&] {
@@ -71,18 +71,18 @@ Cut<ItemStore::Position> TreeStore::cut(const Position& from, const Position& to
   return {{row.before}, {}, key_of(row)};
 }
 
-bool TreeStore::is_overworked() const {
+bool TreeItems::is_overworked() const {
   return effort_ > std::max(kLeastEffortLimit, end_.rank() / 2);
 }
 
-const TreeStore::Row& TreeStore::row_at(uint64_t rank, uint64_t end_rank) {
+const TreeItems::Row& TreeItems::row_at(uint64_t rank, uint64_t end_rank) {
   if (window_.empty() || rank - window_.front().before.count >= window_.size()) {
     in_scratch_context([&] { read_window(rank, end_rank); });
   }
   return window_[rank - window_.front().before.count];
 }
 
-void TreeStore::read_window(uint64_t rank, uint64_t end_rank) {
+void TreeItems::read_window(uint64_t rank, uint64_t end_rank) {
   tree::Boundary start = reader_.boundary_near(rank);
   // A leaf with many pending rows may take several windows.
   if (!window_.empty() && window_.back().before.count > start.before.count &&

@@ -10,9 +10,9 @@
 
 namespace hellpk::pg::reconcile {
 
-class TreeStore final : public ItemStore {
+class TreeItems final : public ItemStore {
  public:
-  TreeStore(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows);
+  TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows);
 
   Position end() override { return end_; }
   bool can_order(std::string_view key) override;
