@@ -40,7 +40,7 @@ obj/%.o: src/%.cpp
 hellpk: $(CLI_OBJS) $(CORE_OBJS)
 	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(libpq) -pthread
 
-$(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -name '*.sql')
+$(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -type d -o -name '*.sql')
 	scripts/lib/assemble-sql $@
 
 install: install-man
