@@ -25,7 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   NegentropyConversation peer(workspace, store, testing::mixed_digest, 0);
   if (choice % 2 == 1) talk.initiate();
   while (!input.rest().empty() && !talk.is_done()) {
-    const size_t length = input.varint();
+    const size_t length = input.vlq();
     if (talk.respond(input.bytes(std::min(length, input.rest().size()))) != Fault::kNone) continue;
     if (talk.reply().size() > kFrameLimit || peer.respond(talk.reply()) != Fault::kNone)
       std::abort();

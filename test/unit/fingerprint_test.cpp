@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "core/fingerprint/varint.h"
+#include "core/bytes/varint.h"
 
 namespace hellpk::fingerprint {
 namespace {
@@ -68,12 +68,12 @@ TEST(Fingerprint, HashesWithXxh3) {
 TEST(FingerprintVarint, RoundTripsAndNoticesTruncation) {
   for (int bits = 0; bits < 64; ++bits) {
     for (const std::uint64_t value : {(std::uint64_t{1} << bits) - 1, std::uint64_t{1} << bits}) {
-      std::uint8_t buffer[kMaxVarintSize];
-      Bytes written(buffer, write_varint(buffer, value));
-      ASSERT_EQ(written.size(), varint_size(value));
+      std::uint8_t buffer[kMaxLeb128Size];
+      Bytes written(buffer, write_leb128(buffer, value));
+      ASSERT_EQ(written.size(), leb128_size(value));
       Bytes cut = written.first(written.size() - 1);
-      ASSERT_EQ(take_varint(cut), std::nullopt);
-      ASSERT_EQ(take_varint(written), value);
+      ASSERT_EQ(take_leb128(cut), std::nullopt);
+      ASSERT_EQ(take_leb128(written), value);
       ASSERT_TRUE(written.empty());
     }
   }

@@ -80,13 +80,13 @@ TEST(Negentropy, FindsExactlyTheDifferences) {
 // last range, with nothing in it on the other side, it would match and the range would be lost.
 TEST(Negentropy, AFullReplyLosesNoItems) {
   Buffer nothing(32, '\0');
-  put_varint(nothing, 0);
+  put_vlq(nothing, 0);
   const std::string no_items(low_bytes(mixed_digest(nothing), 16));
 
   // A list of 120 items nearly fills the reply; then the peer says that it has no more.
   Relay relay(between(0, 150), 4096, 1);
   Buffer message("\x61");
-  put_varint(message, 1 + 1120);
+  put_vlq(message, 1 + 1120);
   message.append("\0\2\0"s).append("\0\0\1"s).append(no_items);
   ASSERT_EQ(relay.talk.respond(message), Fault::kNone);
   ASSERT_EQ(relay.talk.reply().size(), 1 + 5 + 120 * 32 + 3 + 16U);

@@ -209,7 +209,7 @@ std::string sealed(std::string_view body) {
 // A frame from a peer that claims so many rows.
 std::string forged(uint64_t sequence, uint64_t rows, std::string_view payload) {
   Buffer body("\xb1\0", 2);
-  put_varint(body, sequence);
+  put_vlq(body, sequence);
   body.append(4, '\0');
   if (sequence <= 1) put_native_fingerprint(body, {static_cast<int64_t>(rows), {}}, 12);
   return sealed(body.append(payload));

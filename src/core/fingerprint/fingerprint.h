@@ -8,9 +8,9 @@
 #include <span>
 #include <string_view>
 
-namespace hellpk::fingerprint {
+#include "core/bytes/bytes.h"
 
-using Bytes = std::span<const std::uint8_t>;
+namespace hellpk::fingerprint {
 
 // An integer modulo 2^256: one row's hash, or a sum of hashes.
 struct Sum {

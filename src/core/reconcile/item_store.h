@@ -16,7 +16,7 @@ using fingerprint::Fingerprint;
 using DigestBytes = std::array<uint8_t, kMaxDigestSize>;
 
 inline std::string_view low_bytes(const DigestBytes& bytes, size_t size) {
-  return {reinterpret_cast<const char*>(bytes.data()), size};
+  return as_chars(bytes).substr(0, size);
 }
 
 // Adds up digests word by word, and carries only at the end, which is many times faster.

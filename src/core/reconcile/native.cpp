@@ -75,7 +75,7 @@ Fault NativeConversation::open_frame(std::string_view message, Frame& frame) con
   if (checksum(checked) != from_big_endian(message.substr(checked.size()))) return Fault::kCorrupt;
 
   frame.flags = reader.byte();
-  frame.sequence = reader.varint();
+  frame.sequence = reader.vlq();
   const uint64_t schema = from_big_endian(reader.bytes(kSchemaSize));
   if (!reader.ok() || frame.flags > kAllFlags) return Fault::kMalformed;
   if (schema != options_.schema || ((frame.flags & kSha256) != 0) != options_.sha256) {
@@ -85,7 +85,7 @@ Fault NativeConversation::open_frame(std::string_view message, Frame& frame) con
   if ((frame.flags & kEqual) != 0 && frame.sequence != 1) return Fault::kMalformed;
   if (frame.sequence <= 1) {
     frame.total = read_native_fingerprint(reader, options_.check_size());
-    frame.rows = WireReader(frame.total).varint();
+    frame.rows = WireReader(frame.total).vlq();
   }
   frame.payload = reader.rest();
   return reader.ok() && frame.rows <= kMaxRows ? Fault::kNone : Fault::kMalformed;
@@ -203,7 +203,7 @@ void NativeConversation::write_frame(uint8_t flags) {
   reply_.clear();
   reply_.push_back(static_cast<char>(kMagic | kVersion));
   reply_.push_back(static_cast<char>(flags));
-  put_varint(reply_, sequence_);
+  put_vlq(reply_, sequence_);
   put_big_endian(reply_, options_.schema, kSchemaSize);
   if (sequence_ <= 1) put_native_fingerprint(reply_, store_->end().before, options_.check_size());
   outbox_.pop(options_.frame_limit - reply_.size() - kChecksumSize, reply_);

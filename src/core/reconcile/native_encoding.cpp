@@ -23,13 +23,13 @@ KeyDelta delta_from(std::string_view previous, std::string_view key) {
 }
 
 void put_delta(Buffer& out, const KeyDelta& delta, uint64_t head) {
-  put_varint(out, head);
-  put_varint(out, delta.shared);
+  put_vlq(out, head);
+  put_vlq(out, delta.shared);
   out.append(delta.rest);
 }
 
 KeyDelta read_delta(WireReader& reader, uint64_t rest_size, size_t previous_size) {
-  const size_t shared = reader.varint(previous_size);
+  const size_t shared = reader.vlq(previous_size);
   const bool fits = rest_size <= kMaxKeySize - shared && shared + rest_size > 0;
   if (!fits) reader.fail(Fault::kMalformed);
   return {shared, reader.bytes(rest_size)};
@@ -38,19 +38,19 @@ KeyDelta read_delta(WireReader& reader, uint64_t rest_size, size_t previous_size
 }  // namespace
 
 void put_native_fingerprint(Buffer& out, const Fingerprint& fingerprint, size_t check_size) {
-  put_varint(out, fingerprint.count);
+  put_vlq(out, fingerprint.count);
   out.append(low_bytes(fingerprint.sum.to_little_endian(), check_size));
 }
 
 std::string_view read_native_fingerprint(WireReader& reader, size_t check_size) {
   const std::string_view start = reader.rest();
-  reader.varint();
+  reader.vlq();
   reader.bytes(check_size);
   return start.substr(0, start.size() - reader.rest().size());
 }
 
 Range read_native_range(WireReader& reader, Buffer& key, size_t check_size) {
-  const uint64_t head = reader.varint();
+  const uint64_t head = reader.vlq();
   Range range{.upper = kInfinity, .mode = static_cast<Mode>(head % (1 << kModeBits)), .payload{}};
   const bool finite = head >> kModeBits != 0;
   const KeyDelta delta =
@@ -58,7 +58,7 @@ Range read_native_range(WireReader& reader, Buffer& key, size_t check_size) {
   if (range.mode == Mode::kFingerprint) {
     range.payload = read_native_fingerprint(reader, check_size);
   } else if (range.mode == Mode::kList) {
-    range.payload = reader.bytes(reader.varint(kMaxListSize));
+    range.payload = reader.bytes(reader.vlq(kMaxListSize));
   } else if (range.mode != Mode::kSkip) {
     reader.fail(Fault::kMalformed);
   }
@@ -114,7 +114,7 @@ Fault NativeEncoding::compare_list(const Range& range, const Bound& lower, ItemS
   their_key_.clear();
   for (WireReader reader(range.payload); !reader.rest().empty(); ++items_compared_) {
     their_previous_key_ = their_key_;
-    const uint64_t rest_size = reader.varint();
+    const uint64_t rest_size = reader.vlq();
     const KeyDelta delta = read_delta(reader, rest_size, their_key_.size());
     const std::string_view digest = reader.bytes(options_.check_size());
     if (!reader.ok()) return Fault::kMalformed;
@@ -157,7 +157,7 @@ void NativeEncoding::begin_range(const Bound& upper, Mode mode) {
   has_written_ = true;
   has_reached_infinity_ = upper.infinite;
   if (upper.infinite) {
-    put_varint(scratch_, static_cast<uint64_t>(mode));
+    put_vlq(scratch_, static_cast<uint64_t>(mode));
     return;
   }
   const KeyDelta delta = delta_from(last_bound_, upper.key);
@@ -185,7 +185,7 @@ void NativeEncoding::add_to_list(const Item& item) {
 
 void NativeEncoding::write_list(const Bound& upper) {
   begin_range(upper, Mode::kList);
-  put_varint(scratch_, list_.size());
+  put_vlq(scratch_, list_.size());
   out_.push(scratch_.append(list_));
   list_.clear();
   last_listed_.clear();

@@ -16,7 +16,7 @@ constexpr uint32_t kMaxRoundsWithoutProgress = 64;
 
 // `key` takes the bound's bytes. A prefix parts the items just as it would if padded with zeros.
 Range read_range(WireReader& reader, uint64_t& timestamp, Buffer& key) {
-  const uint64_t code = reader.varint();
+  const uint64_t code = reader.vlq();
   if (code == 0 || timestamp == kInfiniteTimestamp) {
     timestamp = kInfiniteTimestamp;
   } else if (__builtin_add_overflow(timestamp, code - 1, &timestamp)) {
@@ -24,15 +24,15 @@ Range read_range(WireReader& reader, uint64_t& timestamp, Buffer& key) {
   }
   key.clear();
   put_big_endian(key, timestamp, kTimestampSize);
-  key.append(reader.bytes(reader.varint(kNegentropyIdSize)));
+  key.append(reader.bytes(reader.vlq(kNegentropyIdSize)));
 
   Range range{timestamp == kInfiniteTimestamp ? kInfinity : Bound{key},
-              static_cast<Mode>(reader.varint(static_cast<int>(Mode::kList))),
+              static_cast<Mode>(reader.vlq(static_cast<int>(Mode::kList))),
               {}};
   if (range.mode == Mode::kFingerprint) {
     range.payload = reader.bytes(kFingerprintSize);
   } else if (range.mode == Mode::kList) {
-    range.payload = reader.bytes(reader.varint(UINT32_MAX) * kNegentropyIdSize);
+    range.payload = reader.bytes(reader.vlq(UINT32_MAX) * kNegentropyIdSize);
   }
   return range;
 }
@@ -67,7 +67,7 @@ bool NegentropyEncoding::is_full(size_t size) const {
 
 DigestBytes NegentropyEncoding::hash(const Fingerprint& fingerprint) {
   scratch_.assign(low_bytes(fingerprint.sum.to_little_endian(), kNegentropyIdSize));
-  put_varint(scratch_, fingerprint.count);
+  put_vlq(scratch_, fingerprint.count);
   return sha256_(scratch_);
 }
 
@@ -117,12 +117,12 @@ void NegentropyEncoding::begin_range(const Bound& upper, Mode mode) {
     out_.append(2, '\0');
   } else {
     const uint64_t timestamp = from_big_endian(upper.key.substr(0, kTimestampSize));
-    put_varint(out_, timestamp - last_timestamp_ + 1);
-    put_varint(out_, upper.key.size() - kTimestampSize);
+    put_vlq(out_, timestamp - last_timestamp_ + 1);
+    put_vlq(out_, upper.key.size() - kTimestampSize);
     out_.append(upper.key.substr(kTimestampSize));
     last_timestamp_ = timestamp;
   }
-  put_varint(out_, static_cast<uint64_t>(mode));
+  put_vlq(out_, static_cast<uint64_t>(mode));
 }
 
 void NegentropyEncoding::write_fingerprint(const Bound& upper, const Fingerprint& fingerprint) {
@@ -132,7 +132,7 @@ void NegentropyEncoding::write_fingerprint(const Bound& upper, const Fingerprint
 
 void NegentropyEncoding::write_list(const Bound& upper) {
   begin_range(upper, Mode::kList);
-  put_varint(out_, list_.size() / kNegentropyIdSize);
+  put_vlq(out_, list_.size() / kNegentropyIdSize);
   out_.append(list_);
   list_.clear();
 }

@@ -7,20 +7,12 @@
 #include <string>
 #include <string_view>
 
+#include "core/bytes/varint.h"
 #include "core/reconcile/item.h"
 
 namespace hellpk::reconcile {
 
 using Buffer = std::pmr::string;
-
-// Base 128, most significant digit first, with the top bit set on all but the last.
-template <typename Bytes>
-void put_varint(Bytes& out, uint64_t value) {
-  int shift = 0;
-  while (shift < 63 && value >> (shift + 7) != 0) shift += 7;
-  for (; shift > 0; shift -= 7) out.push_back(static_cast<char>(value >> shift | 0x80));
-  out.push_back(static_cast<char>(value & 0x7f));
-}
 
 inline void put_big_endian(Buffer& out, uint64_t value, int size) {
   while (size-- > 0) out.push_back(static_cast<char>(value >> (8 * size)));
@@ -62,7 +54,7 @@ class WireReader {
 
   uint8_t byte() { return static_cast<uint8_t>(from_big_endian(bytes(1))); }
 
-  uint64_t varint(uint64_t most = UINT64_MAX) {
+  uint64_t vlq(uint64_t most = UINT64_MAX) {
     uint64_t value = 0;
     for (uint8_t digit = 0x80; (digit & 0x80) != 0;) {
       digit = byte();

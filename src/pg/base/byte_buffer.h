@@ -5,8 +5,7 @@
 #include <boost/endian/conversion.hpp>
 #include <cstring>
 
-#include "core/fingerprint/fingerprint.h"
-#include "core/fingerprint/varint.h"
+#include "core/bytes/varint.h"
 #include "pg/base/server.h"
 
 namespace hellpk::pg {
@@ -18,13 +17,13 @@ class ByteBuffer {
   explicit ByteBuffer(size_t capacity = 256)
       : begin_(static_cast<uint8*>(palloc(capacity))), end_(begin_), limit_(begin_ + capacity) {}
 
-  fingerprint::Bytes bytes() const { return {begin_, end_}; }
+  Bytes bytes() const { return {begin_, end_}; }
   size_t size() const { return end_ - begin_; }
   void clear() { end_ = begin_; }
   void release() { pfree(begin_); }
 
   void put(const void* data, size_t length) { std::memcpy(extend(length), data, length); }
-  void put(fingerprint::Bytes data) { put(data.data(), data.size()); }
+  void put(Bytes data) { put(data.data(), data.size()); }
 
   template <typename Integer>
   void put_big_endian(Integer value) {
@@ -32,19 +31,20 @@ class ByteBuffer {
     put(&value, sizeof value);
   }
 
-  void put_varint(uint64 value) {
-    reserve(fingerprint::kMaxVarintSize);
-    end_ = fingerprint::write_varint(end_, value);
+  void put_leb128(uint64 value) {
+    reserve(kMaxLeb128Size);
+    end_ = write_leb128(end_, value);
   }
 
   // A frame is one more than the content's length, then the content. Zero stands for NULL.
-  void put_null() { put_varint(0); }
+  void put_null() { put_leb128(0); }
 
-  void put_frame(const void* data, size_t length) {
-    reserve(fingerprint::kMaxVarintSize + length);
-    uint8* content = fingerprint::write_varint(end_, length + 1);
+  void put_frame(Bytes data) {
+    const size_t length = data.size();
+    reserve(kMaxLeb128Size + length);
+    uint8* content = write_leb128(end_, length + 1);
     end_ = content + length;
-    std::memcpy(content, data, length);
+    std::memcpy(content, data.data(), length);
   }
 
   // For content whose length is not known beforehand: whatever `write` puts.
@@ -54,11 +54,11 @@ class ByteBuffer {
     const size_t start = size();
     write();
     const size_t length = size() - start;
-    if (const size_t shift = fingerprint::varint_size(length + 1) - 1; shift > 0) {
+    if (const size_t shift = leb128_size(length + 1) - 1; shift > 0) {
       extend(shift);
       std::memmove(begin_ + start + shift, begin_ + start, length);
     }
-    fingerprint::write_varint(begin_ + start - 1, length + 1);
+    write_leb128(begin_ + start - 1, length + 1);
   }
 
   // Appends `length` bytes for the caller to fill.
@@ -90,13 +90,13 @@ class ByteBuffer {
   uint8* limit_;
 };
 
-inline fingerprint::Bytes content_of(const varlena* detoasted) {
+inline Bytes content_of(const varlena* detoasted) {
   auto* value = const_cast<varlena*>(detoasted);
   return {reinterpret_cast<const uint8*>(VARDATA_ANY(value)), VARSIZE_ANY_EXHDR(value)};
 }
 
 // The content of a variable-length value. Allocates only if it is compressed or out of line.
-inline fingerprint::Bytes content_of(Datum datum) {
+inline Bytes content_of(Datum datum) {
   auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));
   if (unlikely(VARATT_IS_COMPRESSED(value) || VARATT_IS_EXTERNAL(value))) {
     value = pg_detoast_datum_packed(value);
@@ -104,7 +104,7 @@ inline fingerprint::Bytes content_of(Datum datum) {
   return content_of(value);
 }
 
-inline bytea* to_bytea(fingerprint::Bytes bytes) {
+inline bytea* to_bytea(Bytes bytes) {
   auto* result = static_cast<bytea*>(palloc(VARHDRSZ + bytes.size()));
   SET_VARSIZE(result, VARHDRSZ + bytes.size());
   std::memcpy(VARDATA(result), bytes.data(), bytes.size());

@@ -5,17 +5,14 @@
 #include "pg/base/catalog.h"
 #include "pg/base/own_objects.h"
 #include "pg/encoding/row_encoder.h"
-#include "pg/encoding/scalar_encoding.h"
+#include "pg/encoding/utf8.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <access/transam.h>
 #include <catalog/pg_type.h>
 #include <miscadmin.h>
 #include <utils/builtins.h>
-#include <utils/fmgroids.h>
 #include <utils/lsyscache.h>
-#include <utils/syscache.h>
 }
 
 namespace hellpk::pg {
@@ -129,9 +126,7 @@ FmgrInfo* function_info(Oid function) {
 Codec make_codec(Oid type, const char* column) {
   check_stack_depth();
   type = getBaseType(type);
-  HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
-  if (tuple == nullptr) elog(ERROR, "cache lookup failed for type %u", type);
-  const auto& entry = *fields_of<Form_pg_type>(tuple);
+  const auto& entry = *fields_of<Form_pg_type>(cached_row(TYPEOID, type));
 
   Codec codec{};
   codec.form = form_of(type, entry, column);
@@ -164,7 +159,6 @@ Codec make_codec(Oid type, const char* column) {
     default:
       break;
   }
-  ReleaseSysCache(tuple);
   return codec;
 }
 
@@ -188,8 +182,8 @@ RowEncoder* RowEncoder::for_columns(TupleDesc descriptor, const Bitmapset* chose
     const auto* column = TupleDescAttr(descriptor, position);
     if (column->attisdropped || (chosen != nullptr && !bms_is_member(position, chosen))) continue;
     const char* name = NameStr(column->attname);
-    const auto utf8 = to_utf8({reinterpret_cast<const uint8*>(name), strlen(name)});
-    fields[count++] = {position, pnstrdup(reinterpret_cast<const char*>(utf8.data()), utf8.size()),
+    const auto utf8 = as_chars(to_utf8(as_bytes(name)));
+    fields[count++] = {position, pnstrdup(utf8.data(), utf8.size()),
                        make_codec(column->atttypid, name)};
   }
   // A subquery's row may repeat a name.

@@ -125,14 +125,12 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
 // The values that put_simple() leaves.
 [[gnu::noinline]] void put_other(Codec& codec, Datum value, ByteBuffer& out) {
   switch (codec.form) {
-    case Form::kBytes: {
-      const auto content = content_of(value);
-      return out.put_frame(content.data(), content.size());
-    }
+    case Form::kBytes:
+      return out.put_frame(content_of(value));
     case Form::kText:
       return encode_text(content_of(value), out);
     case Form::kCString:
-      return encode_c_string(DatumGetCString(value), out);
+      return encode_text(as_bytes(DatumGetCString(value)), out);
     case Form::kNumeric:
       return encode_numeric(content_of(value), out);
     case Form::kJsonb:

@@ -1,6 +1,7 @@
 #include "pg/encoding/table_scan.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/encoding/row_encoder.h"
 #include "pg/table/read_access.h"
 #include "pg/table/table_query.h"
@@ -18,8 +19,8 @@ namespace {
 // Selects the columns to encode, and returns an encoder for rows that begin with them.
 const RowEncoder* select_columns(TableQuery& query, const TableScan& scan) {
   Bitmapset* chosen = nullptr;
-  for (int i = 0; i < list_length(scan.columns); ++i) {
-    chosen = bms_add_member(chosen, query.number_of(name_at(scan.columns, i)) - 1);
+  for (char* name : Each<char*>(scan.columns)) {
+    chosen = bms_add_member(chosen, column_number(scan.table, name) - 1);
   }
   Relation table = table_open(scan.table, NoLock);
   const RowEncoder* encoder = RowEncoder::for_columns(RelationGetDescr(table), chosen);
@@ -45,8 +46,8 @@ void scan_table(const TableScan& scan, Callback<void(const ScannedRow&)> visit) 
     TableQuery query(scan.table);
     const RowEncoder* encoder = select_columns(query, scan);
     const size_t key_start = encoder->fields.size();
-    for (int i = 0; i < list_length(scan.key); ++i) {
-      query.select(query.column(query.number_of(name_at(scan.key, i))));
+    for (char* name : Each<char*>(scan.key)) {
+      query.select(query.column(column_number(scan.table, name)));
     }
     if (scan.filter != nullptr) query.where(scan.filter);
 

@@ -28,7 +28,7 @@ struct TableScan {
 struct ScannedRow {
   const Datum* key;
   const bool* key_is_null;
-  fingerprint::Bytes encoded;  // see fingerprint::hash_row()
+  Bytes encoded;  // see fingerprint::hash_row()
 };
 
 // Reads the table once, in no set order. Needs SELECT on all rows. `visit` runs in a memory context

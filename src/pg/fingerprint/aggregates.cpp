@@ -1,4 +1,5 @@
 // range_fingerprint, digest_fingerprint and fingerprint_row_bytes.
+#include "core/fingerprint/fingerprint.h"
 #include "pg/encoding/row_encoder.h"
 #include "pg/fingerprint/fingerprint_type.h"
 
@@ -11,7 +12,7 @@ using fingerprint::Sum;
 // Encodes a call's arguments, from the `first` on. A lone record stands for its fields.
 class ArgumentEncoder {
  public:
-  static fingerprint::Bytes encode(FunctionCallInfo fcinfo, int first) {
+  static Bytes encode(FunctionCallInfo fcinfo, int first) {
     FmgrInfo* call = fcinfo->flinfo;
     if (unlikely(call->fn_extra == nullptr)) {
       call->fn_extra =
@@ -30,7 +31,7 @@ class ArgumentEncoder {
   }
 
  private:
-  fingerprint::Bytes encode(const NullableDatum* arguments) {
+  Bytes encode(const NullableDatum* arguments) {
     out_.clear();
     if (row_.fields.size() != 1 || row_.fields[0].codec.form != Form::kRecord) {
       row_.encode(arguments, out_);
@@ -49,7 +50,7 @@ Sum hash_of_arguments(FunctionCallInfo fcinfo) {
 }
 
 Fingerprint of_digest_argument(FunctionCallInfo fcinfo) {
-  const fingerprint::Bytes digest = content_of(PG_GETARG_DATUM(1));
+  const Bytes digest = content_of(PG_GETARG_DATUM(1));
   if (digest.size() != Sum::kSize) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("digest has %zu bytes, not %zu", digest.size(), Sum::kSize),

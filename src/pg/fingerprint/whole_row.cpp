@@ -4,6 +4,7 @@
 // The hook runs once a table is known and before its output columns are chosen. It serves a
 // connection's first query too: reading the aggregate's initial state has loaded the library.
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/base/own_objects.h"
 #include "pg/encoding/row_encoder.h"
 #include "pg/module.h"
@@ -61,8 +62,7 @@ bool rewrite_calls(Node* node, void* table) {
 
 // The null row of an outer join is not a row of nulls.
 bool has_outer_join(const Query& query) {
-  for (int i = 0; i < list_length(query.rtable); ++i) {
-    const auto* entry = list_nth_node(RangeTblEntry, query.rtable, i);
+  for (RangeTblEntry* entry : Each<RangeTblEntry*>(query.rtable)) {
     if (entry->rtekind == RTE_JOIN && entry->jointype != JOIN_INNER) return true;
   }
   return false;

@@ -7,6 +7,7 @@
 #include "core/filter/backoff.h"
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/module.h"
 #include "pg/prefilter/cursors.h"
 #include "pg/prefilter/lookup_key.h"
@@ -15,6 +16,7 @@
 extern "C" {
 #include <access/genam.h>
 #include <access/relation.h>
+#include <access/xact.h>
 #include <access/xlog.h>
 #include <nodes/makefuncs.h>
 #include <pgstat.h>
@@ -82,9 +84,7 @@ Oid index_scanned_by(Plan* plan) {
 }
 
 bool anyone_may_execute(List* functions) {
-  ListCell* cell;
-  foreach (cell, functions) {
-    const Oid function = lfirst_oid(cell);
+  for (const Oid function : Each<Oid>(functions)) {
     if (!OidIsValid(function) || execute_permission(function, ACL_ID_PUBLIC) != ACLCHECK_OK) {
       return false;
     }
@@ -237,6 +237,7 @@ void Gate::init_scan(Member& member) {
 }
 
 void Gate::open_filter(Member& member) {
+  Assert(!IsolationIsSerializable() && estate()->es_epq_active == nullptr);
   member.opened = true;
   if (!OidIsValid(member.index_oid)) return;
   MemoryContext outer = MemoryContextSwitchTo(estate()->es_query_cxt);

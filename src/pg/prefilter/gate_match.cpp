@@ -1,6 +1,7 @@
 #include "pg/prefilter/gate_match.h"
 
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/prefilter/access_method.h"
 
 extern "C" {
@@ -80,9 +81,7 @@ bool can_compute_first(const Match& match, const Path* scan) {
 // The plan will list its index qualifications in the order of the path's clauses.
 int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
   int position = 0;
-  ListCell* cell;
-  foreach (cell, index_clauses_of(scan)) {
-    const IndexClause* clause = lfirst_node(IndexClause, cell);
+  for (IndexClause* clause : Each<IndexClause*>(index_clauses_of(scan))) {
     if (linitial(clause->indexquals) == condition) return position;
     position += list_length(clause->indexquals);
   }
@@ -92,9 +91,8 @@ int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
 // Errs towards yes: a subquery being planned does not know which entry of its parent it is.
 bool is_inside_security_barrier(const PlannerInfo* root) {
   for (const PlannerInfo* outer = root->parent_root; outer != nullptr; outer = outer->parent_root) {
-    ListCell* cell;
-    foreach (cell, outer->parse->rtable) {
-      if (lfirst_node(RangeTblEntry, cell)->security_barrier) return true;
+    for (RangeTblEntry* entry : Each<RangeTblEntry*>(outer->parse->rtable)) {
+      if (entry->security_barrier) return true;
     }
   }
   return false;
@@ -131,17 +129,14 @@ std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like
   List* const join_conditions = scan->param_info == nullptr ? NIL : scan->param_info->ppi_clauses;
   std::optional<Match> array_match;
   // The list leaves out indexes that are invalid, or too new for this transaction (indcheckxmin).
-  ListCell* index_cell;
-  foreach (index_cell, table->indexlist) {
-    IndexOptInfo* index = lfirst_node(IndexOptInfo, index_cell);
+  for (IndexOptInfo* index : Each<IndexOptInfo*>(table->indexlist)) {
     if (!is_prefilter(index) || index->hypothetical || (index->indpred != NIL && !index->predOK) ||
         may_have_hidden_rows(root, table->relid)) {
       continue;
     }
     for (List* conditions : {join_conditions, table->baserestrictinfo}) {
-      ListCell* cell;
-      foreach (cell, conditions) {
-        const auto match = match_condition(root, index, lfirst_node(RestrictInfo, cell));
+      for (RestrictInfo* condition : Each<RestrictInfo*>(conditions)) {
+        const auto match = match_condition(root, index, condition);
         if (!match || (like != nullptr && !has_same_key(*match, *like))) continue;
         if (!can_compute_first(*match, scan)) continue;
         if (!match->is_array) return match;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "pg/base/list.h"
 #include "pg/prefilter/reader.h"
 #include "pg/prefilter/settings.h"
 
@@ -33,8 +34,7 @@ std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
   if (column < 1) return std::nullopt;
 
   double rows = 0;
-  ListCell* cell;
-  foreach (cell, append->subpaths) rows += static_cast<Path*>(lfirst(cell))->parent->tuples;
+  for (Path* scan : Each<Path*>(append->subpaths)) rows += scan->parent->tuples;
   Var* parent_column = makeVar(static_cast<int>(append->path.parent->relid), column,
                                match.prefilter->opcintype[0], -1, InvalidOid, 0);
   VariableStatData statistics;

@@ -117,6 +117,7 @@ void start_load_if_due(const File& file, Relation heap, const Survey& live, doub
 }
 
 bool advance_load(const File& file, Relation heap, int64_t& budget) {
+  Assert(CheckRelationLockedByMe(heap, ShareUpdateExclusiveLock, true));
   if (!read_directory(file).next.exists()) return true;
   const size_t capacity =
       std::min(kStepEntries, static_cast<size_t>(maintenance_work_mem) * 1024 / sizeof(Entry));

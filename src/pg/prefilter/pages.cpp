@@ -161,6 +161,7 @@ Directory update_directory(const File& file, Callback<void(Directory&)> change) 
 }
 
 void format_layer(const File& file, const LayerRef& layer, uint32_t first, uint32_t end) {
+  Assert(first <= end && end <= layer.layer.shape.pages());
   const BlockNumber existing = RelationGetNumberOfBlocksInFork(file.index, file.fork);
   if (layer.layer.first_block > existing) {
     ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
@@ -220,6 +221,7 @@ void LockedGroup::unlock() {
 filter::Page* LockedGroup::lock_page(unsigned page) {
   Buffer& buffer = buffers_[page];
   if (buffer != InvalidBuffer) return &page_in(buffer);
+  Assert(page == 0 || buffers_[0] != InvalidBuffer);
   const uint32_t ordinal = layer_.layer.ordinal_of(group_, page);
   buffer = file_.lock_block(layer_.layer.first_block + ordinal, BUFFER_LOCK_EXCLUSIVE);
   if (page_in(buffer).stamp == layer_.stamp(ordinal)) return &page_in(buffer);

@@ -4,6 +4,7 @@
 
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/module.h"
 #include "pg/prefilter/gate.h"
 #include "pg/prefilter/gate_match.h"
@@ -44,9 +45,8 @@ bool collect_functions(Node* node, void* functions) {
 // See kGateFunctions.
 void collect_scan_functions(const Path* path, List*& functions) {
   if (IsA(path, AppendPath)) {
-    ListCell* cell;
-    foreach (cell, reinterpret_cast<const AppendPath*>(path)->subpaths) {
-      collect_scan_functions(static_cast<Path*>(lfirst(cell)), functions);
+    for (Path* scan : Each<Path*>(reinterpret_cast<const AppendPath*>(path)->subpaths)) {
+      collect_scan_functions(scan, functions);
     }
     return;
   }
@@ -108,9 +108,7 @@ Path* make_gate(Path* gated, const Match& match, const Members& members) {
 // The planner would replace any part of the key that equals such a column of the gate's output by a
 // reference to that column, which has no value yet when the key is computed.
 bool outputs_foreign_expression(PlannerInfo* root, const Path* scan) {
-  ListCell* cell;
-  foreach (cell, scan->pathtarget->exprs) {
-    auto* output = static_cast<Node*>(lfirst(cell));
+  for (Node* output : Each<Node*>(scan->pathtarget->exprs)) {
     if (!IsA(output, Const) &&
         !bms_is_member(static_cast<int>(scan->parent->relid), pull_varnos(root, output))) {
       return true;
@@ -152,8 +150,7 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
   if (count < 2 || append->path.pathkeys != NIL || append->path.parallel_aware) return nullptr;
   std::optional<Match> first;
   ListCell* cell;
-  foreach (cell, append->subpaths) {
-    auto* scan = static_cast<Path*>(lfirst(cell));
+  for (Path* scan : Each<Path*>(append->subpaths)) {
     if (!is_local_table(scan)) return nullptr;
     if (!first) first = find_match(root, scan);
   }

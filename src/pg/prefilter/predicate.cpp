@@ -46,10 +46,7 @@ bool may_fail_or_run_user_code(Node* node, void* context) {
 
 bool is_user_function(Oid function, void*) {
   if (function < FirstNormalObjectId) return false;
-  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-  if (!HeapTupleIsValid(tuple)) elog(ERROR, "cache lookup failed for function %u", function);
-  const Oid language = fields_of<Form_pg_proc>(tuple)->prolang;
-  ReleaseSysCache(tuple);
+  const Oid language = fields_of<Form_pg_proc>(cached_row(PROCOID, function))->prolang;
   return language != INTERNALlanguageId && language != ClanguageId;
 }
 

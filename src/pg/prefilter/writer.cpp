@@ -199,6 +199,7 @@ void add_batch(const File& file, std::span<Entry> entries) {
 void publish_generation(const File& file, double keys) {
   LockRelationForExtension(file.index, ExclusiveLock);
   const Directory directory = read_directory(file);
+  Assert(!directory.next.exists());
   const auto layer = directory.plan_first_layer(keys);
   if (!layer) {
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -221,6 +222,7 @@ void publish_generation(const File& file, double keys) {
 
 void switch_generations(const File& file) {
   update_directory(file, [&](Directory& stored) {
+    Assert(stored.next.exists());
     stored.live = stored.next;
     stored.next = {};
     stored.loaded_blocks = stored.blocks_to_load = 0;

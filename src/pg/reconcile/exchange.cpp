@@ -1,4 +1,5 @@
 // The functions that take a handle.
+#include "pg/base/byte_buffer.h"
 #include "pg/reconcile/handle.h"
 
 extern "C" {
@@ -50,12 +51,9 @@ Refusal refusal_for(Fault fault) {
 
 Datum send_reply(Handle& handle) {
   const std::string_view reply = handle.conversation->reply();
-  auto* const message = static_cast<bytea*>(palloc(VARHDRSZ + reply.size()));
-  SET_VARSIZE(message, VARHDRSZ + reply.size());
-  reply.copy(VARDATA(message), reply.size());
   ++handle.messages;
   handle.bytes_sent += static_cast<int64>(reply.size());
-  return PointerGetDatum(message);
+  return PointerGetDatum(to_bytea(as_bytes(reply)));
 }
 
 // A null would otherwise come back as "done", or as no differences.
@@ -113,8 +111,7 @@ HELLPK_FUNCTION(hellpk_reconcile_respond) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("message must not be null"),
             errhint("The exchange is over once the initiator has answered with null."));
   }
-  const bytea* const argument = PG_GETARG_BYTEA_PP(1);
-  const std::string_view message(VARDATA_ANY(argument), VARSIZE_ANY_EXHDR(argument));
+  const std::string_view message = as_chars(content_of(PG_GETARG_DATUM(1)));
   Fault fault = Fault::kNone;
   handle.use([&] { fault = handle.conversation->respond(message); });
   if (fault != Fault::kNone) {

@@ -56,6 +56,7 @@ Handle& Handle::find(int32 id) {
 }
 
 ResourceOwner Handle::enter() {
+  Assert(in_use_in_ == InvalidSubTransactionId);
   in_use_in_ = GetCurrentSubTransactionId();
   return std::exchange(CurrentResourceOwner, owner_);
 }

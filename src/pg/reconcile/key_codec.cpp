@@ -2,6 +2,7 @@
 
 // The core headers must come first.
 #include "pg/base/own_objects.h"
+#include "pg/encoding/utf8.h"
 #include "pg/reconcile/key_codec.h"
 #include "pg/table/primary_key.h"
 
@@ -19,14 +20,7 @@ namespace {
 
 bool is_plain_integer(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
 
-std::string_view bytes_of(Datum value) {
-  const varlena* const plain = PG_DETOAST_DATUM_PACKED(value);
-  return {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
-}
-
-Datum to_varlena(std::string_view bytes) {
-  return PointerGetDatum(cstring_to_text_with_len(bytes.data(), bytes.size()));
-}
+Datum to_varlena(std::string_view bytes) { return PointerGetDatum(to_bytea(as_bytes(bytes))); }
 
 }  // namespace
 
@@ -109,13 +103,13 @@ void KeyCodec::put(const Column& column, Datum value) {
       key_.append(DatumGetPointer(value), UUID_LEN);
       return;
     case Form::kText:
-      return put_key_text(key_, to_utf8(bytes_of(value)));
+      return put_key_text(key_, as_chars(to_utf8(content_of(value))));
     case Form::kBytes:
-      return put_key_bytes(key_, bytes_of(value));
+      return put_key_bytes(key_, as_chars(content_of(value)));
     case Form::kDecimal:
       return put_key_decimal(key_, column.text->print(value));
     case Form::kPrinted:
-      return put_key_text(key_, to_utf8(column.text->print(value)));
+      return put_key_text(key_, as_chars(to_utf8(as_bytes(column.text->print(value)))));
   }
 }
 

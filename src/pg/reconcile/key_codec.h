@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/reconcile/wire.h"
-#include "pg/reconcile/portable_text.h"
+#include "pg/encoding/portable_text.h"
 #include "pg/reconcile/server_workspace.h"
 
 extern "C" {

@@ -17,8 +17,7 @@ inline hellpk::reconcile::DigestBytes sha256_with(pg_cryptohash_ctx* context,
                                                   std::string_view bytes) {
   hellpk::reconcile::DigestBytes digest;
   if (pg_cryptohash_init(context) < 0 ||
-      pg_cryptohash_update(context, reinterpret_cast<const uint8*>(bytes.data()), bytes.size()) <
-          0 ||
+      pg_cryptohash_update(context, as_bytes(bytes).data(), bytes.size()) < 0 ||
       pg_cryptohash_final(context, digest.data(), digest.size()) < 0) {
     elog(ERROR, "could not compute SHA-256: %s", pg_cryptohash_error(context));
   }

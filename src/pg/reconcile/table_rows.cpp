@@ -1,6 +1,7 @@
 #include <xxhash.h>
 
 // The library headers must come first.
+#include "pg/base/list.h"
 #include "pg/reconcile/sha256.h"
 #include "pg/reconcile/table_rows.h"
 #include "pg/reconcile/tree_items.h"
@@ -44,12 +45,8 @@ int count_columns(Oid table) {
 
 // Appends copies of those of `names` that the list lacks.
 List* add_columns(List* list, Oid table, const List* names) {
-  for (int i = 0; i < list_length(names); ++i) {
-    const char* const name = name_at(names, i);
-    if (get_attnum(table, name) <= 0) {
-      ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-              errmsg("column \"%s\" of table \"%s\" does not exist", name, get_rel_name(table)));
-    }
+  for (char* name : Each<char*>(names)) {
+    column_number(table, name);  // which must exist
     if (position_of(list, name) < 0) list = lappend(list, pstrdup(name));
   }
   return list;
@@ -117,10 +114,9 @@ ItemStore& TableRows::scan() {
                      keys_.describe(row.key, row.key_is_null), get_rel_name(scan_.table)),
               errhint("Give as the key some columns that identify a row."));
     }
-    const DigestBytes digest =
-        sha256 != nullptr ? sha256_with(sha256, {reinterpret_cast<const char*>(row.encoded.data()),
-                                                 row.encoded.size()})
-                          : fingerprint::hash_row(row.encoded).to_little_endian();
+    const DigestBytes digest = sha256 != nullptr
+                                   ? sha256_with(sha256, as_chars(row.encoded))
+                                   : fingerprint::hash_row(row.encoded).to_little_endian();
     store.add({keys_.encode(row.key), low_bytes(digest, options_.digest_size())});
   });
   pg_cryptohash_free(sha256);
@@ -137,7 +133,7 @@ ItemStore& TableRows::scan() {
 void TableRows::refuse_equal_keys() {
   TableQuery query(scan_.table);
   for (int i = 0; i < keys_.size(); ++i) {
-    const AttrNumber number = query.number_of(name_at(scan_.key, i));
+    const AttrNumber number = column_number(scan_.table, name_at(scan_.key, i));
     const Oid type = get_atttype(scan_.table, number);
     if (!OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr)) return;
     query.select_and_group_by(query.column(number));

@@ -1,11 +1,10 @@
 #include "pg/table/primary_key.h"
 
-#include "pg/base/allocate.h"
 #include "pg/base/catalog.h"
+#include "pg/base/list.h"
 #include "pg/base/privileges.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <access/relation.h>
 #include <access/transam.h>
 #include <catalog/pg_index.h>
@@ -13,20 +12,13 @@ extern "C" {
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
-#include <utils/syscache.h>
 }
 
 namespace hellpk::pg {
 namespace {
 
-// Returns read(the index's catalog row).
-template <typename Read>
-auto read_index_entry(Oid index, const Read& read) {
-  HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
-  if (tuple == nullptr) elog(ERROR, "cache lookup failed for index %u", index);
-  const auto result = read(*fields_of<Form_pg_index>(tuple));
-  ReleaseSysCache(tuple);
-  return result;
+Form_pg_index index_entry(Oid index) {
+  return fields_of<Form_pg_index>(cached_row(INDEXRELID, index));
 }
 
 KeyPrefix bound_argument(Oid table, FunctionCallInfo fcinfo, int position, const char* which) {
@@ -71,10 +63,8 @@ KeyPrefix bound_argument(Oid table, FunctionCallInfo fcinfo, int position, const
 
 // RelationGetPrimaryKeyIndex() overlooks deferrable keys before 18.
 Oid primary_key_index(Relation table) {
-  const List* indexes = RelationGetIndexList(table);
-  for (int i = 0; i < list_length(indexes); ++i) {
-    const Oid index = list_nth_oid(indexes, i);
-    if (read_index_entry(index, [](const auto& entry) { return entry.indisprimary; })) return index;
+  for (const Oid index : Each<Oid>(RelationGetIndexList(table))) {
+    if (index_entry(index)->indisprimary) return index;
   }
   return InvalidOid;
 }
@@ -87,11 +77,8 @@ Oid primary_key_index(Oid table) {
 }
 
 std::span<const AttrNumber> key_column_numbers(Oid index) {
-  return read_index_entry(index, [](const FormData_pg_index& entry) {
-    const auto numbers = make_array<AttrNumber>(entry.indnkeyatts);
-    memcpy(numbers.data(), entry.indkey.values, numbers.size_bytes());
-    return numbers;
-  });
+  Form_pg_index entry = index_entry(index);
+  return {entry->indkey.values, static_cast<size_t>(entry->indnkeyatts)};
 }
 
 List* primary_key_columns(Oid table) {

@@ -1,6 +1,7 @@
 #include "pg/table/read_access.h"
 
 #include "pg/base/catalog.h"
+#include "pg/base/list.h"
 #include "pg/base/privileges.h"
 
 extern "C" {
@@ -59,12 +60,11 @@ bool lock_and_compare(Oid oid, bool may_be_new) {
                  find_child, GetActiveSnapshot());
   }
 
-  for (int i = 0; i < list_length(children); ++i) {
-    is_intact &= lock_and_compare(list_nth_oid(children, i), true);
+  for (const Oid child : Each<Oid>(children)) {
+    is_intact &= lock_and_compare(child, true);
   }
-  for (int i = 0; i < list_length(sources); ++i) {
+  for (const Oid source : Each<Oid>(sources)) {
     // Before 16 a view's query names the view itself.
-    const Oid source = list_nth_oid(sources, i);
     if (source != oid) is_intact &= lock_and_compare(source, false);
   }
   return is_intact && (is_known || may_be_new);

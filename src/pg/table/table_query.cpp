@@ -51,6 +51,15 @@ Node* join(BoolExprType connective, Node* left, Node* right) {
 
 }  // namespace
 
+AttrNumber column_number(Oid table, const char* column) {
+  const AttrNumber number = get_attnum(table, column);
+  if (number <= 0) {
+    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+            errmsg("column \"%s\" of table \"%s\" does not exist", column, get_rel_name(table)));
+  }
+  return number;
+}
+
 Node* parse_expression(const char* text) {
   // Alone, it cannot close the parenthesis; inside them, it cannot have a FROM clause.
   raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
@@ -89,15 +98,6 @@ Node* TableQuery::column(AttrNumber number) const {
   Oid collation = InvalidOid;
   get_atttypetypmodcoll(table_, number, &type, &modifier, &collation);
   return as_node(makeVar(kTableEntry, number, type, modifier, collation, 0));
-}
-
-AttrNumber TableQuery::number_of(const char* column) const {
-  const AttrNumber number = get_attnum(table_, column);
-  if (number <= 0) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-            errmsg("column \"%s\" of table \"%s\" does not exist", column, get_rel_name(table_)));
-  }
-  return number;
 }
 
 Node* TableQuery::fingerprint_of_rows() {

@@ -17,6 +17,9 @@ Node* as_node(T* node) {
   return reinterpret_cast<Node*>(node);
 }
 
+// Raises an error if there is no such column.
+AttrNumber column_number(Oid table, const char* column);
+
 // The raw parse tree of text that must be one SQL expression. It looks up no name.
 Node* parse_expression(const char* text);
 
@@ -30,8 +33,6 @@ class TableQuery {
   explicit TableQuery(Oid table, Oid reader = InvalidOid);
 
   Node* column(AttrNumber number) const;
-  // Raises an error if there is no such column.
-  AttrNumber number_of(const char* column) const;
   Node* fingerprint_of_rows();
 
   // Each appends a column to the result.

@@ -2,6 +2,7 @@
 
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/base/own_objects.h"
 
 extern "C" {
@@ -47,8 +48,8 @@ bool add_objects_in(Node* node, void* objects) {
       break;
     case T_RowCompareExpr: {
       const List* operators = castNode(RowCompareExpr, node)->opnos;
-      for (int i = 0; i < list_length(operators); ++i) {
-        add_object(OperatorRelationId, list_nth_oid(operators, i), objects);
+      for (const Oid op : Each<Oid>(operators)) {
+        add_object(OperatorRelationId, op, objects);
       }
       break;
     }
@@ -151,12 +152,12 @@ void Bindings::require(const char* aggregate, const ObjectAddress& object) const
 void Bindings::check_literals(const char* aggregate, Node* raw_expression) const {
   List* types = NIL;
   add_types_of_literals(raw_expression, &types);
-  for (int i = 0; i < list_length(types); ++i) require(aggregate, object_at(types, i));
+  for (ObjectAddress* type : Each<ObjectAddress*>(types)) require(aggregate, *type);
 }
 
 void Bindings::check(const char* aggregate, Node* expression) const {
   const List* objects = objects_named_in(expression);
-  for (int i = 0; i < list_length(objects); ++i) require(aggregate, object_at(objects, i));
+  for (ObjectAddress* object : Each<ObjectAddress*>(objects)) require(aggregate, *object);
 }
 
 }  // namespace hellpk::pg::tree

@@ -1,8 +1,10 @@
 #include "pg/tree/change_log.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/module.h"
 #include "pg/tree/format.h"
+#include "pg/tree/key_batches.h"
 #include "pg/tree/worker.h"
 
 extern "C" {
@@ -16,23 +18,13 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-// Just under the size at which a row would be toasted.
-constexpr size_t kBatchSize = 1900;
-
 // A transaction that changes this many keys, and a quarter of the rows, stops naming them.
 constexpr int64 kBulkChanges = 100'000;
 
-struct Batch {
-  Batch* next;
-  SubTransactionId owner;
-  ByteBuffer keys;
-};
-
 // One tree's share of the current transaction.
 struct TreeChanges {
-  TreeChanges* next;
   Oid table;
-  Batch* batches = nullptr;  // innermost subtransaction first
+  KeyBatches batches{table};
   int64 count = 0;
   SubTransactionId all_changed_in = InvalidSubTransactionId;
   List* watched = NIL;
@@ -40,69 +32,23 @@ struct TreeChanges {
 };
 
 // In TopTransactionContext.
-TreeChanges* changed_trees = nullptr;
+List* changed_trees = NIL;
 
 // Another module's commit callback may write after ours has run. Nothing may wait then.
 SubTransactionId committing = InvalidSubTransactionId;
 
 TreeChanges* find_changes(Oid table) {
-  TreeChanges* changes = changed_trees;
-  while (changes != nullptr && changes->table != table) changes = changes->next;
-  return changes;
+  for (TreeChanges* changes : Each<TreeChanges*>(changed_trees)) {
+    if (changes->table == table) return changes;
+  }
+  return nullptr;
 }
 
 TreeChanges& changes_of(Oid table) {
   if (TreeChanges* changes = find_changes(table)) return *changes;
-  changed_trees =
-      in_context(TopTransactionContext, [&] { return make<TreeChanges>(changed_trees, table); });
-  return *changed_trees;
-}
-
-void write_log_row(Oid table, int64 slot, Bytes bytes) {
-  // Toasting needs a snapshot, and there is none during commit.
-  PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
-  Store store(table, nullptr, RowExclusiveLock);
-  store.insert(slot, bytes);
-  store.close();
-  PopActiveSnapshot();
-}
-
-// Only the current subtransaction's batch may be written: its rollback would take the keys of an
-// outer one with it.
-Batch* current_batch(const TreeChanges& changes) {
-  Batch* batch = changes.batches;
-  return batch != nullptr && batch->owner == GetCurrentSubTransactionId() ? batch : nullptr;
-}
-
-void drop_current_batch(TreeChanges& changes) {
-  if (Batch* batch = current_batch(changes)) {
-    changes.batches = batch->next;
-    batch->keys.release();
-    pfree(batch);
-  }
-}
-
-void write_current_batch(TreeChanges& changes) {
-  const Batch* batch = current_batch(changes);
-  // The extension may have been dropped since.
-  if (batch != nullptr && OidIsValid(own_objects().tree_store)) {
-    write_log_row(changes.table, kLogSlot, batch->keys.bytes());
-  }
-  drop_current_batch(changes);
-}
-
-ByteBuffer& batch_for(TreeChanges& changes, uint32 signature) {
-  const Batch* batch = current_batch(changes);
-  if (batch != nullptr && boost::endian::load_big_u32(batch->keys.bytes().data()) != signature) {
-    write_current_batch(changes);
-  }
-  if (current_batch(changes) == nullptr) {
-    changes.batches = in_context(TopTransactionContext, [&] {
-      return make<Batch>(changes.batches, GetCurrentSubTransactionId(), ByteBuffer());
-    });
-    changes.batches->keys.put_big_endian(signature);
-  }
-  return changes.batches->keys;
+  changed_trees = in_context(TopTransactionContext,
+                             [&] { return lappend(changed_trees, make<TreeChanges>(table)); });
+  return *static_cast<TreeChanges*>(llast(changed_trees));
 }
 
 void log_that_all_changed(TreeChanges& changes) {
@@ -119,22 +65,19 @@ bool rebuilding_is_cheaper(const TreeChanges& changes) {
 }
 
 void write_before_commit() {
-  for (TreeChanges* changes = changed_trees; changes != nullptr; changes = changes->next) {
-    write_current_batch(*changes);
+  for (TreeChanges* changes : Each<TreeChanges*>(changed_trees)) {
+    changes->batches.write_current();
   }
   committing = GetCurrentSubTransactionId();
 }
 
 // From a random tree on, so that it is not always the same ones that find no worker free.
 void consider_refreshes() {
-  uint64 trees = 0;
-  const TreeChanges* changes = nullptr;
-  for (const TreeChanges* each = changed_trees; each != nullptr; each = each->next) {
-    if (pg_prng_uint64_range(&pg_global_prng_state, 0, trees++) == 0) changes = each;
-  }
-  for (; trees > 0; --trees) {
+  const int trees = list_length(changed_trees);
+  const uint64 first = trees > 1 ? pg_prng_uint32(&pg_global_prng_state) : 0;
+  for (int i = 0; i < trees; ++i) {
+    const auto* changes = static_cast<TreeChanges*>(list_nth(changed_trees, (first + i) % trees));
     consider_background_refresh(changes->table, changes->count, changes->wants_refresh);
-    changes = changes->next != nullptr ? changes->next : changed_trees;
   }
 }
 
@@ -151,15 +94,15 @@ void on_transaction_event(XactEvent event, void*) {
     default:
       break;
   }
-  changed_trees = nullptr;
+  changed_trees = NIL;
   committing = InvalidSubTransactionId;
 }
 
 void on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId, void*) {
   if (event == SUBXACT_EVENT_PRE_COMMIT_SUB) write_before_commit();
   if (event != SUBXACT_EVENT_ABORT_SUB) return;
-  for (TreeChanges* changes = changed_trees; changes != nullptr; changes = changes->next) {
-    drop_current_batch(*changes);
+  for (TreeChanges* changes : Each<TreeChanges*>(changed_trees)) {
+    changes->batches.drop_current();
     if (changes->all_changed_in >= own) changes->all_changed_in = InvalidSubTransactionId;
   }
 }
@@ -171,7 +114,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part
     next_object_access_hook(access, catalog, object, part, argument);
   }
   if (access != OAT_TRUNCATE) return;
-  for (TreeChanges* changes = changed_trees; changes != nullptr; changes = changes->next) {
+  for (TreeChanges* changes : Each<TreeChanges*>(changed_trees)) {
     if (list_member_oid(changes->watched, object)) log_that_all_changed(*changes);
   }
 }
@@ -187,27 +130,20 @@ void install_change_log() {
 void log_key(Oid table, uint32 signature, Bytes key) {
   TreeChanges& changes = changes_of(table);
   if (changes.all_changed_in != InvalidSubTransactionId) return;
-  ByteBuffer& batch = batch_for(changes, signature);
-  batch.put(key);
-  if (batch.size() >= kBatchSize || committing == GetCurrentSubTransactionId()) {
-    write_current_batch(changes);
-  }
+  changes.batches.add(signature, key);
+  if (committing == GetCurrentSubTransactionId()) changes.batches.write_current();
   if (++changes.count % kBulkChanges == 0 && rebuilding_is_cheaper(changes)) {
     log_that_all_changed(changes);
   }
 }
 
 void visit_unwritten_batches(Oid table, Callback<void(Bytes)> visit) {
-  const TreeChanges* changes = find_changes(table);
-  if (changes == nullptr) return;
-  for (const Batch* batch = changes->batches; batch != nullptr; batch = batch->next) {
-    visit(batch->keys.bytes());
-  }
+  if (const TreeChanges* changes = find_changes(table)) changes->batches.visit(visit);
 }
 
 void write_batches_for_refresh(Oid table) {
   if (TreeChanges* changes = find_changes(table)) {
-    write_current_batch(*changes);
+    changes->batches.write_current();
     changes->all_changed_in = InvalidSubTransactionId;
   }
 }

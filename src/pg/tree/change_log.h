@@ -11,9 +11,6 @@ extern "C" {
 
 namespace hellpk::pg::tree {
 
-// A stored batch is a KeyLayout's signature, then keys.
-inline constexpr size_t kBatchHeaderSize = sizeof(uint32);
-
 void log_key(Oid table, uint32 signature, Bytes key);
 
 // Visits the batches that this transaction has not yet written.

@@ -1,5 +1,6 @@
 // The SQL functions that create, refresh and drop a tree.
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/base/privileges.h"
 #include "pg/table/table_query.h"
 #include "pg/tree/change_log.h"
@@ -100,8 +101,7 @@ TableFacts facts_of_supported_table(Oid table) {
 }
 
 void require_no_tree_among(const List* relatives, Oid table) {
-  for (int i = 0; i < list_length(relatives); ++i) {
-    const Oid relative = list_nth_oid(relatives, i);
+  for (const Oid relative : Each<Oid>(relatives)) {
     if (!has_tree_trigger(relative)) continue;
     refuse_table(table, psprintf("Table \"%s\" has one, and a partitioned table and its "
                                  "partitions cannot both have trees.",
@@ -120,8 +120,8 @@ int64 size_of(Oid oid) {
 // Whether the lock that the trigger took would hold writers up for long during a build.
 bool build_would_block_writers(const TableFacts& facts) {
   int64 bytes = 0;
-  for (int i = 0; i < list_length(facts.row_holders); ++i) {
-    Relation relation = relation_open(list_nth_oid(facts.row_holders, i), NoLock);
+  for (const Oid holder : Each<Oid>(facts.row_holders)) {
+    Relation relation = relation_open(holder, NoLock);
     // Nobody else can see a table that is new in this transaction.
     if (relation->rd_createSubid == InvalidSubTransactionId) {
       bytes += size_of(RelationGetRelid(relation)) + size_of(relation->rd_rel->reltoastrelid);
@@ -167,11 +167,10 @@ void require_neutral_start(const Monoids& one) {
 void require_same_routines(const Monoid& stored, const List* given) {
   ObjectAddresses* found = new_object_addresses();
   const List* objects = objects_named_in(as_node(stored.call));
-  for (int i = 0; i < list_length(objects); ++i) {
-    add_exact_object_address(static_cast<ObjectAddress*>(list_nth(objects, i)), found);
+  for (ObjectAddress* object : Each<ObjectAddress*>(objects)) {
+    add_exact_object_address(object, found);
   }
-  for (int i = 0; i < list_length(given); ++i) {
-    const auto* object = static_cast<ObjectAddress*>(list_nth(given, i));
+  for (ObjectAddress* object : Each<ObjectAddress*>(given)) {
     if (object->classId == TypeRelationId || object_address_present(object, found)) continue;
     refuse_aggregate(stored.name, psprintf("It uses %s without naming its schema.",
                                            getObjectDescription(object, false)));

@@ -5,6 +5,7 @@
 
 #include "pg/base/catalog.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/encoding/row_encoder.h"
 #include "pg/tree/store.h"
 
@@ -50,7 +51,7 @@ bool fires_for_every_change(HeapTuple tuple) {
 }
 
 bool has_granted_trigger_privilege(Relation table) {
-  HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(RelationGetRelid(table)));
+  HeapTuple tuple = cached_row(RELOID, RelationGetRelid(table));
   bool is_null = false;
   const Datum grants = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &is_null);
   if (is_null) return false;
@@ -69,8 +70,8 @@ class FactFinder {
     if (list_length(members) > 1 && table_->rd_rel->relkind != RELKIND_PARTITIONED_TABLE) {
       refuse("It has inheritance children, which its primary key does not cover.");
     }
-    for (int i = 0; i < list_length(members); ++i) {
-      Relation member = table_open(list_nth_oid(members, i), NoLock);
+    for (const Oid oid : Each<Oid>(members)) {
+      Relation member = table_open(oid, NoLock);
       note_member(member);
       table_close(member, NoLock);
     }
@@ -87,8 +88,8 @@ class FactFinder {
     if (facts_.why_unsupported == nullptr) facts_.why_unsupported = reason;
   }
 
-  void note(uint64 fact) { stamp_.definitions.put_varint(fact); }
-  void note_text(const char* text) { stamp_.definitions.put_frame(text, strlen(text)); }
+  void note(uint64 fact) { stamp_.definitions.put_leb128(fact); }
+  void note_text(const char* text) { stamp_.definitions.put_frame(as_bytes(text)); }
 
   // Tells apart a catalog row that was changed and changed back.
   void note_version(HeapTuple tuple) { note(HeapTupleHeaderGetRawXmin(tuple->t_data)); }

@@ -30,7 +30,7 @@ const RowEncoder* encoder_of_key(const Tree& tree) {
 LeafCutter::LeafCutter(Tree& tree, const Monoids& monoids)
     : tree_(tree),
       key_encoder_(encoder_of_key(tree)),
-      checks_order_(tree.state > State::kBehind && tree.facts.has_collated_key),
+      checks_order_(tree.state() > State::kBehind && tree.facts.has_collated_key),
       states_(monoids) {}
 
 bool LeafCutter::wants_more_rows() const {
@@ -52,7 +52,7 @@ bool LeafCutter::begins_leaf(const Row& row) {
 
 int LeafCutter::compare_previous_key_with(const Row& row) const {
   ByteReader previous{previous_key_.bytes()};
-  return tree_.order->compare(tree_.layout.take(previous), row.key);
+  return tree_.order.compare(tree_.layout.take(previous), row.key);
 }
 
 void LeafCutter::add_rows_of(const Entry& leaf, Emit emit) {

@@ -3,8 +3,9 @@
 #include "pg/base/allocate.h"
 #include "pg/base/catalog.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/base/own_objects.h"
-#include "pg/encoding/scalar_encoding.h"
+#include "pg/base/text_settings.h"
 #include "pg/table/table_query.h"
 #include "pg/tree/store.h"
 
@@ -58,10 +59,8 @@ Node* transform_call(ParseState* parser, Node* raw) {
   if (!calls_range_fingerprint(raw)) return transformExpr(parser, raw, EXPR_KIND_SELECT_TARGET);
   const auto* given = castNode(FuncCall, raw);
   List* arguments = NIL;
-  for (int i = 0; i < list_length(given->args); ++i) {
-    Node* argument = transformExpr(parser, static_cast<Node*>(list_nth(given->args, i)),
-                                   EXPR_KIND_SELECT_TARGET);
-    arguments = lappend(arguments, argument);
+  for (Node* argument : Each<Node*>(given->args)) {
+    arguments = lappend(arguments, transformExpr(parser, argument, EXPR_KIND_SELECT_TARGET));
   }
   parser->p_expr_kind = EXPR_KIND_SELECT_TARGET;
   Aggref* call = make_fingerprint_call(parser, arguments, given->location);
@@ -80,13 +79,11 @@ List* inputs_of(const Aggref* call, Relation table) {
 
 bool note_function(Oid function, void* context) {
   auto& stamp = *static_cast<StampMaker*>(context);
-  HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-  if (tuple == nullptr) elog(ERROR, "cache lookup failed for function %u", function);
-  stamp.definitions.put_varint(function);
-  stamp.definitions.put_varint(HeapTupleHeaderGetRawXmin(tuple->t_data));
+  HeapTuple tuple = cached_row(PROCOID, function);
+  stamp.definitions.put_leb128(function);
+  stamp.definitions.put_leb128(HeapTupleHeaderGetRawXmin(tuple->t_data));
   // One transaction may build the tree and then replace the function again.
   stamp.definitions.put(&tuple->t_self, sizeof tuple->t_self);
-  ReleaseSysCache(tuple);
   stamp.note_extension_of(ProcedureRelationId, function);
   return false;
 }
@@ -96,7 +93,7 @@ void note_layout(Oid type, StampMaker& stamp) {
   check_stack_depth();
   if (!OidIsValid(type)) return;
   type = getBaseType(type);
-  stamp.definitions.put_varint(type);
+  stamp.definitions.put_leb128(type);
   stamp.note_extension_of(TypeRelationId, type);
   note_layout(get_element_type(type), stamp);
   note_layout(get_range_subtype(type), stamp);
@@ -105,7 +102,7 @@ void note_layout(Oid type, StampMaker& stamp) {
   TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
   for (int i = 0; i < fields->natts; ++i) {
     const auto* field = TupleDescAttr(fields, i);
-    stamp.definitions.put_frame(NameStr(field->attname), strlen(NameStr(field->attname)));
+    stamp.definitions.put_frame(as_bytes(NameStr(field->attname)));
     note_layout(field->atttypid, stamp);
   }
 }
@@ -125,8 +122,8 @@ bool note_functions_in(Node* node, void* context) {
 // range_fingerprint is only stable because it reads labels and names, which the table's stamp
 // covers as long as it is given plain columns.
 bool fingerprints_columns(const Aggref* call) {
-  for (int i = 0; i < list_length(call->args); ++i) {
-    if (!IsA(list_nth_node(TargetEntry, call->args, i)->expr, Var)) return false;
+  for (TargetEntry* argument : Each<TargetEntry*>(call->args)) {
+    if (!IsA(argument->expr, Var)) return false;
   }
   return call->aggfnoid == own_objects().range_fingerprint;
 }
@@ -137,8 +134,7 @@ class Compiler {
       : name_(name), call_(call), stamp_(stamp) {}
 
   void compile_support_functions(Monoid& monoid) {
-    HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(call_->aggfnoid));
-    if (tuple == nullptr) elog(ERROR, "cache lookup failed for aggregate %u", call_->aggfnoid);
+    HeapTuple tuple = cached_row(AGGFNOID, call_->aggfnoid);
     const auto& entry = *fields_of<Form_pg_aggregate>(tuple);
     Oid inputs[FUNC_MAX_ARGS];
     const int count = get_aggregate_argtypes(call_, inputs);
@@ -265,10 +261,9 @@ Aggref* parse_aggregate_call(Relation table, const char* name, const char* text,
 }
 
 char* portable_text_of(Aggref* call, Relation table) {
-  const int level = pin_text_settings();
   List* context = deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table));
-  char* text = deparse_expression(as_node(call), context, false, false);
-  AtEOXact_GUC(true, level);
+  char* text = nullptr;
+  with_text_settings([&] { text = deparse_expression(as_node(call), context, false, false); });
   return text;
 }
 
@@ -278,7 +273,7 @@ Monoid describe_monoid(const char* name, Aggref* call, StampMaker& stamp) {
     aclcheck_error(access, OBJECT_AGGREGATE, get_func_name(call->aggfnoid));
   }
   const char* parsed = nodeToString(call);
-  stamp.definitions.put_frame(parsed, strlen(parsed));
+  stamp.definitions.put_frame(as_bytes(parsed));
   note_functions_in(as_node(call), &stamp);
 
   Monoid monoid{};

@@ -35,7 +35,7 @@ struct Monoid {
 Aggref* parse_aggregate_call(Relation table, const char* name, const char* text,
                              const Bindings* bindings = nullptr);
 
-// The call's text, in a form that parses alike under pin_text_settings() anywhere.
+// The call's text, in a form that parses alike under with_text_settings() anywhere.
 char* portable_text_of(Aggref* call, Relation table);
 
 // Finds the functions, and notes whatever would make stored states outdated by changing. It runs

@@ -2,7 +2,8 @@
 
 #include "pg/base/allocate.h"
 #include "pg/base/privileges.h"
-#include "pg/encoding/scalar_encoding.h"
+#include "pg/base/text_settings.h"
+#include "pg/encoding/utf8.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -26,15 +27,12 @@ constexpr ValueLayout kSerializedLayout{-1, false};
 }  // namespace
 
 void as_table_owner(Relation table, Callback<void()> body) {
-  run_as_owner(table, [&] {
-    const int level = pin_text_settings();
-    body();
-    AtEOXact_GUC(false, level);
-  });
+  run_as_owner(table, [&] { with_text_settings(body); });
 }
 
 Monoids Monoids::compile(Relation table, std::span<char* const> arguments,
                          std::optional<uint64> stored_stamp) {
+  Assert(InSecurityRestrictedOperation());
   const bool lists_bindings = arguments.size() % 2 != 0;
   const Bindings bindings(table, lists_bindings ? arguments.back() : nullptr);
   Monoids monoids{make_array<Monoid>(arguments.size() / 2)};

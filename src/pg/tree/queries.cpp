@@ -41,8 +41,8 @@ void read_tree(Oid table, Callback<void(Tree&)> body) {
 }
 
 size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
-  for (size_t i = 0; i < tree.monoids.all.size(); ++i) {
-    const Monoid& monoid = tree.monoids.all[i];
+  for (size_t i = 0; i < tree.monoids().all.size(); ++i) {
+    const Monoid& monoid = tree.monoids().all[i];
     if (strcmp(monoid.name, name) != 0) continue;
     if (monoid.call->aggtype == result_type) return i;
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -57,8 +57,8 @@ size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
 }
 
 NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& range) {
-  Accumulator total(tree.monoids);
-  Accumulator loose_rows(tree.monoids);
+  Accumulator total(tree.monoids());
+  Accumulator loose_rows(tree.monoids());
   tree.cover(
       range, [&](const Summary& whole) { total.add_states(whole.states); },
       [&](const KeyRange& part) {
@@ -73,7 +73,7 @@ NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& rang
 
 // The rows are those that `reader` may see. Row security could hide some from the owner.
 NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& range, Oid reader) {
-  const Monoids only{tree.monoids.all.subspan(index, 1)};
+  const Monoids only{tree.monoids().all.subspan(index, 1)};
   TableQuery query(RelationGetRelid(tree.table), reader);
   // The monoid finds each column at its place in the table.
   for (int number = 1; number <= RelationGetNumberOfAttributes(tree.table); ++number) {
@@ -95,12 +95,12 @@ NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& rang
 // Compares each entry that claims to be up to date with what lies below it.
 class Checker {
  public:
-  explicit Checker(Tree& tree) : tree_(tree), states_(tree.monoids) {}
+  explicit Checker(Tree& tree) : tree_(tree), states_(tree.monoids()) {}
 
   void check(Entry& entry, int level) {
     check_stack_depth();
     if (entry.is_leaf() != (level == 0)) report_damage("Its leaves lie at different depths.");
-    if (!tree_.order->is_below(entry.range.lower, entry.range.upper)) {
+    if (!tree_.order.is_below(entry.range.lower, entry.range.upper)) {
       report_damage("Its keys are out of order.");
     }
     Fingerprint found;
@@ -145,16 +145,11 @@ std::optional<Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range
   Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
   if (tree == nullptr) return std::nullopt;
   std::optional<Fingerprint> sum;
-  if (tree->state == State::kReady) {
+  if (tree->state() == State::kReady) {
     sum.emplace();
     tree->cover(
         range, [&](const Summary& whole) { *sum += whole.fingerprint; },
-        [&](const KeyRange& part) {
-          tree->rows().read(part, [&](const Row& row) {
-            sum->add_row(row.hash);
-            return true;
-          });
-        });
+        [&](const KeyRange& part) { *sum += tree->rows().fingerprint_of(part); });
   }
   tree->close();
   return sum;
@@ -176,8 +171,8 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
     as_table_owner(tree.table, [&] {
       tree.use_monoids();
       const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
-      result = tree.state == State::kReady ? aggregate_from_tree(tree, index, range)
-                                           : aggregate_from_scan(tree, index, range, caller);
+      result = tree.state() == State::kReady ? aggregate_from_tree(tree, index, range)
+                                             : aggregate_from_scan(tree, index, range, caller);
     });
     if (!result.isnull) {
       result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
@@ -192,12 +187,12 @@ HELLPK_FUNCTION(hellpk_tree_check) {
   read_tree(PG_GETARG_OID(0), [&](Tree& tree) {
     as_table_owner(tree.table, [&] {
       tree.use_monoids();
-      is_checked = tree.state == State::kReady;
-      if (is_checked) Checker(tree).check(tree.root, tree.header->height);
+      is_checked = tree.state() == State::kReady;
+      if (is_checked) Checker(tree).check(tree.root, tree.header()->height);
     });
     if (!is_checked) {
       ereport(NOTICE, errmsg("the tree was not checked, because it is not in use"),
-              errdetail_internal("%s", tree.reason));
+              errdetail_internal("%s", tree.reason()));
     }
   });
   PG_RETURN_BOOL(is_checked);
@@ -207,20 +202,20 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
   // It reads no row of the table, so any snapshot will do.
   lock_for_reading(PG_GETARG_OID(0));
   Tree& tree = open_existing(PG_GETARG_OID(0));
-  if (tree.state != State::kDisabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
+  if (tree.state() != State::kDisabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
 
   enum { kState, kReason, kPendingChanges, kSizeBytes, kHeight, kRefreshedAt, kColumnCount };
-  Datum values[kColumnCount] = {CStringGetTextDatum(name_of(tree.state))};
+  Datum values[kColumnCount] = {CStringGetTextDatum(name_of(tree.state()))};
   bool is_null[kColumnCount] = {};
-  is_null[kReason] = tree.reason == nullptr;
-  if (tree.reason != nullptr) values[kReason] = CStringGetTextDatum(tree.reason);
-  if (tree.state > State::kBehind) {
+  is_null[kReason] = tree.reason() == nullptr;
+  if (tree.reason() != nullptr) values[kReason] = CStringGetTextDatum(tree.reason());
+  if (tree.state() > State::kBehind) {
     std::fill(is_null + kPendingChanges, is_null + kColumnCount, true);
   } else {
-    values[kPendingChanges] = Int64GetDatum(tree.change_count);
-    values[kSizeBytes] = Int64GetDatum(tree.header->stored_bytes + tree.log_bytes);
-    values[kHeight] = Int32GetDatum(tree.header->height);
-    values[kRefreshedAt] = TimestampTzGetDatum(tree.header->refreshed_at);
+    values[kPendingChanges] = Int64GetDatum(tree.log().keys);
+    values[kSizeBytes] = Int64GetDatum(tree.header()->stored_bytes + tree.log().bytes);
+    values[kHeight] = Int32GetDatum(tree.header()->height);
+    values[kRefreshedAt] = TimestampTzGetDatum(tree.header()->refreshed_at);
   }
   tree.close();
   TupleDesc descriptor = nullptr;
@@ -230,7 +225,7 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
 
 // From pg_trigger.tgargs, which ends each string with a zero byte.
 HELLPK_FUNCTION(hellpk_tree_arguments) {
-  Bytes rest = content_of(PG_GETARG_DATUM(0));
+  hellpk::Bytes rest = content_of(PG_GETARG_DATUM(0));
   ArrayBuildState* strings = initArrayResult(TEXTOID, CurrentMemoryContext, false);
   while (!rest.empty()) {
     const size_t size = std::find(rest.begin(), rest.end(), 0) - rest.begin();

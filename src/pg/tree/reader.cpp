@@ -1,6 +1,7 @@
 #include "pg/tree/reader.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/table/read_access.h"
 #include "pg/tree/leaf_cutter.h"
 
@@ -27,7 +28,7 @@ Reader* Reader::open(Oid table, Snapshot snapshot) {
   lock_for_reading(table);
   Tree* tree = Tree::open(table, snapshot, Tree::Purpose::kRead);
   if (tree == nullptr) return nullptr;
-  if (tree->state != State::kReady) {
+  if (tree->state() != State::kReady) {
     tree->close();
     return nullptr;
   }
@@ -95,8 +96,8 @@ std::span<const Fingerprint> Reader::sums_before_children(Entry& entry) {
 
 void Reader::forget_some_nodes() {
   if (list_length(forgettable_) < kMostCachedNodes) return;
-  for (int i = 0; i < list_length(forgettable_); ++i) {
-    Tree::release(*static_cast<Entry*>(list_nth(forgettable_, i)));
+  for (Entry* entry : Each<Entry*>(forgettable_)) {
+    Tree::release(*entry);
   }
   list_free(std::exchange(forgettable_, NIL));
 }
@@ -111,13 +112,9 @@ Fingerprint Reader::before(Key key) {
   forget_some_nodes();
   Fingerprint sum;
   Entry* entry = &tree_->root;
-  while (tree_->order->compare(entry->range.lower, bound(key)) < 0) {
+  while (tree_->order.compare(entry->range.lower, bound(key)) < 0) {
     if (!has_children(*entry)) {
-      tree_->rows().read({entry->range.lower, bound(key)}, [&](const Row& row) {
-        sum.add_row(row.hash);
-        return true;
-      });
-      break;
+      return sum + tree_->rows().fingerprint_of({entry->range.lower, bound(key)});
     }
     const auto sums = sums_before_children(*entry);
     const size_t index = tree_->child_holding(entry->node->entries, bound(key));
@@ -128,6 +125,7 @@ Fingerprint Reader::before(Key key) {
 }
 
 Boundary Reader::boundary_near(int64 rank) {
+  Assert(rank >= 0 && rank < total().count);
   forget_some_nodes();
   Fingerprint sum;
   Entry* entry = &tree_->root;
@@ -156,7 +154,7 @@ void Reader::for_each_row(Key lower, Key upper,
 }
 
 int Reader::compare(Key left, Key right) const {
-  return tree_->order->compare(bound(left), bound(right));
+  return tree_->order.compare(bound(left), bound(right));
 }
 
 }  // namespace hellpk::pg::tree

@@ -12,7 +12,7 @@ extern "C" {
 
 namespace hellpk::pg::tree {
 
-struct Tree;
+class Tree;
 struct Entry;
 class LeafCutter;
 

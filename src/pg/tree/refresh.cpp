@@ -1,5 +1,6 @@
 #include "pg/tree/refresh.h"
 
+#include "pg/base/list.h"
 #include "pg/tree/change_log.h"
 #include "pg/tree/rewriter.h"
 
@@ -29,9 +30,10 @@ void begin_writing(Oid table) {
 }
 
 void write_version(Tree& tree, Header header) {
+  Assert(tree.facts.logs_all_changes && GetActiveSnapshot()->xmin == tree.snapshot->xmin);
   rewrite_nodes(tree, header);
   header.table_stamp = tree.facts.stamp.whole;
-  header.aggregates_stamp = tree.monoids.stamp.whole;
+  header.aggregates_stamp = tree.monoids().stamp.whole;
   header.refreshed_at = GetCurrentTimestamp();
   write_header(tree.store, header);
 }
@@ -46,32 +48,32 @@ void build(Tree& tree) {
 }
 
 void merge_log(Tree& tree) {
-  if (tree.log_rows == NIL) return;
-  for (int i = 0; i < list_length(tree.log_rows); ++i) {
-    tree.store.remove(*static_cast<ItemPointer>(list_nth(tree.log_rows, i)));
+  if (tree.log().rows == NIL) return;
+  for (ItemPointer address : Each<ItemPointer>(tree.log().rows)) {
+    tree.store.remove(*address);
   }
-  tree.store.remove(tree.header->address);
-  write_version(tree, *tree.header);
+  tree.store.remove(tree.header()->address);
+  write_version(tree, *tree.header());
 }
 
 // Leaves the tree behind if the log was too long to hold in memory.
 State refresh_once(Tree& tree, OnFailedTree failed) {
-  if (tree.state == State::kUnsupported || tree.state == State::kDisabled) {
+  if (tree.state() == State::kUnsupported || tree.state() == State::kDisabled) {
     tree.store.remove_all();
-    return tree.state;
+    return tree.state();
   }
-  if (tree.state == State::kFailed && failed == OnFailedTree::kLeave) {
+  if (tree.state() == State::kFailed && failed == OnFailedTree::kLeave) {
     tree.store.remove_all();
-    write_header(tree.store, *tree.header);
-    return tree.state;
+    write_header(tree.store, *tree.header());
+    return tree.state();
   }
   tree.use_monoids();
-  if (tree.state > State::kBehind) {
+  if (tree.state() > State::kBehind) {
     build(tree);
     return State::kReady;
   }
   merge_log(tree);
-  return tree.state;
+  return tree.state();
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ constexpr int kMostLevels = 24;
 class Rewriter {
  public:
   Rewriter(Tree& tree, Header& header)
-      : tree_(tree), header_(header), cutter_(tree, tree.monoids), states_(tree.monoids) {}
+      : tree_(tree), header_(header), cutter_(tree, tree.monoids()), states_(tree.monoids()) {}
 
   // `level` counts the levels of nodes below the entry.
   void append(Entry& entry, int level) {
@@ -85,11 +85,12 @@ class Rewriter {
 
   // Writes the first `count` entries of a level's open node as a node of their own.
   void write_node(int level, size_t count) {
+    Assert(count > 0 && count <= kMostEntries && count <= open_[level].count);
     OpenNode& node = open_[level];
     const std::span<Summary> entries(node.entries, count);
     Summary parent{entries[0].key, {}, {}, header_.next_node++};
     stored_.clear();
-    stored_.put_varint(count);
+    stored_.put_leb128(count);
     for (const Summary& entry : entries) {
       put_summary(entry, &entry != entries.data(), stored_);
       parent.fingerprint += entry.fingerprint;

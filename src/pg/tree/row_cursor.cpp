@@ -204,4 +204,13 @@ void RowCursor::read(const KeyRange& range, Callback<bool(const Row&)> visit) {
   MemoryContextSwitchTo(caller);
 }
 
+Fingerprint RowCursor::fingerprint_of(const KeyRange& range) {
+  Fingerprint sum;
+  read(range, [&](const Row& row) {
+    sum.add_row(row.hash);
+    return true;
+  });
+  return sum;
+}
+
 }  // namespace hellpk::pg::tree

@@ -27,6 +27,7 @@ class RowCursor {
 
   // Visits until `visit` returns false, in a memory context that is reset after each row.
   void read(const KeyRange& range, Callback<bool(const Row&)> visit);
+  Fingerprint fingerprint_of(const KeyRange& range);
 
  private:
   struct Partition;

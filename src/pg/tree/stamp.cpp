@@ -112,7 +112,7 @@ void StampMaker::note_send_function(Oid type) {
   note_environment_row(TypeRelationId, row);
   note_extension_of(TypeRelationId, type);
   if (!OidIsValid(send)) return;
-  environment_.put_varint(send);
+  environment_.put_leb128(send);
   note_environment_row(ProcedureRelationId, cached_row(PROCOID, send));
   note_extension_of(ProcedureRelationId, send);
 }

@@ -2,6 +2,7 @@
 
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 
 extern "C" {
 #include <access/heapam.h>
@@ -31,8 +32,8 @@ void require_expected_columns(Relation index) {
 // Not by its name: the schema's owner may drop the index, and give that name to one of their own.
 Relation open_valid_index(Relation store) {
   List* indexes = RelationGetIndexList(store);
-  for (int i = 0; i < list_length(indexes); ++i) {
-    Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+  for (const Oid oid : Each<Oid>(indexes)) {
+    Relation index = index_open(oid, AccessShareLock);
     if (index->rd_index->indisvalid) {
       require_expected_columns(index);
       list_free(indexes);
@@ -108,8 +109,8 @@ void Store::insert(int64 slot, Bytes bytes) {
               nullptr);
   // REINDEX CONCURRENTLY keeps a second index for a while.
   List* indexes = RelationGetIndexList(heap_);
-  for (int i = 0; i < list_length(indexes); ++i) {
-    Relation index = index_open(list_nth_oid(indexes, i), RowExclusiveLock);
+  for (const Oid oid : Each<Oid>(indexes)) {
+    Relation index = index_open(oid, RowExclusiveLock);
     require_expected_columns(index);
     if (index->rd_index->indisready) {
       index_insert(index, values, is_null, &tuple->t_self, heap_, UNIQUE_CHECK_NO, false, nullptr);

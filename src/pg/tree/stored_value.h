@@ -2,24 +2,22 @@
 // and mean something in one database only.
 #pragma once
 
+#include "core/fingerprint/fingerprint.h"
 #include "pg/base/byte_buffer.h"
 
 namespace hellpk::pg::tree {
 
-using fingerprint::Bytes;
 using fingerprint::Fingerprint;
 
 [[noreturn]] void report_damage(const char* what);
 
-inline bool same_bytes(Bytes left, Bytes right) {
-  return std::equal(left.begin(), left.end(), right.begin(), right.end());
-}
+inline bool same_bytes(Bytes left, Bytes right) { return as_chars(left) == as_chars(right); }
 
 // A copy in the current memory context.
 Bytes copy_of(Bytes bytes);
 
 inline void put_sized(Bytes bytes, ByteBuffer& out) {
-  out.put_varint(bytes.size());
+  out.put_leb128(bytes.size());
   if (!bytes.empty()) out.put(bytes);
 }
 
@@ -34,14 +32,14 @@ struct ByteReader {
     return taken;
   }
 
-  uint64 take_varint() {
-    const auto value = fingerprint::take_varint(rest);
+  uint64 take_leb128() {
+    const auto value = hellpk::take_leb128(rest);
     if (!value) report_damage("A stored number is cut short.");
     return *value;
   }
 
   uint64 take_word() { return boost::endian::load_big_u64(take(sizeof(uint64)).data()); }
-  Bytes take_sized() { return take(take_varint()); }
+  Bytes take_sized() { return take(take_leb128()); }
 };
 
 // How the server holds the values of some type.

@@ -1,7 +1,9 @@
 #include "pg/tree/tree.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/tree/change_log.h"
+#include "pg/tree/key_batches.h"
 
 extern "C" {
 #include <access/relation.h>
@@ -21,11 +23,6 @@ namespace {
 // Room for a usual node once decoded.
 constexpr size_t kNodeMemory = 8 * 1024;
 
-void distrust(Tree& tree, State state, const char* reason) {
-  tree.state = state;
-  tree.reason = reason;
-}
-
 bool has_all_changed(Store& store) {
   bool is_marked = false;
   store.read(kAllChangedSlot, [&](const StoredRow&) {
@@ -35,70 +32,11 @@ bool has_all_changed(Store& store) {
   return is_marked;
 }
 
-void judge(Tree& tree, Tree::Purpose purpose) {
-  if (tree.facts.why_unsupported != nullptr) {
-    distrust(tree, State::kUnsupported, tree.facts.why_unsupported);
-  } else if (!tree.facts.logs_all_changes) {
-    distrust(tree, State::kDisabled, "Its trigger is not set to ENABLE ALWAYS.");
-  } else if (tree.header == nullptr) {
-    distrust(tree, State::kUnbuilt, "The tree has not been built yet.");
-  } else if (tree.header->failure != nullptr) {
-    distrust(tree, State::kFailed, tree.header->failure);
-  } else if (!tree.facts.stamp.matches(tree.header->table_stamp, tree.facts.trigger_version)) {
-    distrust(tree, State::kStale,
-             "The table was truncated or rewritten, or its columns, key, partitions or trigger "
-             "changed, or a collation or an extension that it uses.");
-  } else if (has_all_changed(tree.store)) {
-    distrust(tree, State::kStale, "One transaction changed much of the table.");
-  } else if (purpose == Tree::Purpose::kRefresh) {
-    return;
-  } else if (tree.facts.has_unlogged_changes) {
-    distrust(tree, State::kBehind, "This transaction has trigger events pending on the table.");
-  } else if (tree.header->is_own && IsolationUsesXactSnapshot()) {
-    distrust(tree, State::kBehind, "The tree was refreshed after this transaction's snapshot.");
-  }
-}
-
-void take_batch(Tree& tree, Bytes batch) {
-  ByteReader in{batch};
-  // Keys of an earlier primary key were logged before the tree was built.
-  if (boost::endian::load_big_u32(in.take(kBatchHeaderSize).data()) != tree.layout.signature)
-    return;
-  while (!in.rest.empty()) {
-    tree.root.changes = make<ChangedKey>(tree.root.changes, tree.layout.take(in));
-    ++tree.change_count;
-  }
-}
-
-void read_log(Tree& tree, Tree::Purpose purpose) {
-  const int64 memory = int64{maintenance_work_mem} * 1024;
-  // A reader may come to hold a node for each key. A refresh holds only the keys.
-  const int64 most_keys = purpose == Tree::Purpose::kRead
-                              ? std::max<int64>(memory / kNodeMemory, 20'000)
-                              : memory / (64 + 16 * tree.layout.count);
-  tree.store.read(kLogSlot, [&](const StoredRow& row) {
-    if (tree.change_count >= most_keys || tree.log_bytes >= memory / 2) {
-      distrust(tree, State::kBehind, "Too many changes await a refresh.");
-      return false;
-    }
-    take_batch(tree, row.bytes);
-    tree.log_bytes += row.bytes.size() + kRowOverhead;
-    if (purpose == Tree::Purpose::kRefresh) {
-      tree.log_rows = lappend(tree.log_rows, make<ItemPointerData>(row.address));
-    }
-    return true;
-  });
-  if (purpose == Tree::Purpose::kRead) {
-    visit_unwritten_batches(RelationGetRelid(tree.table),
-                            [&](Bytes batch) { take_batch(tree, batch); });
-  }
-}
-
 // Serializable readers conflict with writers as if they had read every row.
 void lock_predicates(const Tree& tree) {
   if (!IsolationIsSerializable()) return;
-  for (int i = 0; i < list_length(tree.facts.row_holders); ++i) {
-    Relation relation = relation_open(list_nth_oid(tree.facts.row_holders, i), NoLock);
+  for (const Oid holder : Each<Oid>(tree.facts.row_holders)) {
+    Relation relation = relation_open(holder, NoLock);
     PredicateLockRelation(relation, tree.snapshot);
     relation_close(relation, NoLock);
   }
@@ -123,7 +61,7 @@ Branch* load_node(Tree& tree, const Entry& parent) {
     return false;
   });
   if (in.rest.empty()) report_damage("A node is missing.");
-  const uint64 count = in.take_varint();
+  const uint64 count = in.take_leb128();
   if (count == 0 || count > in.rest.size()) report_damage("A node has a wrong size.");
 
   node->entries = make_array<Entry>(count);
@@ -144,7 +82,7 @@ Branch* load_node(Tree& tree, const Entry& parent) {
 void cover_entry(Tree& tree, Entry& entry, const KeyRange& range,
                  Callback<void(const Summary&)> whole, Callback<void(const KeyRange&)> part) {
   check_stack_depth();
-  const KeyOrder& order = *tree.order;
+  const KeyOrder& order = tree.order;
   if (!order.is_below(entry.range.lower, range.upper)) return;
   if (!order.is_below(range.lower, entry.range.upper)) return;
   const bool starts_inside = order.compare(range.lower, entry.range.lower) <= 0;
@@ -184,51 +122,115 @@ Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
     // Taken after the facts, so that it sees every change made before the triggers were in place.
     snapshot = RegisterSnapshot(purpose == Purpose::kRead ? snapshot : GetLatestSnapshot());
 
-    const LOCKMODE lock = purpose == Purpose::kRead ? AccessShareLock : RowExclusiveLock;
-    auto* tree =
-        make<Tree>(memory, table, trigger, facts, snapshot, Store(table_oid, snapshot, lock));
-    tree->header = read_header(tree->store);
-    if (facts.why_unsupported == nullptr) {
-      tree->layout = KeyLayout::of(table, facts.index);
-      tree->order = make<KeyOrder>(table, tree->layout);
-    }
-    judge(*tree, purpose);
-    if (tree->state == State::kReady) {
-      tree->root.summary = tree->header->root;
-      read_log(*tree, purpose);
-      if (purpose == Purpose::kRead) lock_predicates(*tree);
-    }
-    return tree;
+    return new (palloc(sizeof(Tree))) Tree(table, trigger, facts, snapshot, purpose);
   });
 }
 
+Tree::Tree(Relation table, const Trigger* trigger, const TableFacts& facts, Snapshot snapshot,
+           Purpose purpose)
+    : table(table),
+      facts(facts),
+      snapshot(snapshot),
+      layout(facts.why_unsupported == nullptr ? KeyLayout::of(table, facts.index) : KeyLayout{}),
+      order(table, layout),
+      store(RelationGetRelid(table), snapshot,
+            purpose == Purpose::kRead ? AccessShareLock : RowExclusiveLock),
+      trigger_(trigger),
+      header_(read_header(store)) {
+  judge(purpose);
+  if (state_ != State::kReady) return;
+  root.summary = header_->root;
+  read_log(purpose);
+  if (purpose == Purpose::kRead) lock_predicates(*this);
+}
+
+void Tree::distrust(State state, const char* reason) {
+  state_ = state;
+  reason_ = reason;
+}
+
+void Tree::judge(Purpose purpose) {
+  if (facts.why_unsupported != nullptr) {
+    distrust(State::kUnsupported, facts.why_unsupported);
+  } else if (!facts.logs_all_changes) {
+    distrust(State::kDisabled, "Its trigger is not set to ENABLE ALWAYS.");
+  } else if (header_ == nullptr) {
+    distrust(State::kUnbuilt, "The tree has not been built yet.");
+  } else if (header_->failure != nullptr) {
+    distrust(State::kFailed, header_->failure);
+  } else if (!facts.stamp.matches(header_->table_stamp, facts.trigger_version)) {
+    distrust(State::kStale,
+             "The table was truncated or rewritten, or its columns, key, partitions or trigger "
+             "changed, or a collation or an extension that it uses.");
+  } else if (has_all_changed(store)) {
+    distrust(State::kStale, "One transaction changed much of the table.");
+  } else if (purpose == Purpose::kRefresh) {
+    return;
+  } else if (facts.has_unlogged_changes) {
+    distrust(State::kBehind, "This transaction has trigger events pending on the table.");
+  } else if (header_->is_own && IsolationUsesXactSnapshot()) {
+    distrust(State::kBehind, "The tree was refreshed after this transaction's snapshot.");
+  }
+}
+
+void Tree::take_batch(Bytes batch) {
+  ByteReader in{batch};
+  // Keys of an earlier primary key were logged before the tree was built.
+  if (boost::endian::load_big_u32(in.take(kBatchHeaderSize).data()) != layout.signature) return;
+  while (!in.rest.empty()) {
+    root.changes = make<ChangedKey>(root.changes, layout.take(in));
+    ++log_.keys;
+  }
+}
+
+void Tree::read_log(Purpose purpose) {
+  const int64 budget = int64{maintenance_work_mem} * 1024;
+  // A reader may come to hold a node for each key. A refresh holds only the keys.
+  const int64 most_keys = purpose == Purpose::kRead ? std::max<int64>(budget / kNodeMemory, 20'000)
+                                                    : budget / (64 + 16 * layout.count);
+  store.read(kLogSlot, [&](const StoredRow& row) {
+    if (log_.keys >= most_keys || log_.bytes >= budget / 2) {
+      distrust(State::kBehind, "Too many changes await a refresh.");
+      return false;
+    }
+    take_batch(row.bytes);
+    log_.bytes += row.bytes.size() + kRowOverhead;
+    if (purpose == Purpose::kRefresh) {
+      log_.rows = lappend(log_.rows, make<ItemPointerData>(row.address));
+    }
+    return true;
+  });
+  if (purpose == Purpose::kRead) {
+    visit_unwritten_batches(RelationGetRelid(table), [&](Bytes batch) { take_batch(batch); });
+  }
+}
+
 void Tree::close() {
-  if (cursor != nullptr) cursor->close();
+  if (cursor_ != nullptr) cursor_->close();
   store.close();
   UnregisterSnapshot(snapshot);
   relation_close(table, NoLock);
   MemoryContextDelete(memory);
 }
 
-const Monoids& Tree::use_monoids() {
-  require_owners_aggregates(table, *trigger);
-  std::span<char* const> arguments(trigger->tgargs, trigger->tgnargs);
+void Tree::use_monoids() {
+  require_owners_aggregates(table, *trigger_);
+  std::span<char* const> arguments(trigger_->tgargs, trigger_->tgnargs);
   // A role that has since lost the TRIGGER privilege may have listed its own functions as bindings.
-  if (trigger->tgenabled != TRIGGER_FIRES_ALWAYS)
+  if (trigger_->tgenabled != TRIGGER_FIRES_ALWAYS)
     arguments = arguments.first(arguments.size() / 2 * 2);
   const auto stored_stamp =
-      header != nullptr ? std::optional(header->aggregates_stamp) : std::nullopt;
-  monoids = in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp); });
-  if (state <= State::kBehind &&
-      !monoids.stamp.matches(header->aggregates_stamp, facts.trigger_version)) {
-    distrust(*this, State::kStale,
-             "A function, type or collation that its aggregates use has changed.");
+      header_ != nullptr ? std::optional(header_->aggregates_stamp) : std::nullopt;
+  monoids_ = in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp); });
+  if (state_ <= State::kBehind &&
+      !monoids_.stamp.matches(header_->aggregates_stamp, facts.trigger_version)) {
+    distrust(State::kStale, "A function, type or collation that its aggregates use has changed.");
   }
-  return monoids;
 }
 
 std::span<Entry> Tree::children(Entry& entry) {
   if (entry.node != nullptr) return entry.node->entries;
+  Assert(!entry.is_leaf());
   MemoryContext own =
       AllocSetContextCreate(memory, "hellpk tree node", 0, kNodeMemory, 8 * kNodeMemory);
   entry.node = in_context(own, [&] { return load_node(*this, entry); });
@@ -246,25 +248,28 @@ std::span<Entry> Tree::children(Entry& entry) {
 size_t Tree::child_holding(std::span<const Entry> entries, KeyPrefix key) const {
   const auto after = std::partition_point(
       entries.begin() + 1, entries.end(),
-      [&](const Entry& entry) { return order->compare(entry.range.lower, key) <= 0; });
+      [&](const Entry& entry) { return order.compare(entry.range.lower, key) <= 0; });
   return after - entries.begin() - 1;
 }
 
 void Tree::release(Entry& entry) {
+  Assert(entry.node != nullptr);
   MemoryContextDelete(std::exchange(entry.node, nullptr)->memory);
 }
 
 void Tree::cover(const KeyRange& range, Callback<void(const Summary&)> whole,
                  Callback<void(const KeyRange&)> part) {
-  if (order->is_below(range.lower, range.upper)) cover_entry(*this, root, range, whole, part);
+  Assert(state_ == State::kReady);
+  if (order.is_below(range.lower, range.upper)) cover_entry(*this, root, range, whole, part);
 }
 
 RowCursor& Tree::rows() {
-  if (cursor == nullptr) {
-    cursor =
-        in_context(memory, [&] { return make<RowCursor>(table, facts, layout, *order, snapshot); });
+  Assert(facts.why_unsupported == nullptr);
+  if (cursor_ == nullptr) {
+    cursor_ =
+        in_context(memory, [&] { return make<RowCursor>(table, facts, layout, order, snapshot); });
   }
-  return *cursor;
+  return *cursor_;
 }
 
 }  // namespace hellpk::pg::tree

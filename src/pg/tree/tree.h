@@ -38,7 +38,8 @@ enum class State { kReady, kBehind, kUnbuilt, kStale, kFailed, kDisabled, kUnsup
 const char* name_of(State state);
 
 // Lives in a memory context of its own, and holds relations open under the resource owner.
-struct Tree {
+class Tree {
+ public:
   enum class Purpose { kRead, kRefresh };
 
   // Null if no tree is defined. Checks no privilege; the table must be locked. A refresh holds the
@@ -48,7 +49,7 @@ struct Tree {
 
   // Compiles the user's aggregates, and finds the tree stale if they have changed.
   // Call it within as_table_owner().
-  const Monoids& use_monoids();
+  void use_monoids();
 
   // Loads the node below an entry if need be, and hands each logged key down.
   std::span<Entry> children(Entry& entry);
@@ -66,26 +67,45 @@ struct Tree {
 
   RowCursor& rows();
 
-  MemoryContext memory;
-  Relation table;
-  const Trigger* trigger;
-  TableFacts facts;
-  Snapshot snapshot;
-  Store store;
-
-  State state = State::kReady;
-  const char* reason = nullptr;  // a sentence, unless it is ready
-  Header* header = nullptr;
-  Entry root{};
-  KeyLayout layout{};
-  KeyOrder* order = nullptr;
-  Monoids monoids{};
-  RowCursor* cursor = nullptr;
+  State state() const { return state_; }
+  const char* reason() const { return reason_; }    // a sentence, unless it is ready
+  const Header* header() const { return header_; }  // null if it has never been built
+  const Monoids& monoids() const { return monoids_; }
 
   // The log as far as it was read: to its end, unless the tree is behind.
-  int64 change_count = 0;
-  int64 log_bytes = 0;
-  List* log_rows = NIL;  // ItemPointer, for a refresh
+  struct Log {
+    int64 keys = 0;
+    int64 bytes = 0;
+    List* rows = NIL;  // ItemPointer, for a refresh
+  };
+  const Log& log() const { return log_; }
+
+  MemoryContextData* const memory = CurrentMemoryContext;
+  RelationData* const table;
+  const TableFacts facts;
+  SnapshotData* const snapshot;
+  const KeyLayout layout;  // these two are empty if the table can have no tree
+  const KeyOrder order;
+
+  // What a refresh rewrites.
+  Store store;
+  Entry root{};
+
+ private:
+  Tree(Relation table, const Trigger* trigger, const TableFacts& facts, Snapshot snapshot,
+       Purpose purpose);
+  void distrust(State state, const char* reason);
+  void judge(Purpose purpose);
+  void read_log(Purpose purpose);
+  void take_batch(Bytes batch);
+
+  const Trigger* trigger_;
+  const Header* header_;
+  State state_ = State::kReady;
+  const char* reason_ = nullptr;
+  Log log_;
+  Monoids monoids_{};
+  RowCursor* cursor_ = nullptr;
 };
 
 }  // namespace hellpk::pg::tree

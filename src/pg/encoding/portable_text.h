@@ -3,9 +3,10 @@
 
 #include <string_view>
 
+#include "pg/base/callback.h"
 #include "pg/base/server.h"
 
-namespace hellpk::pg::reconcile {
+namespace hellpk::pg {
 
 // Prints and parses a type's values as under DateStyle ISO, TimeZone UTC, an empty search_path and
 // the other output settings' defaults.
@@ -17,8 +18,7 @@ class PortableText {
   Datum parse(const char* text);
 
  private:
-  template <typename Body>
-  Datum under_portable_settings(Body body) const;
+  Datum under_portable_settings(Callback<Datum()> body) const;
 
   FmgrInfo output_;
   FmgrInfo input_;
@@ -26,13 +26,4 @@ class PortableText {
   bool may_hold_names_;
 };
 
-// Without its schema or quotes.
-std::string_view bare_type_name(Oid type);
-
-// From the database's encoding. SQL_ASCII is taken as it is.
-std::string_view to_utf8(std::string_view text);
-
-// To the database's encoding. Where that cannot be done: an error if `required`, or else null.
-const char* from_utf8(std::string_view text, bool required);
-
-}  // namespace hellpk::pg::reconcile
+}  // namespace hellpk::pg
