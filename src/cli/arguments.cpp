@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <regex>
 
-#include "cli/passwords.h"
+#include "cli/db/passwords.h"
 
 namespace hellpk::cli {
 namespace {

@@ -1,8 +1,8 @@
 // The command lines of diff and repair.
 #include <CLI/CLI.hpp>
 
+#include "cli/base/console.h"
 #include "cli/command.h"
-#include "cli/console.h"
 #include "cli/diff/diff.h"
 #include "cli/repair/repair.h"
 

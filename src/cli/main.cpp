@@ -2,8 +2,8 @@
 #include <map>
 
 #include "cli/arguments.h"
+#include "cli/base/console.h"
 #include "cli/command.h"
-#include "cli/console.h"
 
 namespace hellpk::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "cli/compare/row_filter.h"
-#include "cli/printable.h"
-#include "cli/version.h"
+#include "cli/base/printable.h"
+#include "cli/db/version.h"
+#include "cli/replication/row_filter.h"
 
 namespace hellpk::cli {
 namespace {

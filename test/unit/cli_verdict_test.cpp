@@ -3,7 +3,7 @@
 #include <functional>
 #include <random>
 
-#include "cli/compare/verdict.h"
+#include "cli/compare/judge.h"
 
 namespace hellpk::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/compare/listing.h"
 #include "cli/compare/rows.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
 
 namespace hellpk::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "cli/compare/text.h"
-#include "cli/printable.h"
+#include "cli/base/printable.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 

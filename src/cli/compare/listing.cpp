@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/compare/rows.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
 
 namespace hellpk::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/databases.h"
+#include "cli/db/databases.h"
 
 namespace hellpk::cli {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "cli/compare/row_filter.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
+#include "cli/replication/row_filter.h"
 
 namespace hellpk::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/catalog.h"
+#include "cli/catalog/table.h"
 #include "cli/compare/options.h"
-#include "cli/compare/replication.h"
+#include "cli/replication/replication.h"
 
 namespace hellpk::cli {
 

@@ -1,4 +1,4 @@
-// Makes the rounds of waiting and looking that verdict.cpp describes.
+// Makes the rounds of waiting and looking that judge.cpp describes.
 #include "cli/compare/recheck.h"
 
 #include <algorithm>
@@ -6,9 +6,9 @@
 #include <map>
 #include <thread>
 
-#include "cli/compare/text.h"
-#include "cli/compare/verdict.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
+#include "cli/compare/judge.h"
 
 namespace hellpk::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {

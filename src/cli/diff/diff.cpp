@@ -1,10 +1,10 @@
 #include "cli/diff/diff.h"
 
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/compare/comparison.h"
 #include "cli/compare/recheck.h"
 #include "cli/compare/spool.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
 #include "cli/diff/report.h"
 
 namespace hellpk::cli {

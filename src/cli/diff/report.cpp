@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/console.h"
+#include "cli/base/console.h"
 
 namespace hellpk::cli {
 namespace {

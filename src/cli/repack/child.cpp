@@ -10,7 +10,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "cli/interrupt.h"
+#include "cli/base/interrupt.h"
 
 namespace hellpk::cli::repack {
 namespace {

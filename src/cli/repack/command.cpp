@@ -3,8 +3,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/console.h"
-#include "cli/interrupt.h"
+#include "cli/base/console.h"
+#include "cli/base/interrupt.h"
 #include "cli/repack/repack.h"
 
 namespace hellpk::cli::repack {

@@ -6,7 +6,7 @@
 #include <array>
 #include <system_error>
 
-#include "cli/interrupt.h"
+#include "cli/base/interrupt.h"
 
 namespace hellpk::cli::repack {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "cli/connection.h"
+#include "cli/db/connection.h"
 #include "cli/repack/child.h"
 
 namespace hellpk::cli::repack {

@@ -1,7 +1,7 @@
 #include "cli/repack/repack.h"
 
-#include "cli/compare/text.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/repack/activity.h"
 #include "cli/repack/child.h"
 #include "cli/repack/delayed_interrupt.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/connection.h"
+#include "cli/db/connection.h"
 
 namespace hellpk::cli::repack {
 

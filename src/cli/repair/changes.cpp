@@ -1,6 +1,6 @@
 #include "cli/repair/changes.h"
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/repair/destination.h"
 
-#include "cli/compare/text.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/repair/locks.h"
 
 namespace hellpk::cli {

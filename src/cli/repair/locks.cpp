@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "cli/compare/text.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {
@@ -86,7 +86,7 @@ std::vector<TableChanges*> in_foreign_key_order(Connection& target,
   const std::function<void(const std::string&)> visit = [&](const std::string& oid) {
     const auto entry = unvisited.extract(oid);
     if (!entry) return;
-    const std::string family = array_text(entry.mapped()->table().family());
+    const std::string family = array_text(entry.mapped()->table().relatives());
     std::ranges::for_each(target.query(kReferencedQuery, {family}).column(0), visit);
     ordered.push_back(entry.mapped());
   };
@@ -110,7 +110,7 @@ std::vector<std::string> foreign_parts(Connection& target, const Table& table) {
 
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {
   const Table& table = changes.table();
-  const Result parts = target.query(kUniqueColumnsQuery, {array_text(table.family())});
+  const Result parts = target.query(kUniqueColumnsQuery, {array_text(table.relatives())});
   std::map<std::string, UniqueIndex> indexes;
   for (int row = 0; row < parts.rows(); ++row) {
     const Column* column = table.find(parts.text(row, 1));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 #include "cli/repair/locks.h"
 #include "cli/repair/obstacles.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {

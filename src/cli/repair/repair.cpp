@@ -14,11 +14,11 @@
 #include <algorithm>
 #include <list>
 
+#include "cli/base/console.h"
+#include "cli/base/text.h"
 #include "cli/compare/comparison.h"
 #include "cli/compare/recheck.h"
 #include "cli/compare/spool.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
 #include "cli/repair/destination.h"
 #include "cli/repair/locks.h"
 #include "cli/repair/program.h"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/base/text.h"
 #include "cli/compare/difference.h"
-#include "cli/compare/standby.h"
-#include "cli/compare/text.h"
 #include "cli/repair/refusals.h"
+#include "cli/replication/standby.h"
 
 namespace hellpk::cli {
 namespace {
@@ -76,7 +76,7 @@ void Routes::check_from_target_to_source(const TablePair& pair) const {
   const auto& origin = other_origin_[kSource];
   if (!subscription && !origin) return;
   const Result outlet =
-      databases_[kTarget].query(kOutletQuery, {array_text(pair.tables[kTarget].family())});
+      databases_[kTarget].query(kOutletQuery, {array_text(pair.tables[kTarget].relatives())});
   if (outlet.rows() == 0) return;
   refuse(
       pair,

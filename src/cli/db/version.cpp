@@ -1,4 +1,4 @@
-#include "cli/version.h"
+#include "cli/db/version.h"
 
 #include <sstream>
 #include <utility>

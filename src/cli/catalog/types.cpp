@@ -1,8 +1,8 @@
-#include "cli/compare/types.h"
+#include "cli/catalog/types.h"
 
 #include <algorithm>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/printable.h"
+#include "cli/base/printable.h"
 
 namespace hellpk::cli {
 

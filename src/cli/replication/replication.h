@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/catalog.h"
-#include "cli/compare/databases.h"
-#include "cli/compare/publication.h"
+#include "cli/catalog/table.h"
+#include "cli/db/databases.h"
+#include "cli/replication/publication.h"
 
 namespace hellpk::cli {
 

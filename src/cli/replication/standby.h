@@ -1,7 +1,7 @@
 // Tells a physical standby of the other side from one whose history has parted from it.
 #pragma once
 
-#include "cli/compare/databases.h"
+#include "cli/db/databases.h"
 
 namespace hellpk::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/printable.h"
+#include "cli/base/printable.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "cli/compare/row_filter.h"
+#include "cli/replication/row_filter.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <future>
 
-#include "cli/connection.h"
+#include "cli/db/connection.h"
 
 namespace hellpk::cli {
 

@@ -8,7 +8,7 @@
 // - In the last round replication still leaves the follower's row alone, or the row was missing or
 //   extra at every look, or a column stood still and differed at every look. It is drift.
 // - The rounds are over. The row is unverified.
-#include "cli/compare/verdict.h"
+#include "cli/compare/judge.h"
 
 #include <algorithm>
 

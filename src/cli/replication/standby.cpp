@@ -1,4 +1,4 @@
-#include "cli/compare/standby.h"
+#include "cli/replication/standby.h"
 
 namespace hellpk::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "cli/compare/publication.h"
+#include "cli/replication/publication.h"
 
 #include <algorithm>
 
-#include "cli/compare/row_filter.h"
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
+#include "cli/replication/row_filter.h"
 
 namespace hellpk::cli {
 namespace {

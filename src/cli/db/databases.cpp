@@ -1,4 +1,4 @@
-#include "cli/compare/databases.h"
+#include "cli/db/databases.h"
 
 namespace hellpk::cli {
 

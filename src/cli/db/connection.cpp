@@ -1,4 +1,4 @@
-#include "cli/connection.h"
+#include "cli/db/connection.h"
 
 #include <libpq-fe.h>
 #include <poll.h>
@@ -8,10 +8,10 @@
 #include <regex>
 #include <utility>
 
-#include "cli/console.h"
-#include "cli/interrupt.h"
-#include "cli/passwords.h"
-#include "cli/version.h"
+#include "cli/base/console.h"
+#include "cli/base/interrupt.h"
+#include "cli/db/passwords.h"
+#include "cli/db/version.h"
 
 namespace hellpk::cli {
 

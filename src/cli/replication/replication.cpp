@@ -1,12 +1,12 @@
-#include "cli/compare/replication.h"
+#include "cli/replication/replication.h"
 
 #include <algorithm>
 #include <chrono>
 #include <thread>
 
-#include "cli/compare/standby.h"
-#include "cli/compare/text.h"
-#include "cli/console.h"
+#include "cli/base/console.h"
+#include "cli/base/text.h"
+#include "cli/replication/standby.h"
 
 namespace hellpk::cli {
 namespace {
@@ -117,7 +117,7 @@ std::optional<std::string> obstacle(const Databases& databases, const Feed& feed
   const Subscription& subscription = *feed.subscription;
   const std::string subject = "subscription " + subscription.name;
   const Result state = follower.query(kSubscriberStateQuery,
-                                      {array_text(follower_table.family()), subscription.oid});
+                                      {array_text(follower_table.relatives()), subscription.oid});
   if (state.rows() == 0 || !state.boolean(0, 0)) {
     follower.fail(subject + " is disabled, so differences in " + follower_table.name +
                   " may be changes that it has yet to apply\nHINT: Enable it. hellpk diff "
@@ -141,7 +141,7 @@ bool await_writers(Connection& leader, const Table& table, std::chrono::seconds 
   std::optional<std::string> awaited;
   leader.pin_search_path();
   for (;; pause()) {
-    const Result writers = leader.query(kWritersQuery, {array_text(table.family()), awaited});
+    const Result writers = leader.query(kWritersQuery, {array_text(table.relatives()), awaited});
     if (writers.rows() == 0) return true;
     const bool synchronous = std::ranges::count(writers.column(1), "t") > 0;
     if (Clock::now() - start > (synchronous ? patience : kCommitTime)) return !synchronous;
@@ -218,12 +218,12 @@ Replicated Replication::of(const Both<Table>& tables) const {
     if (publications_[leader]) {
       replicated.published[leader] = publications_[leader]->of(tables[leader].members);
     }
-    for (const std::string& oid : tables[leader].family()) {
+    for (const std::string& oid : tables[leader].relatives()) {
       const auto found = unsubscribed_[leader].find(oid);
       if (found != unsubscribed_[leader].end())
         replicated.awaiting_refresh[follower] = found->second;
     }
-    const std::string family = array_text(tables[follower].family());
+    const std::string family = array_text(tables[follower].relatives());
     const Result triggers = databases_[follower].query(
         fill(kArrivalTriggersQuery, {{"own_functions", kOwnFunctions}}), {family});
     replicated.rewritten_on_arrival |= triggers.rows() > 0;

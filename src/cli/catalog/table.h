@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/types.h"
-#include "cli/connection.h"
+#include "cli/catalog/types.h"
+#include "cli/db/connection.h"
 
 namespace hellpk::cli {
 
@@ -42,7 +42,7 @@ struct Table {
   // For a FROM clause.
   std::string rows() const { return without_heirs ? "ONLY " + name : name; }
   // The OIDs of the members and the ancestors.
-  std::vector<std::string> family() const;
+  std::vector<std::string> relatives() const;
 };
 
 // A subquery for the OIDs of the extension's functions.

@@ -1,4 +1,4 @@
-#include "cli/console.h"
+#include "cli/base/console.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include <mutex>
 #include <system_error>
 
-#include "cli/interrupt.h"
+#include "cli/base/interrupt.h"
 
 namespace hellpk::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "cli/compare/catalog.h"
+#include "cli/catalog/table.h"
 
 #include <algorithm>
 #include <sstream>
 
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 
@@ -123,7 +123,7 @@ void Table::leave_out_heirs() {
   members = {oid};
 }
 
-std::vector<std::string> Table::family() const {
+std::vector<std::string> Table::relatives() const {
   std::vector<std::string> oids = members;
   oids.insert(oids.end(), ancestors.begin(), ancestors.end());
   return oids;

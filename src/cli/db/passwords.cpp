@@ -1,4 +1,4 @@
-#include "cli/passwords.h"
+#include "cli/db/passwords.h"
 
 #include <libpq-fe.h>
 

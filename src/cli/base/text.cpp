@@ -1,4 +1,4 @@
-#include "cli/compare/text.h"
+#include "cli/base/text.h"
 
 #include <algorithm>
 #include <stdexcept>

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/compare/catalog.h"
+#include "cli/catalog/table.h"
 
 namespace hellpk::cli {
 
