@@ -129,6 +129,8 @@ void check_partition(const TriggerData& call, Inserter& inserter) {
   ExecPartitionCheckEmitError(target, call.tg_trigslot, CreateExecutorState());
 }
 
+uint64 prefix_of(Datum key) { return key_of(key).prefix(); }
+
 Key key_for(const TriggerData& call, const Inserter& inserter) {
   auto parent = relative_in(call.tg_trigslot, inserter.parent);
   // A row with no parent must still carry its family's prefix.
@@ -162,7 +164,10 @@ HELLPK_FUNCTION(hellpk_before_insert) {
     row = heap_modify_tuple_by_cols(row, RelationGetDescr(call->tg_relation), 1, &column, &*key,
                                     &is_null);
   }
-  if (inserter.places_rows) inserter.placer.aim(key_of(*key), row->t_len);
+  if (inserter.places_rows) {
+    const NullableDatum value{*key, false};
+    inserter.placer.aim({{&value, 1}, prefix_of(*key), prefix_of}, row->t_len);
+  }
   return PointerGetDatum(row);
 }
 

@@ -15,14 +15,15 @@ IndexTuple entry_at(Page leaf, int offset) {
   return reinterpret_cast<IndexTuple>(PageGetItem(leaf, PageGetItemId(leaf, offset)));
 }
 
+// A deduplicated entry lists several rows, of which the last is likeliest to have room beside it.
 BlockNumber heap_page_at(Page leaf, int offset) {
   return ItemPointerGetBlockNumber(BTreeTupleGetMaxHeapTID(entry_at(leaf, offset)));
 }
 
-bool is_sibling_at(Relation index, Page leaf, int offset, const Key& key) {
+bool is_sibling_at(Relation index, Page leaf, int offset, const Position& position) {
   bool is_null = false;
   const Datum other = index_getattr(entry_at(leaf, offset), 1, RelationGetDescr(index), &is_null);
-  return !is_null && key_of(other).prefix() == key.prefix();
+  return !is_null && position.parent_of(other) == position.parent;
 }
 
 // The first entry that does not sort before the key, or one past the last.
@@ -44,6 +45,7 @@ int lower_bound(Relation index, Page leaf, BTScanInsert key) {
 // if need be. Returns how many it found.
 size_t walk(Relation index, BlockNumber block, int offset, int step, std::span<BlockNumber> pages) {
   constexpr int kMostLeaves = 3;
+  Assert(step == 1 || step == -1);
   size_t found = 0;
   for (int leaves = 0; leaves < kMostLeaves && block != P_NONE && found < pages.size(); ++leaves) {
     const Buffer buffer = ReadBuffer(index, block);
@@ -69,13 +71,17 @@ size_t walk(Relation index, BlockNumber block, int offset, int step, std::span<B
 
 }  // namespace
 
-Neighbours::Neighbours(Relation table, Oid index_id, const Key& key) : index_(index_id) {
+Neighbours::Neighbours(Relation table, Oid index_id, const Position& position) : index_(index_id) {
   // The lock that the insert itself takes, kept to the end of the transaction as that one is.
   Relation index = index_open(index_id, RowExclusiveLock);
   BTScanInsert search = _bt_mkscankey(index, nullptr);
-  search->keysz = 1;
-  search->scankeys[0].sk_flags &= ~SK_ISNULL;
-  search->scankeys[0].sk_argument = PointerGetDatum(&key);
+  Assert(std::ssize(position.values) <= IndexRelationGetNumberOfKeyAttributes(index));
+  // Made for no tuple, the search key has no columns in use, and each is marked NULL.
+  for (const NullableDatum& value : position.values) {
+    ScanKeyData& column = search->scankeys[search->keysz++];
+    if (!value.isnull) column.sk_flags &= ~SK_ISNULL;
+    column.sk_argument = value.value;
+  }
 
   const Buffer buffer = find_btree_leaf(index, table, search);
   if (BufferIsValid(buffer)) {
@@ -84,8 +90,8 @@ Neighbours::Neighbours(Relation table, Oid index_id, const Key& key) : index_(in
     successor_ = lower_bound(index, leaf, search);
     const bool has_before = successor_ > P_FIRSTDATAKEY(BTPageGetOpaque(leaf));
     const bool has_after = successor_ <= PageGetMaxOffsetNumber(leaf);
-    if (has_after && (!has_before || (is_sibling_at(index, leaf, successor_, key) &&
-                                      !is_sibling_at(index, leaf, successor_ - 1, key)))) {
+    if (has_after && (!has_before || (is_sibling_at(index, leaf, successor_, position) &&
+                                      !is_sibling_at(index, leaf, successor_ - 1, position)))) {
       nearest_ = heap_page_at(leaf, successor_);
     } else if (has_before) {
       nearest_ = heap_page_at(leaf, successor_ - 1);

@@ -1,4 +1,4 @@
-// The heap pages of the keys that lie next to a given key in a B-tree.
+// The heap pages of the entries that lie next to a position in a B-tree.
 //
 // It reads leaves directly: one descent serves both directions, no heap page is visited and no
 // predicate lock is taken. Entries may be dead, and a concurrent split may hide some.
@@ -7,7 +7,7 @@
 #include <array>
 #include <span>
 
-#include "pg/key/datum.h"
+#include "pg/placement/position.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -20,13 +20,13 @@ namespace hellpk::pg {
 
 class Neighbours {
  public:
-  // Holds no lock or pin between calls.
-  Neighbours(Relation table, Oid index, const Key& key);
+  // Requires a valid B-tree on the table. Holds no buffer lock or pin between calls.
+  Neighbours(Relation table, Oid index, const Position& position);
 
-  // The page of an adjacent key, a sibling's if there is one; InvalidBlockNumber if none.
+  // The page of an adjacent entry, a sibling's if there is one; InvalidBlockNumber if none.
   BlockNumber nearest() const { return nearest_; }
 
-  // The distinct pages of up to `reach` keys on each side, nearest first.
+  // The distinct pages of up to `reach` entries on each side, nearest first.
   std::span<const BlockNumber> within(size_t reach);
 
  private:
