@@ -18,8 +18,8 @@ CREATE INDEX by_tenant ON item USING prefilter (tenant) WITH (filter = cuckoo);
 INSERT INTO item (tenant, day, token) SELECT n % 101, n % 10, n FROM generate_series(1, 5000) n;
 ANALYZE item;
 
--- Whether a gate stands over a Key Ranges scan, and the answer with and without both.
-CREATE FUNCTION compared(query text, OUT uses_both boolean, OUT found_rows bigint, OUT same boolean)
+-- Whether it is a Key Ranges scan, which gets no gate, and the answer with and without both.
+CREATE FUNCTION compared(query text, OUT uses_ranges boolean, OUT found_rows bigint, OUT same boolean)
   LANGUAGE plpgsql SET hellpk.enable_key_ranges = on SET hellpk.enable_prefilter = on AS $$
 DECLARE
   answer_of text := format('SELECT array_agg(q::text ORDER BY q::text) FROM (%s) q', query);
@@ -32,7 +32,7 @@ BEGIN
   SET LOCAL hellpk.enable_key_ranges = off;
   SET LOCAL hellpk.enable_prefilter = off;
   EXECUTE answer_of INTO plain;
-  uses_both := plan::text ~ 'Prefilter.*Key Ranges';
+  uses_ranges := plan::text ~ 'Key Ranges' AND plan::text !~ 'Prefilter.*Key Ranges';
   found_rows := cardinality(fast);
   same := fast = plain;
 END $$;
