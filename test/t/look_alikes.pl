@@ -104,6 +104,12 @@ if (has_pg_repack($node)) {
 
 works('the way out', q{SELECT fingerprint_tree_drop('event'::regclass), hellpk_detach('event'::regclass)});
 
+# Only now are there look-alikes of hellpk's own functions for its script to meet.
+$node->safe_psql('postgres', 'CREATE DATABASE again TEMPLATE source');
+$node->safe_psql('again', 'SET search_path = pg_catalog; DROP EXTENSION hellpk CASCADE; CREATE EXTENSION hellpk SCHEMA public');
+is($node->safe_psql('again', 'SET search_path = pg_catalog;' . slurp_file('test/look_alikes/bound.sql')),
+    '', 'the install script binds no overload of its own functions');
+
 unlike(slurp_file($node->logfile, $logged), qr/a look-alike ran/, 'no look-alike ran');
 is($node->safe_psql('source', 'SET search_path = pg_catalog;' . slurp_file('test/look_alikes/bound.sql')),
     '', 'nothing is bound to one');

@@ -55,7 +55,7 @@ CREATE FUNCTION @extschema@._hellpk_tree_arguments(bytea) RETURNS text[]
 CREATE VIEW @extschema@.fingerprint_trees AS
   SELECT tgrelid::regclass AS table_name, status.*,
          jsonb_object(@extschema@._hellpk_tree_arguments(tgargs)) AS aggregates
-  FROM pg_catalog.pg_trigger, @extschema@._hellpk_tree_status(tgrelid) AS status
+  FROM pg_catalog.pg_trigger, @extschema@._hellpk_tree_status(tgrelid::regclass) AS status
   WHERE tgfoid = '@extschema@._hellpk_tree_log()'::regprocedure AND tgparentid = 0;
 COMMENT ON VIEW @extschema@.fingerprint_trees IS 'each fingerprint tree; readers use those whose state is ready';
 GRANT SELECT ON @extschema@.fingerprint_trees TO PUBLIC;
