@@ -38,4 +38,19 @@ for my $libraries ('hellpk,pg_stat_statements,auto_explain', 'auto_explain,pg_st
         '2|2|0', "$libraries: pg_stat_statements counts skipped lookups");
 }
 
+SKIP: {
+    skip 'HypoPG is not installed', 1
+      unless $node->safe_psql('app', "SELECT count(*) FROM pg_available_extensions WHERE name = 'hypopg'");
+    $node->safe_psql('app', q{
+        CREATE EXTENSION hypopg;
+        CREATE TABLE whole (id int, v int) PARTITION BY HASH (v);
+        CREATE TABLE half_0 PARTITION OF whole FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE half_1 PARTITION OF whole FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO whole SELECT n, n FROM generate_series(1, 20000) AS n;
+        CREATE INDEX ON whole USING prefilter (id); ANALYZE whole});
+    like(($node->psql('app', qq{SELECT FROM hypopg_create_index('CREATE INDEX ON half_1 (id)');
+                                EXPLAIN SELECT * FROM $_ WHERE id = 5}))[1],
+        qr/Prefilter.*btree_half_1_id/s, "a gate over a hypothetical index, in $_") for qw(half_1 whole);
+}
+
 done_testing;

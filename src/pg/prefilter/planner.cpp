@@ -56,6 +56,15 @@ void collect_scan_functions(const Path* path, List*& functions) {
   }
 }
 
+bool scans_hypothetical_index(Path* path) {
+  if (IsA(path, IndexPath)) return castNode(IndexPath, path)->indexinfo->hypothetical;
+  for (Path* scan :
+       Each<Path*>(IsA(path, AppendPath) ? castNode(AppendPath, path)->subpaths : NIL)) {
+    if (scans_hypothetical_index(scan)) return true;
+  }
+  return false;
+}
+
 // A gate path's custom_private is the key, followed by the plan's up to kGateFunctions.
 Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_list, List*,
                 List* plans) {
@@ -74,8 +83,10 @@ Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_l
   List* functions = NIL;
   collect_scan_functions(static_cast<Path*>(linitial(path->custom_paths)), functions);
   gate->custom_private = lappend(gate->custom_private, functions);
-  // A cursor that can go backwards drops the gate as it starts.
-  if (ExecSupportsBackwardScan(static_cast<Plan*>(linitial(plans)))) {
+  // A cursor that can go backwards drops the gate as it starts. The server's test looks for each
+  // index in pg_class, where a hypothetical one is not.
+  if (!scans_hypothetical_index(static_cast<Path*>(linitial(path->custom_paths))) &&
+      ExecSupportsBackwardScan(static_cast<Plan*>(linitial(plans)))) {
     gate->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
   }
   return &gate->scan.plan;
