@@ -1,6 +1,7 @@
 #include "pg/tree/stamp.h"
 
 #include "pg/base/catalog.h"
+#include "pg/base/list.h"
 #include "pg/base/own_objects.h"
 
 extern "C" {
@@ -33,6 +34,17 @@ Bytes actual_version(PGFunction function, Oid object) {
 
 }  // namespace
 
+// Rows are frozen in no set order, so the environment's versions are their raw xmins, which may
+// have wrapped around. That is safe: the trigger's is either frozen, which no transaction precedes,
+// or recent, and then so is that of any newer row.
+bool Stamp::matches(uint64 stored, TransactionId trigger_version) const {
+  if (stored == whole) return true;
+  for (const TransactionId version : Each<Oid>(environment_versions)) {
+    if (!TransactionIdPrecedes(version, trigger_version)) return false;
+  }
+  return stored == without_environment && collations_are_current;
+}
+
 // Its text columns are the ones that name a locale, a library or a version, in every release.
 void StampMaker::note_environment_row(Oid catalog, HeapTuple row) {
   Relation relation = table_open(catalog, AccessShareLock);
@@ -44,10 +56,8 @@ void StampMaker::note_environment_row(Oid catalog, HeapTuple row) {
     put_sized(is_null ? Bytes{} : content_of(value), environment_);
   }
   table_close(relation, AccessShareLock);
-  const TransactionId version = HeapTupleHeaderGetXmin(row->t_data);
-  if (TransactionIdFollows(version, stamp_.environment_version)) {
-    stamp_.environment_version = version;
-  }
+  stamp_.environment_versions =
+      lappend_oid(stamp_.environment_versions, HeapTupleHeaderGetRawXmin(row->t_data));
 }
 
 void StampMaker::note_collation(Oid collation) {

@@ -14,14 +14,11 @@ namespace hellpk::pg::tree {
 struct Stamp {
   // A header written by 0.1.0 holds a stamp without the environment. It is as good as a whole one
   // if the environment is older than the tree's trigger, and so than the tree.
-  bool matches(uint64 stored, TransactionId trigger_version) const {
-    return stored == whole || (stored == without_environment && collations_are_current &&
-                               TransactionIdPrecedes(environment_version, trigger_version));
-  }
+  bool matches(uint64 stored, TransactionId trigger_version) const;
 
   uint64 whole = 0;
   uint64 without_environment = 0;
-  TransactionId environment_version = FrozenTransactionId;  // of its newest catalog row
+  List* environment_versions = NIL;  // who wrote each of its catalog rows
   bool collations_are_current = true;
 };
 
