@@ -55,6 +55,9 @@ sql('DROP AGGREGATE range_fingerprint(int)');
 
 create_tree('sum(weight(id))');
 is(as('keeper', $read), 200, 'a tree may use the function of a third role');
+sql('ALTER ROLE author RENAME TO writer');
+is(as('keeper', $read), 200, 'also once that is renamed');
+sql('ALTER ROLE writer RENAME TO author');
 for (['FUNCTION weight(int)', 'RETURNS int IMMUTABLE RETURN trap()'], ['DOMAIN weight', 'AS int CHECK (VALUE > trap())']) {
     my ($object, $definition) = @$_;
     as('stranger', "CREATE $object $definition");

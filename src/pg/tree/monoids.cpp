@@ -44,10 +44,10 @@ Monoids Monoids::compile(Relation table, std::span<char* const> arguments,
   }
   monoids.stamp = stamp.finish();
 
-  // A stamp covers the OID of everything bound, so it can stand in for the list that 0.1.0 lacks.
+  // A stamp covers the OID of everything bound, so it can stand in for the list, which 0.1.0 lacks
+  // and which a renamed role outdates.
   const bool is_bound_as_built =
-      !lists_bindings &&
-      (stored_stamp == monoids.stamp.whole || stored_stamp == monoids.stamp.without_environment);
+      stored_stamp == monoids.stamp.whole || stored_stamp == monoids.stamp.without_environment;
   for (Monoid& monoid : monoids.all) {
     if (!is_bound_as_built) bindings.check(monoid.name, reinterpret_cast<Node*>(monoid.call));
     prepare_monoid(monoid, table);
