@@ -159,6 +159,41 @@ is(as('boss', <<'SQL'), 'f', 'and within a peer\'s key');
 SELECT reconcile_respond(reconcile_open('path'), reconcile_initiate(reconcile_open('path_copy'))) IS NULL
 SQL
 
+as('keeper', <<'SQL');
+CREATE FUNCTION width(x int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'DECLARE s text = x; BEGIN RETURN length(s); END';
+CREATE FUNCTION add_width(s int, x int) RETURNS int IMMUTABLE STRICT LANGUAGE plpgsql AS 'BEGIN RETURN s + x + 0 * public.width(x); END';
+CREATE AGGREGATE total(int) (STYPE = int, SFUNC = add_width, COMBINEFUNC = int4pl);
+CREATE DOMAIN narrow AS int CHECK (width(VALUE) < 9);
+CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE TABLE lent (id int PRIMARY KEY);
+CREATE TABLE lent_key (id narrow[] PRIMARY KEY);
+CREATE TABLE plain_key (id positive[] PRIMARY KEY);
+INSERT INTO lent VALUES (1); INSERT INTO lent_key VALUES ('{1}'); INSERT INTO plain_key VALUES ('{1}');
+SELECT fingerprint_tree_create('lent_key');
+GRANT SELECT ON lent, lent_key, plain_key TO stranger;
+SQL
+# PL/pgSQL keeps the type that its first call in a session resolves.
+sub as_misleading_reader {
+    return as('stranger', qq{
+        CREATE FUNCTION pg_temp.note() RETURNS boolean LANGUAGE plpgsql
+          AS 'BEGIN ASSERT current_user = session_user, ''misled''; RETURN true; END';
+        CREATE DOMAIN pg_temp.text AS pg_catalog.text CHECK (pg_temp.note());
+        SELECT FROM width(1); $_[0]});
+}
+my $lent = q{SELECT fingerprint_tree_aggregate('lent', 'x', NULL::bigint, '{1}', '{2}')};
+for my $call ('sum(width(id))', 'sum(id + width(1))', 'total(id)', q{count(''{1}''::narrow[])}, 'sum(id)') {
+    sql(qq{DROP TRIGGER IF EXISTS hellpk_tree ON lent; SELECT fingerprint_tree_create('lent', '{"x": "$call"}')});
+    like(as_misleading_reader($_), $call eq 'sum(id)' ? qr/^[1t]$/ : qr/must be owner of table lent/, "a reader of $call")
+      for $lent, q{SELECT fingerprint_tree_check('lent')};
+    like(as_misleading_reader(q{SELECT state, reason FROM fingerprint_trees WHERE table_name = 'lent'::regclass}),
+        $call =~ /narrow/ ? qr/^\|must be owner/ : qr/^ready\|$/, 'and its state');
+}
+like(as_misleading_reader(q{SELECT table_fingerprint('lent_key', '{"{1}"}')}), qr/must be owner/, 'a reader\'s bound');
+is(as_misleading_reader(q{SELECT fingerprint_count(table_fingerprint('plain_key', '{"{1}"}'))}),
+    1, 'unless its checks are built in');
+like(as_misleading_reader(q{SELECT * FROM reconcile_info(reconcile_open('lent_key'))}), qr/^1\|scan\|/,
+    'a reader reconciles such a key by a scan');
+
 as('stranger', 'CREATE FUNCTION range_fingerprint(probe) RETURNS bigint RETURN 8');
 is(as('stranger', q{DROP TRIGGER hellpk_tree ON probe; SELECT fingerprint_count(table_fingerprint('probe'))}),
     1, 'an overload of another type is not taken for a fingerprint');

@@ -40,6 +40,13 @@ void require_ownership(Oid relation) {
   if (!owns_relation(relation, GetUserId())) deny(ACLCHECK_NOT_OWNER, relation);
 }
 
+void refuse_user_code(Oid table, const char* what) {
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("must be owner of table %s to use %s", get_rel_name(table), what),
+          errdetail("That runs user-defined code with the owner's rights."),
+          errhint("The owner can offer the call in a SECURITY DEFINER function."));
+}
+
 // After an error, the abort of the (sub)transaction restores the role and the settings.
 void run_as_owner(Relation table, Callback<void()> body) {
   Oid caller = InvalidOid;

@@ -174,8 +174,7 @@ void require_no_damage(Relation index) {
           errdetail("They pass every key, so no row is hidden."), errhint("Please REINDEX it."));
 }
 
-// A pinned search_path does not shield such code from the connection that it runs in: temporary
-// tables and types still shadow its names, and PL/pgSQL keeps what an earlier call resolved.
+// base/user_code.h says why.
 void require_right_to_run_predicate(Relation heap, Relation index) {
   if (owns_relation(RelationGetRelid(heap), GetUserId()) || !predicate_runs_user_code(index))
     return;

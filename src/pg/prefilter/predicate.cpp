@@ -1,12 +1,11 @@
 #include "pg/prefilter/predicate.h"
 
-#include "pg/base/catalog.h"
 #include "pg/base/compat.h"
+#include "pg/base/user_code.h"
 
 extern "C" {
 #include <access/htup_details.h>
 #include <catalog/pg_index.h>
-#include <catalog/pg_language.h>
 #include <utils/builtins.h>
 #include <utils/fmgroids.h>
 #include <utils/lsyscache.h>
@@ -44,21 +43,6 @@ bool may_fail_or_run_user_code(Node* node, void* context) {
   }
 }
 
-bool is_user_function(Oid function, void*) {
-  if (function < FirstNormalObjectId) return false;
-  const Oid language = fields_of<Form_pg_proc>(cached_row(PROCOID, function))->prolang;
-  return language != INTERNALlanguageId && language != ClanguageId;
-}
-
-// The input function of a type that is or contains a domain runs that domain's checks.
-bool may_run_user_code(Node* node, void* context) {
-  if (node == nullptr) return false;
-  return IsA(node, CoerceToDomain) ||
-         (IsA(node, CoerceViaIO) && exprType(node) >= FirstNormalObjectId) ||
-         check_functions_in_node(node, is_user_function, nullptr) ||
-         walk_expression(node, may_run_user_code, context);
-}
-
 // Not from the relation cache: even folding its constants could run a user's function.
 Node* stored_predicate(Relation index) {
   bool is_null;
@@ -73,8 +57,6 @@ bool has_harmless_predicate(Relation index) {
   return !may_fail_or_run_user_code(stored_predicate(index), nullptr);
 }
 
-bool predicate_runs_user_code(Relation index) {
-  return may_run_user_code(stored_predicate(index), nullptr);
-}
+bool predicate_runs_user_code(Relation index) { return runs_user_code(stored_predicate(index)); }
 
 }  // namespace hellpk::pg::prefilter

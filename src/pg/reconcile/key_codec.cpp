@@ -162,6 +162,11 @@ bool KeyCodec::read_value(const Column& column, WireReader& reader, Datum& value
   return true;
 }
 
+bool KeyCodec::may_decode() const {
+  return std::ranges::all_of(
+      columns_, [&](const Column& column) { return may_parse_key_value(table_, column.type); });
+}
+
 Datum* KeyCodec::decode(std::string_view key) {
   auto* const values = make_array<Datum>(size()).data();
   WireReader reader(key);

@@ -30,6 +30,7 @@ class KeyCodec {
   std::string_view encode(const Datum* values);
   // Null when the key, which may be a peer's, is not one that these columns could hold.
   Datum* decode(std::string_view key);
+  bool may_decode() const;  // whether the current role may call decode()
   // One `text` for each column.
   Datum* to_texts(std::string_view key);
 

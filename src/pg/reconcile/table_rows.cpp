@@ -93,7 +93,7 @@ uint32_t TableRows::schema() const {
 
 ItemStore& TableRows::open(bool may_use_tree) {
   if (may_use_tree && !options_.sha256 && scan_.columns == NIL && scan_.filter == nullptr &&
-      is_primary_key(scan_.table, scan_.key)) {
+      is_primary_key(scan_.table, scan_.key) && keys_.may_decode()) {
     tree_ = in_context(workspace_.context(),
                        [&] { return tree::Reader::open(scan_.table, scan_.snapshot); });
   }

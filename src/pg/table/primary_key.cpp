@@ -1,14 +1,17 @@
 #include "pg/table/primary_key.h"
 
 #include "pg/base/catalog.h"
+#include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/base/privileges.h"
+#include "pg/base/user_code.h"
 
 extern "C" {
 #include <access/relation.h>
 #include <access/transam.h>
 #include <catalog/pg_index.h>
 #include <catalog/pg_type.h>
+#include <miscadmin.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
@@ -95,11 +98,16 @@ Oid base_type_of_column(Oid table, const char* column) {
   return getBaseType(get_atttype(table, get_attnum(table, column)));
 }
 
+bool may_parse_key_value(Oid table, Oid type) {
+  return owns_relation(table, GetUserId()) || !input_runs_user_code(type);
+}
+
 Datum parse_key_value(Oid table, Oid type, Callback<Datum()> input) {
   if (type < FirstNormalObjectId || (get_typtype(type) == TYPTYPE_BASE && !type_is_array(type)) ||
       type_is_enum(type)) {
     return input();
   }
+  if (!may_parse_key_value(table, type)) refuse_user_code(table, "bounds on its key");
   Datum value = 0;
   Relation relation = relation_open(table, NoLock);
   run_as_owner(relation, [&] { value = input(); });

@@ -4,6 +4,8 @@
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/base/own_objects.h"
+#include "pg/base/privileges.h"
+#include "pg/base/user_code.h"
 
 extern "C" {
 #include <catalog/pg_operator.h>
@@ -113,8 +115,10 @@ char* describe_bindings(const List* objects) {
   return OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(array));
 }
 
-Bindings::Bindings(Relation table, const char* description)
-    : table_owner_(table->rd_rel->relowner) {
+Bindings::Bindings(Relation table, const char* description, bool is_for_owner)
+    : table_(RelationGetRelid(table)),
+      table_owner_(table->rd_rel->relowner),
+      is_for_owner_(is_for_owner) {
   if (description == nullptr) return;
   const Datum array = OidInputFunctionCall(F_ARRAY_IN, const_cast<char*>(description), TEXTOID, -1);
   Datum* texts = nullptr;
@@ -152,7 +156,11 @@ void Bindings::require(const char* aggregate, const ObjectAddress& object) const
 void Bindings::check_literals(const char* aggregate, Node* raw_expression) const {
   List* types = NIL;
   add_types_of_literals(raw_expression, &types);
-  for (ObjectAddress* type : Each<ObjectAddress*>(types)) require(aggregate, *type);
+  for (ObjectAddress* type : Each<ObjectAddress*>(types)) {
+    require(aggregate, *type);
+    if (!is_for_owner_ && input_runs_user_code(type->objectId))
+      refuse_user_code(table_, "its tree's aggregates");
+  }
 }
 
 void Bindings::check(const char* aggregate, Node* expression) const {

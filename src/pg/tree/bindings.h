@@ -26,7 +26,7 @@ class Bindings {
  public:
   // `description` is null if the trigger lists nothing, as in 0.1.0. Then the only objects allowed
   // are those whose owners have the rights of the table's owner anyway.
-  Bindings(Relation table, const char* description);
+  Bindings(Relation table, const char* description, bool is_for_owner);
 
   // Parsing a literal runs the checks of any domain within its type, so this comes before that.
   void check_literals(const char* aggregate, Node* raw_expression) const;
@@ -37,7 +37,9 @@ class Bindings {
   bool allows(const ObjectAddress& object) const;
   void require(const char* aggregate, const ObjectAddress& object) const;
 
+  Oid table_;
   Oid table_owner_;
+  bool is_for_owner_;        // whether the caller has the owner's rights
   std::span<Datum> listed_;  // text: an object, its owner, the next object, and so on
 };
 

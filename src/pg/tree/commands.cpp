@@ -202,7 +202,7 @@ const char* trigger_arguments(Relation table, Jsonb* aggregates) {
     all_objects = list_concat(all_objects, objects);
     as_table_owner(table, [&] {
       char* const definition[] = {name, text, describe_bindings(objects)};
-      const Monoids one = Monoids::compile(table, definition, std::nullopt);
+      const Monoids one = Monoids::compile(table, definition, std::nullopt, GetUserId());
       require_same_routines(one.all[0], objects);
       require_neutral_start(one);
     });

@@ -3,10 +3,12 @@
 #include "pg/base/allocate.h"
 #include "pg/base/privileges.h"
 #include "pg/base/text_settings.h"
+#include "pg/base/user_code.h"
 #include "pg/encoding/utf8.h"
 
 extern "C" {
 #include <executor/executor.h>
+#include <utils/acl.h>
 #include <utils/datum.h>
 #include <utils/guc.h>
 #include <utils/memutils.h>
@@ -24,6 +26,15 @@ enum class Presence : uint8 { kAwaitingInput, kNull, kValue };
 
 constexpr ValueLayout kSerializedLayout{-1, false};
 
+bool runs_user_code(const Monoid& monoid) {
+  for (SupportCall call :
+       {monoid.transition, monoid.combine, monoid.serialize, monoid.deserialize, monoid.finalize}) {
+    if (call != nullptr && is_user_function(call->flinfo->fn_oid)) return true;
+  }
+  return pg::runs_user_code(reinterpret_cast<Node*>(monoid.call)) ||
+         input_runs_user_code(monoid.state_type);
+}
+
 }  // namespace
 
 void as_table_owner(Relation table, Callback<void()> body) {
@@ -31,10 +42,11 @@ void as_table_owner(Relation table, Callback<void()> body) {
 }
 
 Monoids Monoids::compile(Relation table, std::span<char* const> arguments,
-                         std::optional<uint64> stored_stamp) {
+                         std::optional<uint64> stored_stamp, Oid caller) {
+  const bool is_for_owner = has_privs_of_role(caller, table->rd_rel->relowner);
   Assert(InSecurityRestrictedOperation());
   const bool lists_bindings = arguments.size() % 2 != 0;
-  const Bindings bindings(table, lists_bindings ? arguments.back() : nullptr);
+  const Bindings bindings(table, lists_bindings ? arguments.back() : nullptr, is_for_owner);
   Monoids monoids{make_array<Monoid>(arguments.size() / 2)};
   StampMaker stamp;
   for (size_t i = 0; i < monoids.all.size(); ++i) {
@@ -50,7 +62,11 @@ Monoids Monoids::compile(Relation table, std::span<char* const> arguments,
       stored_stamp == monoids.stamp.whole || stored_stamp == monoids.stamp.without_environment;
   for (Monoid& monoid : monoids.all) {
     if (!is_bound_as_built) bindings.check(monoid.name, reinterpret_cast<Node*>(monoid.call));
-    prepare_monoid(monoid, table);
+    if (is_for_owner || !runs_user_code(monoid)) {
+      prepare_monoid(monoid, table);
+    } else {
+      monoids.may_run = false;
+    }
   }
   return monoids;
 }
@@ -64,6 +80,7 @@ Accumulator::Accumulator(const Monoids& monoids)
     : monoids_(monoids.all),
       states_(make_array<State>(monoids_.size())),
       caller_(makeNode(AggState)) {
+  Assert(monoids.may_run);
   // As much of an Agg node as support functions may ask about.
   caller_->curaggcontext = CreateStandaloneExprContext();
   caller_->tmpcontext = CreateStandaloneExprContext();

@@ -16,10 +16,11 @@ struct Monoids {
   // From a trigger's arguments: names and texts in turn, then perhaps their bindings. The stored
   // stamp is that of the tree's header, if it has one.
   static Monoids compile(Relation table, std::span<char* const> arguments,
-                         std::optional<uint64> stored_stamp);
+                         std::optional<uint64> stored_stamp, Oid caller);
 
   std::span<Monoid> all;
   Stamp stamp{};
+  bool may_run = true;  // for this caller: see base/user_code.h
 };
 
 // Aggregates either rows or stored states, for all the monoids at once.

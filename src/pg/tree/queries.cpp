@@ -2,6 +2,7 @@
 #include "pg/tree/queries.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/privileges.h"
 #include "pg/table/read_access.h"
 #include "pg/table/table_query.h"
 #include "pg/tree/tree.h"
@@ -38,6 +39,12 @@ void read_tree(Oid table, Callback<void(Tree&)> body) {
     body(tree);
     tree.close();
   });
+}
+
+void use_monoids_to_run(Tree& tree) {
+  tree.use_monoids();
+  if (!tree.monoids().may_run)
+    refuse_user_code(RelationGetRelid(tree.table), "its tree's aggregates");
 }
 
 size_t find_monoid(const Tree& tree, const char* name, Oid result_type) {
@@ -169,7 +176,7 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
   read_tree(table, [&](Tree& tree) {
     const KeyRange range = key_range_argument(table, fcinfo, 3);
     as_table_owner(tree.table, [&] {
-      tree.use_monoids();
+      use_monoids_to_run(tree);
       const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
       result = tree.state() == State::kReady ? aggregate_from_tree(tree, index, range)
                                              : aggregate_from_scan(tree, index, range, caller);
@@ -186,7 +193,7 @@ HELLPK_FUNCTION(hellpk_tree_check) {
   bool is_checked = false;
   read_tree(PG_GETARG_OID(0), [&](Tree& tree) {
     as_table_owner(tree.table, [&] {
-      tree.use_monoids();
+      use_monoids_to_run(tree);
       is_checked = tree.state() == State::kReady;
       if (is_checked) Checker(tree).check(tree.root, tree.header()->height);
     });

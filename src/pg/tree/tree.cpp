@@ -135,6 +135,7 @@ Tree::Tree(Relation table, const Trigger* trigger, const TableFacts& facts, Snap
       order(table, layout),
       store(RelationGetRelid(table), snapshot,
             purpose == Purpose::kRead ? AccessShareLock : RowExclusiveLock),
+      caller_(GetUserId()),
       trigger_(trigger),
       header_(read_header(store)) {
   judge(purpose);
@@ -221,7 +222,8 @@ void Tree::use_monoids() {
     arguments = arguments.first(arguments.size() / 2 * 2);
   const auto stored_stamp =
       header_ != nullptr ? std::optional(header_->aggregates_stamp) : std::nullopt;
-  monoids_ = in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp); });
+  monoids_ =
+      in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp, caller_); });
   if (state_ <= State::kBehind &&
       !monoids_.stamp.matches(header_->aggregates_stamp, facts.trigger_version)) {
     distrust(State::kStale, "A function, type or collation that its aggregates use has changed.");

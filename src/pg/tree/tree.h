@@ -99,6 +99,7 @@ class Tree {
   void read_log(Purpose purpose);
   void take_batch(Bytes batch);
 
+  Oid caller_;
   const Trigger* trigger_;
   const Header* header_;
   State state_ = State::kReady;
