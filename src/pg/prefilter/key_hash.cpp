@@ -2,6 +2,7 @@
 #include "pg/base/own_objects.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <catalog/pg_type.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
