@@ -149,8 +149,12 @@ void Bindings::require(const char* aggregate, const ObjectAddress& object) const
       ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
       errmsg("aggregate \"%s\" would use %s of role \"%s\", which is not part of its definition",
              aggregate, identity_of(object), GetUserNameFromId(owner_of(object), false)),
-      errhint("Drop or rename that object. If it is the right one, drop the tree and create "
-              "it again."));
+      listed_.empty()
+          ? errdetail("The tree has no list of what it uses, like any made by hellpk 0.1.0.")
+          : 0,
+      errhint("If that object is the right one, drop the tree of table \"%s\" and create it again. "
+              "Otherwise drop or rename the object.",
+              get_rel_name(table_)));
 }
 
 void Bindings::check_literals(const char* aggregate, Node* raw_expression) const {
