@@ -6,7 +6,7 @@
 #include "cli/repack/child.h"
 #include "cli/repack/delayed_interrupt.h"
 #include "cli/repack/login.h"
-#include "cli/repack/obstacles.h"
+#include "cli/repack/refusals.h"
 
 namespace hellpk::cli::repack {
 namespace {
@@ -48,7 +48,7 @@ class Job {
     if (!before.needs_repack && !options_.force) return report(state + ": left alone");
 
     progress(state);
-    refuse_obstacles(database_, table_);
+    refuse_if_unsafe(database_, table_);
     if (!options_.force) refuse_if_sorting_cannot_help(before);
     login_.emplace(options_.database, database_);
     if (options_.dry_run) {

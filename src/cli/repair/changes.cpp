@@ -1,5 +1,7 @@
 #include "cli/repair/changes.h"
 
+#include <cassert>
+
 #include "cli/base/text.h"
 
 namespace hellpk::cli {
@@ -16,8 +18,10 @@ std::string digest_or_null(const Row& row) {
 
 }  // namespace
 
-TableChanges::TableChanges(const TablePair& pair, RowSql sql, size_t number)
-    : pair_(pair), sql_(std::move(sql)), list_("pg_temp.hellpk_" + std::to_string(number)) {}
+TableChanges::TableChanges(Connection& target, const TablePair& pair, size_t number)
+    : pair_(pair),
+      sql_(target, pair.tables[kTarget], pair.key_size),
+      list_("pg_temp.hellpk_" + std::to_string(number)) {}
 
 // A wide table may have no room for three more columns, in their number or on a page. Its list
 // holds each row as one value, which can be stored out of line.
@@ -46,9 +50,8 @@ std::string TableChanges::entries() const {
          " l, pg_catalog.unnest(ARRAY[l.hellpk_row]) r)";
 }
 
-std::string TableChanges::insert_into_list() const { return "INSERT INTO " + list_ + " VALUES\n"; }
-
 std::string TableChanges::add(Kind kind, const Both<Row>& rows) {
+  assert(kind_of_difference(rows) == kind);
   ++tally_.kinds[kind];
   const auto& [source, target] = rows;
   const auto& values = kind == kExtra ? target.values : source.values;
@@ -61,34 +64,30 @@ std::string TableChanges::add(Kind kind, const Both<Row>& rows) {
          digest_or_null(source) + ')';
 }
 
-std::string TableChanges::listed_key() const {
+std::string TableChanges::first_where(const char* join_type, const std::string& condition) const {
   std::vector<std::string> key = sql_.columns("s");
   key.resize(pair_.key_size);
-  return "ROW(" + join(key) + ")::text";
+  return fill(
+             "SELECT ROW({key})::text\n    FROM {list} s {join} {table} t ON {same_key}\n    "
+             "WHERE ",
+             {{"key", join(key)},
+              {"list", entries()},
+              {"join", join_type},
+              {"table", table().rows()},
+              {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))}}) +
+         condition;
 }
 
 std::string TableChanges::first_in(const std::vector<std::string>& table_names) const {
-  return fill(R"(SELECT {key}
-    FROM {list} s JOIN {table} t ON {same_key}
-    WHERE t.tableoid = ANY ({tables}::regclass[]::oid[]))",
-              {{"key", listed_key()},
-               {"list", entries()},
-               {"table", table().rows()},
-               {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
-               {"tables", quote_literal(array_text(table_names))}});
+  return first_where("JOIN", "t.tableoid = ANY (" + quote_literal(array_text(table_names)) +
+                                 "::regclass[]::oid[])");
 }
 
 std::string TableChanges::first_unlike(const std::string& moment) const {
-  return fill(R"(SELECT {key}
-    FROM {list} s LEFT JOIN {table} t ON {same_key}
-    WHERE s.hellpk_{moment} IS DISTINCT FROM CASE WHEN t.tableoid IS NOT NULL THEN
-      {digest} END)",
-              {{"key", listed_key()},
-               {"list", entries()},
-               {"table", table().rows()},
-               {"same_key", sql_.same_key(sql_.columns("t"), sql_.columns("s"))},
-               {"moment", moment},
-               {"digest", sql_.digest(sql_.columns("t"))}});
+  return first_where("LEFT JOIN",
+                     "s.hellpk_" + moment +
+                         " IS DISTINCT FROM CASE WHEN t.tableoid IS NOT NULL THEN\n      " +
+                         sql_.digest(sql_.columns("t")) + " END");
 }
 
 std::string TableChanges::listed(Kind kind) const {
@@ -126,6 +125,7 @@ std::string TableChanges::statement(Kind kind) const {
 
 std::string TableChanges::park(size_t column, const std::string& value,
                                const std::vector<size_t>& changing) {
+  assert(column >= pair_.key_size);  // The list finds a row by its key.
   updated_columns_.insert(column);
   const auto bytes = [&](const std::string& alias) {
     std::vector<std::string> values;

@@ -1,9 +1,8 @@
 // The SQL that changes one table of TARGET.
 #pragma once
 
+#include <list>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "cli/compare/rows.h"
 
@@ -14,12 +13,10 @@ namespace hellpk::cli {
 class TableChanges {
  public:
   // `number` tells the temporary tables apart.
-  TableChanges(const TablePair& pair, RowSql sql, size_t number);
+  TableChanges(Connection& target, const TablePair& pair, size_t number);
 
   std::string create_list() const;
-  // Goes before a comma-separated run of entries.
-  std::string insert_into_list() const;
-  // Counts the change, and returns its entry.
+  // Counts the change, and returns its row for an INSERT into the list.
   std::string add(Kind kind, const Both<Row>& rows);
 
   // A query for a key whose row in the table is not the "before", or the "after", of the list.
@@ -42,7 +39,7 @@ class TableChanges {
 
  private:
   bool packs_rows() const;
-  std::string listed_key() const;
+  std::string first_where(const char* join_type, const std::string& condition) const;
   std::string listed(Kind kind) const;
 
   const TablePair& pair_;
@@ -51,5 +48,7 @@ class TableChanges {
   Tally tally_;
   std::set<size_t> updated_columns_;
 };
+
+using ChangedTables = std::list<TableChanges>;
 
 }  // namespace hellpk::cli

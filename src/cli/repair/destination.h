@@ -1,9 +1,5 @@
-// Where the repair's SQL goes: to standard output, or to TARGET.
+// Where the repair's SQL goes: to TARGET with --apply, and otherwise to standard output.
 #pragma once
-
-#include <memory>
-#include <string>
-#include <vector>
 
 #include "cli/compare/options.h"
 
@@ -12,16 +8,19 @@ namespace hellpk::cli {
 // One transaction, which has begun. Unless it is committed, it is rolled back.
 class Destination {
  public:
-  virtual ~Destination() = default;
+  // `compared` is the connection through which TARGET was read.
+  Destination(const Connection& compared, const RepairOptions& options);
 
-  virtual void run(const std::string& statements) = 0;
-  // Takes the locks that the program needs ahead of it, where that can be done more gently.
-  virtual void lock(const std::vector<std::string>& tables) = 0;
-  virtual void commit() = 0;
+  void run(const std::string& statements);
+  // The program locks its tables itself. This takes those locks ahead of it, and more gently than a
+  // script can.
+  void lock(const std::vector<std::string>& tables);
+  void commit();
+
+ private:
+  const std::string client_encoding_;
+  const int wait_seconds_;
+  std::optional<Connection> target_;  // nothing for a script
 };
-
-// `compared` is the connection through which TARGET was read.
-std::unique_ptr<Destination> print_script(const RepairOptions& options, Connection& compared);
-std::unique_ptr<Destination> apply_to_target(const RepairOptions& options, Connection& compared);
 
 }  // namespace hellpk::cli

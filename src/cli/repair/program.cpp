@@ -4,7 +4,7 @@
 
 #include "cli/base/text.h"
 #include "cli/repair/locks.h"
-#include "cli/repair/obstacles.h"
+#include "cli/repair/workarounds.h"
 
 namespace hellpk::cli {
 namespace {
@@ -195,21 +195,18 @@ std::string changes_block(Connection& target, const std::vector<TableChanges*>& 
 
 }  // namespace
 
-std::string repair_program(Connection& target, const std::vector<TableChanges*>& tables,
-                           bool disable_triggers, bool only_for_reading) {
+std::string repair_program(Connection& target, ChangedTables& tables, bool disable_triggers,
+                           bool only_for_reading) {
   const std::vector<TableChanges*> ordered = in_foreign_key_order(target, tables);
-  std::string make;
-  std::string undo;
+  TemporaryAlterations alterations;
   std::string complete;
   std::string heirs;
   std::string none_foreign;  // is checked twice: only the insert tells where a new row goes
   std::vector<std::string> all_foreign_parts;
-  bool can_disable_more = false;
   std::vector<std::string> names;
-  names.reserve(tables.size());
-  for (const TableChanges* changes : tables) names.push_back(changes->table().rows());
   for (const TableChanges* changes : ordered) {
     const Table& table = changes->table();
+    names.push_back(table.rows());
     require_checked_constraints(target, table);
     complete += fill(kComplete, {{"list", changes->list()},
                                  {"count", std::to_string(changes->tally().total())},
@@ -226,15 +223,10 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
                 "Repair that table on its own server, or leave its rows out with --where.");
       std::ranges::copy(parts, std::back_inserter(all_foreign_parts));
     }
-    const Exceptions exceptions = exceptions_for(target, *changes, disable_triggers);
-    can_disable_more |= exceptions.leave_ordinary_triggers;
-    for (const Exception& exception : exceptions.list) {
-      make.append("  ").append(exception.make).append(";\n");
-      undo.append("  ").append(exception.undo).append(";\n");
-    }
+    alterations.add(target, *changes, disable_triggers);
   }
   const std::string trigger_hint =
-      can_disable_more
+      alterations.leave_ordinary_triggers
           ? "Pass --disable-triggers to keep ordinary triggers from firing."
           : "Rules, constraint triggers and ALWAYS triggers have to be disabled by hand.";
   return as_statement(fill(
@@ -246,8 +238,8 @@ std::string repair_program(Connection& target, const std::vector<TableChanges*>&
        {"before",
         none_foreign + checks(ordered, "before", "row % of % has changed since it was compared",
                               "Run hellpk repair again.")},
-       {"changes", make + changes_block(target, ordered)},
-       {"undo", undo},
+       {"changes", alterations.make + changes_block(target, ordered)},
+       {"undo", alterations.undo},
        {"pinned", pinned_settings("  SET LOCAL")},
        {"after",
         none_foreign + checks(ordered, "after", "row % of % would still differ after the repair",

@@ -130,4 +130,13 @@ void check_changes(Connection& connection, const TablePair& pair, const Tally& w
   }
 }
 
+void check_row(const TablePair& pair, const Difference& difference, const Both<Row>& rows) {
+  for (const Side side : kSides) {
+    if (!rows[side].exists || rows[side].selected) continue;
+    refuse(pair, fill("row {key} exists in {side}, but does not pass --where there",
+                      {{"key", display(difference.key)}, {"side", label_of(side)}}));
+  }
+  check_found(pair, difference, rows);
+}
+
 }  // namespace hellpk::cli

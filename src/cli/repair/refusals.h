@@ -1,11 +1,7 @@
 // The repairs that cannot be made safely.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "cli/compare/difference.h"
-#include "cli/compare/plan.h"
+#include "cli/compare/rows.h"
 
 namespace hellpk::cli {
 
@@ -17,8 +13,11 @@ void remove_overlaps(std::vector<TablePair>& pairs);
 // Throws unless the table may be written to.
 void check_repairable(const TablePair& pair);
 
-// Throws unless the kinds of difference that `wanted` counts may be mended. `connection` is to
+// Throws unless the kinds of difference that `wanted` counts may be repaired. `connection` is to
 // TARGET, with its search path pinned.
 void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted);
+
+// Throws unless the rows differ as the comparison found, and both lie within --where.
+void check_row(const TablePair& pair, const Difference& difference, const Both<Row>& rows);
 
 }  // namespace hellpk::cli

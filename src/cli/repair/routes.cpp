@@ -29,37 +29,14 @@ constexpr const char* kOutletQuery = R"(
   WHERE database = current_database() AND plugin <> 'pgoutput'
   ORDER BY 1 LIMIT 1)";
 
-}  // namespace
-
-Routes::Routes(const Databases& databases, const std::vector<std::string>& ignored_origins)
-    : databases_(databases) {
-  for (const Side side : kSides) databases[side].pin_search_path();
-  for (const Side side : kSides) databases[side].send(kStateQuery, {array_text(ignored_origins)});
-  const Both<Result> state = databases.receive();
-  for (const Side side : kSides) other_origin_[side] = state[side].optional_text(0, 1);
-  source_is_standby_of_target_ =
-      state[kSource].boolean(0, 0) && may_follow_other_side(databases, kSource);
-}
-
-void Routes::check(const TablePair& pair) const {
-  const auto is_from_target = [](const Feed& feed) { return feed.leader == kTarget; };
-  // A standby has no feed for a table that its primary has meanwhile replaced.
-  if (source_is_standby_of_target_ || std::ranges::any_of(pair.replicated.feeds, is_from_target)) {
-    refuse(pair,
-           "SOURCE replicates it from TARGET, so the changes would flow back\n"
-           "HINT: Give the publisher or primary first.");
-  }
-  check_into_target(pair);
-  check_from_target_to_source(pair);
-}
-
-void Routes::check_into_target(const TablePair& pair) const {
+// `origin` is a replication origin that no subscription owns, and so shows another tool at work.
+void check_into_target(const TablePair& pair, const std::optional<std::string>& origin) {
   if (const auto& name = pair.replicated.outside_subscription[kTarget]) {
     refuse(pair, "subscription " + *name +
                      " in TARGET writes to it, and SOURCE is not its publisher, "
                      "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
   }
-  if (const auto& origin = other_origin_[kTarget]) {
+  if (origin) {
     refuse(pair, "replication origin " + display(*origin) +
                      " in TARGET belongs to no subscription, so another tool may be writing there, "
                      "and lag cannot be told from drift\nHINT: Once that tool has caught up and is "
@@ -68,15 +45,14 @@ void Routes::check_into_target(const TablePair& pair) const {
   }
 }
 
-void Routes::check_from_target_to_source(const TablePair& pair) const {
+void check_from_target_to_source(Connection& target, const TablePair& pair,
+                                 const std::optional<std::string>& origin) {
   const Replicated& replicated = pair.replicated;
   const auto& subscription = replicated.outside_subscription[kSource]
                                  ? replicated.outside_subscription[kSource]
                                  : replicated.awaiting_refresh[kSource];
-  const auto& origin = other_origin_[kSource];
   if (!subscription && !origin) return;
-  const Result outlet =
-      databases_[kTarget].query(kOutletQuery, {array_text(pair.tables[kTarget].relatives())});
+  const Result outlet = target.query(kOutletQuery, {array_text(pair.tables[kTarget].relatives())});
   if (outlet.rows() == 0) return;
   refuse(
       pair,
@@ -89,6 +65,28 @@ void Routes::check_from_target_to_source(const TablePair& pair) const {
             {"more", subscription ? ""
                                   : " If that origin carries nothing from TARGET, name it with "
                                     "--ignore-origin."}}));
+}
+
+}  // namespace
+
+void check_routes(const Databases& databases, const std::vector<TablePair>& pairs,
+                  const std::vector<std::string>& ignored_origins) {
+  for (const Side side : kSides) databases[side].pin_search_path();
+  for (const Side side : kSides) databases[side].send(kStateQuery, {array_text(ignored_origins)});
+  const Both<Result> state = databases.receive();
+  // A standby has no feed for a table that its primary has meanwhile replaced.
+  const bool source_is_standby_of_target =
+      state[kSource].boolean(0, 0) && may_follow_other_side(databases, kSource);
+  for (const TablePair& pair : pairs) {
+    if (source_is_standby_of_target ||
+        std::ranges::count(pair.replicated.feeds, kTarget, &Feed::leader) > 0) {
+      refuse(pair,
+             "SOURCE replicates it from TARGET, so the changes would flow back\n"
+             "HINT: Give the publisher or primary first.");
+    }
+    check_into_target(pair, state[kTarget].optional_text(0, 1));
+    check_from_target_to_source(databases[kTarget], pair, state[kSource].optional_text(0, 1));
+  }
 }
 
 }  // namespace hellpk::cli

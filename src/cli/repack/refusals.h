@@ -5,7 +5,7 @@
 
 namespace hellpk::cli::repack {
 
-// Throws an error that names the obstacles, with a hint for each.
-void refuse_obstacles(Connection& database, const Table& table);
+// Throws an error that names the reasons, with a hint for each.
+void refuse_if_unsafe(Connection& database, const Table& table);
 
 }  // namespace hellpk::cli::repack

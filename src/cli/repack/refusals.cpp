@@ -1,10 +1,10 @@
-#include "cli/repack/obstacles.h"
+#include "cli/repack/refusals.h"
 
 namespace hellpk::cli::repack {
 namespace {
 
-// Each query gives a message and a hint for every obstacle.
-constexpr const char* kDatabaseObstacles = R"(
+// Each query gives a message and a hint for every reason to refuse.
+constexpr const char* kDatabaseRefusals = R"(
   SELECT 'the server is a standby', 'Connect to its primary.' WHERE pg_is_in_recovery()
   UNION ALL
   SELECT 'pg_repack needs a superuser', 'Connect as one.'
@@ -22,7 +22,7 @@ constexpr const char* kDatabaseObstacles = R"(
 // pg_repack puts schema public on its search path, and many of its calls need a cast or are
 // polymorphic, so a closer match there would be chosen. The list has the calls of its program;
 // those of its SQL functions are in their source.
-constexpr const char* kLookAlikeObstacles = R"(
+constexpr const char* kLookAlikeRefusals = R"(
   WITH called (name) AS (
     SELECT unnest('{array_agg, count, current_database, current_setting, pg_advisory_unlock,
                     pg_backend_pid, pg_cancel_backend, pg_get_indexdef, pg_terminate_backend,
@@ -45,7 +45,7 @@ constexpr const char* kLookAlikeObstacles = R"(
 // pg_repack finds a changed row by all the columns of one unique index, those of INCLUDE too, and
 // skips the change if one is NULL. Since 1.5.1 it makes sure of the key columns alone, and it takes
 // a NOT NULL that is NOT VALID at its word. Where it picks no index, the primary key tells why.
-constexpr const char* kIdentityObstacles = R"(
+constexpr const char* kIdentityRefusals = R"(
   WITH picked AS (SELECT indexrelid FROM repack.primary_keys WHERE indrelid = $1)
   SELECT format('column %I of index %s may be NULL, and pg_repack would lose updates and deletes of such rows',
                 attname, indexrelid::regclass),
@@ -68,7 +68,7 @@ constexpr const char* kPlainColumns = R"(
   WHERE pg_class.oid = $1 AND reltoastrelid = 0 AND attstorage = 'p' AND typstorage <> 'p'
   ORDER BY atttypmod < 0 DESC, atttypmod DESC, attnum)";
 
-constexpr const char* kTableObstacles = R"(
+constexpr const char* kTableRefusals = R"(
   WITH indexes AS (SELECT *, indexrelid::regclass AS name FROM pg_index WHERE indrelid = $1)
   SELECT 'it is unlogged, and pg_repack takes only logged tables', 'Use CLUSTER.'
   FROM pg_class WHERE oid = $1 AND relpersistence <> 'p'
@@ -99,11 +99,11 @@ constexpr const char* kIdentityColumns = R"(
   JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
   WHERE indrelid = $1)";
 
-void refuse(const Result& obstacles) {
+void refuse(const Result& reasons) {
   std::string message;
-  for (int row = 0; row < obstacles.rows(); ++row) {
+  for (int row = 0; row < reasons.rows(); ++row) {
     if (row > 0) message += "\nAlso, ";
-    message += obstacles.text(row, 0) + "\nHINT: " + obstacles.text(row, 1);
+    message += reasons.text(row, 0) + "\nHINT: " + reasons.text(row, 1);
   }
   if (!message.empty()) throw std::runtime_error(message);
 }
@@ -154,16 +154,16 @@ void refuse_if_only_the_copy_has_toast(Connection& database, const Table& table)
 
 }  // namespace
 
-void refuse_obstacles(Connection& database, const Table& table) {
+void refuse_if_unsafe(Connection& database, const Table& table) {
   if (!database.has_own_session()) {
     throw std::runtime_error(
         "the connection goes through a pooler, and pg_repack would leave its settings and locks in "
         "sessions that others use\nHINT: Connect to the server directly.");
   }
-  refuse(database.query(kDatabaseObstacles));
-  refuse(database.query(kLookAlikeObstacles));
-  refuse(database.query(kTableObstacles, {table.oid, table.key}));
-  refuse(database.query(kIdentityObstacles, {table.oid}));
+  refuse(database.query(kDatabaseRefusals));
+  refuse(database.query(kLookAlikeRefusals));
+  refuse(database.query(kTableRefusals, {table.oid, table.key}));
+  refuse(database.query(kIdentityRefusals, {table.oid}));
   refuse_if_only_the_copy_has_toast(database, table);
   const Result columns = database.query(kIdentityColumns, {table.oid});
   for (int row = 0; row < columns.rows(); ++row) {

@@ -1,16 +1,12 @@
 // The foreign keys, unique indexes, triggers and identity columns that a repair has to work around.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "cli/repair/changes.h"
 
 namespace hellpk::cli {
 
 // Referenced tables first. Tables in a cycle come in any order.
-std::vector<TableChanges*> in_foreign_key_order(Connection& target,
-                                                const std::vector<TableChanges*>& tables);
+std::vector<TableChanges*> in_foreign_key_order(Connection& target, ChangedTables& tables);
 
 // Throws if the triggers that enforce one of the table's constraints are disabled.
 void require_checked_constraints(Connection& target, const Table& table);
@@ -21,19 +17,15 @@ std::vector<std::string> foreign_parts(Connection& target, const Table& table);
 // Statements that move unique values out of the way, so that rows can take each other's.
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes);
 
-// A change to a table's definition that lasts only for the repair.
-struct Exception {
+// ALTER statements that hold only while the repair writes.
+struct TemporaryAlterations {
   std::string make;
   std::string undo;
-};
-
-struct Exceptions {
-  std::vector<Exception> list;
   bool leave_ordinary_triggers = false;  // which --disable-triggers would stop
-};
 
-// Lets identity columns be updated, and disables triggers: on request, or where a subscription,
-// which fires none, is the table's usual writer.
-Exceptions exceptions_for(Connection& target, const TableChanges& changes, bool disable_triggers);
+  // Lets identity columns be updated, and disables triggers: on request, or where a subscription,
+  // which fires none, is the table's usual writer.
+  void add(Connection& target, const TableChanges& changes, bool disable_triggers);
+};
 
 }  // namespace hellpk::cli

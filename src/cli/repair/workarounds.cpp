@@ -1,6 +1,7 @@
-#include "cli/repair/obstacles.h"
+#include "cli/repair/workarounds.h"
 
 #include <algorithm>
+#include <cassert>
 #include <map>
 
 #include "cli/base/text.h"
@@ -78,19 +79,19 @@ struct UniqueIndex {
 
 }  // namespace
 
-std::vector<TableChanges*> in_foreign_key_order(Connection& target,
-                                                const std::vector<TableChanges*>& tables) {
+std::vector<TableChanges*> in_foreign_key_order(Connection& target, ChangedTables& tables) {
   std::map<std::string, TableChanges*> unvisited;
-  for (TableChanges* changes : tables) unvisited[changes->table().oid] = changes;
+  for (TableChanges& changes : tables) unvisited[changes.table().oid] = &changes;
   std::vector<TableChanges*> ordered;
   const std::function<void(const std::string&)> visit = [&](const std::string& oid) {
     const auto entry = unvisited.extract(oid);
     if (!entry) return;
-    const std::string family = array_text(entry.mapped()->table().relatives());
-    std::ranges::for_each(target.query(kReferencedQuery, {family}).column(0), visit);
+    const std::string relatives = array_text(entry.mapped()->table().relatives());
+    std::ranges::for_each(target.query(kReferencedQuery, {relatives}).column(0), visit);
     ordered.push_back(entry.mapped());
   };
-  for (const TableChanges* changes : tables) visit(changes->table().oid);
+  for (const TableChanges& changes : tables) visit(changes.table().oid);
+  assert(ordered.size() == tables.size());  // Overlapping tables were removed.
   return ordered;
 }
 
@@ -145,14 +146,18 @@ std::vector<std::string> parking_statements(Connection& target, TableChanges& ch
   return statements;
 }
 
-Exceptions exceptions_for(Connection& target, const TableChanges& changes, bool disable_triggers) {
+void TemporaryAlterations::add(Connection& target, const TableChanges& changes,
+                               bool disable_triggers) {
   const Table& table = changes.table();
-  Exceptions exceptions;
+  const auto alter = [&](const std::string& head, const std::string& during,
+                         const std::string& after) {
+    make += "  ALTER TABLE " + head + during + ";\n";
+    undo += "  ALTER TABLE " + head + after + ";\n";
+  };
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
-    const std::string alter =
-        "ALTER TABLE " + table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ";
-    exceptions.list.push_back({alter + "BY DEFAULT", alter + "ALWAYS"});
+    alter(table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ", "BY DEFAULT",
+          "ALWAYS");
   }
 
   const bool subscribed = !changes.pair().replicated.feeds.empty();
@@ -160,19 +165,13 @@ Exceptions exceptions_for(Connection& target, const TableChanges& changes, bool 
                                        {array_text(table.members)});
   for (int row = 0; row < triggers.rows(); ++row) {
     const bool owned = triggers.boolean(row, 2);
-    if (!disable_triggers && !(subscribed && owned)) {
-      exceptions.leave_ordinary_triggers = true;
-      continue;
+    const std::string trigger = " TRIGGER " + triggers.text(row, 1);
+    if (disable_triggers || (subscribed && owned)) {
+      alter("ONLY " + triggers.text(row, 0), " DISABLE" + trigger, " ENABLE" + trigger);
+    } else {
+      leave_ordinary_triggers = true;
     }
-    const auto alter = [&](const char* action) {
-      return fill("ALTER TABLE ONLY {table} {action} TRIGGER {trigger}",
-                  {{"table", triggers.view(row, 0)},
-                   {"action", action},
-                   {"trigger", triggers.view(row, 1)}});
-    };
-    exceptions.list.push_back({alter("DISABLE"), alter("ENABLE")});
   }
-  return exceptions;
 }
 
 }  // namespace hellpk::cli
