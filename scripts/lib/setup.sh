@@ -40,14 +40,16 @@ cached_prefix() {
 
 # Prints the prefix of conda-forge's server of the given version, installing it on first use.
 conda_server() {
-  local prefix
+  local prefix tools=()
   prefix=$(cached_prefix "$1")
+  # The older servers only ever run without the extension.
+  (($1 < debian_version)) ||
+    tools=(gxx_linux-64 sysroot_linux-64=2.17 libboost-headers xxhash cli11 nlohmann_json)
   if [[ ! -x $prefix/bin/pg_config ]]; then
     command -v micromamba >/dev/null || fail "PostgreSQL $1 comes from conda-forge: install micromamba"
-    say "Installing PostgreSQL $1 and its compiler from conda-forge into $prefix"
+    say "Installing PostgreSQL $1 from conda-forge into $prefix"
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-      "postgresql=$1" gxx_linux-64 sysroot_linux-64=2.17 \
-      libboost-headers xxhash cli11 nlohmann_json >&2 || return
+      "postgresql=$1" "${tools[@]}" >&2 || return
   fi
   echo "$prefix"
 }

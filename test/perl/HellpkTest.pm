@@ -7,21 +7,31 @@ use warnings;
 use Exporter 'import';
 use IPC::Run;
 use PostgreSQL::Test::Cluster;
+use Test::More ();
 
-our @EXPORT = qw(start_node run_program start_pgbench finish_pgbench has_pg_repack);
+our @EXPORT = qw(start_node needs_other_versions run_program start_pgbench finish_pgbench has_pg_repack);
 
 # Starts a server with the extension in database "postgres". Options: `conf`, lines for
-# postgresql.conf; `extension => 0` to leave the extension out; the rest goes to init().
+# postgresql.conf; `extension => 0` to leave the extension out; `version`, for a server of 13, 14, 15
+# or 18 without the extension, after needs_other_versions(); the rest goes to init().
 sub start_node {
     my ($name, %options) = @_;
     my $conf      = delete $options{conf}      // '';
-    my $extension = delete $options{extension} // 1;
-    my $node      = PostgreSQL::Test::Cluster->new($name);
+    my $version   = delete $options{version};
+    my $extension = delete $options{extension} // !$version;
+    my $prefix    = $version && $version != 15 ? $ENV{"HELLPK_SERVER_$version"} // die "no server $version" : undef;
+    my $node      = PostgreSQL::Test::Cluster->new($name, install_path => $prefix);
     $node->init(%options, extra => [ '--locale=C.UTF-8', @{ $options{extra} // [] } ]);
     $node->append_conf('postgresql.conf', "log_statement = none\n$conf");
     $node->start;
     $node->safe_psql('postgres', 'CREATE EXTENSION hellpk') if $extension;
     return $node;
+}
+
+# Skips the whole test unless scripts/test offers those servers, as it does beside PostgreSQL 15.
+sub needs_other_versions {
+    Test::More::plan(skip_all => 'versions are paired under PostgreSQL 15, with micromamba') unless $ENV{HELLPK_SERVER_13};
+    return;
 }
 
 # Returns a command's exit status, standard output and standard error.
