@@ -1,6 +1,6 @@
 // Sorts items by the bytes of their keys, in fixed memory: runs small enough for the processor's
-// cache, then a merge. Several times faster than the server's sort, which would cost more than the
-// scan that feeds it.
+// cache, then a merge. The server's sort would cost more than the scan that feeds it:
+// pg/reconcile/README.md has the figures.
 #pragma once
 
 #include <cstdint>
