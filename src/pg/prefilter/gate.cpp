@@ -260,7 +260,7 @@ void Gate::begin_lookup() {
   }
 }
 
-// Not before a scan needs it: the key may raise an error, and pruning resets its memory.
+// The key may raise an error, and pruning resets its memory, so it waits until a scan needs it.
 void Gate::evaluate_key() {
   key_.evaluate();
   key_known_ = true;

@@ -267,7 +267,8 @@ void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry
 
 }  // namespace
 
-// Not planner_hook: the library may be loaded only as the planner opens the first prefilter.
+// The library may be loaded only as the planner opens the first prefilter, too late for
+// planner_hook.
 void install_planner_hooks() {
   next_pathlist_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = add_gates;

@@ -43,7 +43,8 @@ bool may_fail_or_run_user_code(Node* node, void* context) {
   }
 }
 
-// Not from the relation cache: even folding its constants could run a user's function.
+// The relation cache's copy is simplified, which could run a user's function, so this reads the
+// row.
 Node* stored_predicate(Relation index) {
   bool is_null;
   const Datum stored =

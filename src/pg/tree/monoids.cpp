@@ -8,6 +8,7 @@
 
 extern "C" {
 #include <executor/executor.h>
+#include <miscadmin.h>
 #include <utils/acl.h>
 #include <utils/datum.h>
 #include <utils/guc.h>

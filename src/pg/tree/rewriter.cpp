@@ -10,7 +10,7 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-// Only nodes along the right edge may have fewer than the least.
+// The tree grows from the left, so only nodes along its right edge may have fewer than the least.
 constexpr size_t kLeastEntries = 8;
 constexpr size_t kUsualEntries = 24;
 constexpr size_t kMostEntries = 36;

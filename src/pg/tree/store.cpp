@@ -29,7 +29,7 @@ void require_expected_columns(Relation index) {
   }
 }
 
-// Not by its name: the schema's owner may drop the index, and give that name to one of their own.
+// The schema's owner may drop the index and give its name to one of their own, so no name is used.
 Relation open_valid_index(Relation store) {
   List* indexes = RelationGetIndexList(store);
   for (const Oid oid : Each<Oid>(indexes)) {

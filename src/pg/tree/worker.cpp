@@ -40,7 +40,8 @@ struct Job {
   bool is_due;
 };
 
-// Not by the wall clock, whose step back would hold up every refresh of the table for as long.
+// A step back of the wall clock would hold up every refresh of the table, so this uses a steady
+// one.
 void pause_for(long milliseconds) {
   instr_time start;
   INSTR_TIME_SET_CURRENT(start);
