@@ -29,7 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (uint64_t sequence = choice % 2; !input.rest().empty() && !talk.is_done(); sequence += 2) {
     const size_t length = input.byte();
     Buffer frame{'\xb1', static_cast<char>(input.byte())};
-    put_vlq(frame, sequence);
+    hellpk::put_vlq(frame, sequence);
     frame.append(4, '\0').append(input.bytes(std::min(length, input.rest().size())));
     put_big_endian(frame, XXH3_64bits(frame.data(), frame.size()), 4);
     if (talk.respond(frame) != Fault::kNone) return 0;

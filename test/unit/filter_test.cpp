@@ -85,17 +85,17 @@ class TestFilter final : public Group {
 
 class EachKind : public testing::TestWithParam<KindCode> {
  protected:
-  const Kind& kind = Directory::empty(GetParam(), 0).kind();
+  const Kind& kind_ = Directory::empty(GetParam(), 0).kind();
 };
 INSTANTIATE_TEST_SUITE_P(Filter, EachKind, testing::Values(KindCode::kBloom, KindCode::kCuckoo));
 
 TEST_P(EachKind, HoldsItsKeysAndItsRateAtCapacity) {
   for (const double rate : {0.2, 0.02, 0.004, 0.00025, 0.00001, 0.0000001}) {
-    TestFilter filter(kind, rate);
+    TestFilter filter(kind_, rate);
     ASSERT_LE(filter.shape.pages_per_group, kMaxGroupPages);
     EXPECT_TRUE(filter.passes_all(filter.fill(filter.shape.capacity)));
     EXPECT_FALSE(filter.saturated());
-    const double estimate = kind.false_positive_rate(filter.shape, filter.front());
+    const double estimate = kind_.false_positive_rate(filter.shape, filter.front());
     // One page is a small sample of the Poisson tail that sets very low rates.
     EXPECT_LE(estimate, rate * (rate > 0.001 ? 1.2 : 2)) << rate;
     EXPECT_NEAR(filter.measured_rate(100000), estimate, 0.15 * estimate + 0.00015) << rate;
@@ -103,7 +103,7 @@ TEST_P(EachKind, HoldsItsKeysAndItsRateAtCapacity) {
 }
 
 TEST_P(EachKind, RefusesWhenFullWithoutLosingAKey) {
-  TestFilter filter(kind, 0.005);
+  TestFilter filter(kind_, 0.005);
   std::vector<uint64_t> accepted;
   for (int key = 1; key < 2 * filter.shape.capacity; ++key) {
     const uint64_t hash = hash_integer(key);
@@ -116,12 +116,12 @@ TEST_P(EachKind, RefusesWhenFullWithoutLosingAKey) {
 }
 
 TEST_P(EachKind, TakesAnyNumberOfKeysByForce) {
-  TestFilter filter(kind, 0.005);
+  TestFilter filter(kind_, 0.005);
   EXPECT_TRUE(filter.passes_all(filter.fill(2 * filter.shape.capacity)));
 }
 
 TEST_P(EachKind, CountsARepeatedEntryOnce) {
-  TestFilter filter(kind, 0.005);
+  TestFilter filter(kind_, 0.005);
   filter.fill(1000);
   const uint64_t before = filter.digest();
   filter.fill(1000);
@@ -129,17 +129,17 @@ TEST_P(EachKind, CountsARepeatedEntryOnce) {
 }
 
 TEST_P(EachKind, EqualKeysTakeBoundedRoom) {
-  TestFilter filter(kind, 0.005);
+  TestFilter filter(kind_, 0.005);
   for (Row row = 1; row <= 100000; ++row) ASSERT_TRUE(filter.insert({hash_integer(7), row}));
   EXPECT_EQ(filter.front().counts.keys, 1);
-  if (kind.forgets()) filter.vacuum([](Row row) { return row != 100000; });
+  if (kind_.forgets()) filter.vacuum([](Row row) { return row != 100000; });
   EXPECT_TRUE(filter.passes(hash_integer(7)));
 }
 
 TEST_P(EachKind, DamageNeverHidesAKey) {
   std::mt19937 random(1);
   for (int round = 0; round < 40; ++round) {
-    TestFilter filter(kind, 0.005);
+    TestFilter filter(kind_, 0.005);
     std::vector<uint64_t> hashes = filter.fill(1500);
     Page& page = filter.pages[random() % filter.pages.size()];
     const unsigned start = random() % (kBodyBytes - 600);
@@ -147,7 +147,7 @@ TEST_P(EachKind, DamageNeverHidesAKey) {
     if (round % 4 == 0) page.checks = {};
     EXPECT_TRUE(filter.passes_all(hashes));
 
-    if (kind.forgets()) filter.vacuum([](Row row) { return row > 1500; });
+    if (kind_.forgets()) filter.vacuum([](Row row) { return row > 1500; });
     for (Row row = 2000; row < 2500 && !filter.saturated(); ++row) {
       hashes.push_back(hash_integer(static_cast<int64_t>(row)));
       filter.insert({hashes.back(), row});
@@ -167,10 +167,10 @@ TEST_P(EachKind, LayersNeverOverlapAndTheirRatesAddUp) {
   double rate = 0;
   double keys = 0;
   for (const Layer& layer : std::span(directory.live.layers).first(directory.live.layer_count)) {
-    TestFilter full(kind, 0.005);
+    TestFilter full(kind_, 0.005);
     full.pages[0].counts.keys = layer.shape.capacity;
-    rate += kind.forgets() ? kind.false_positive_rate(layer.shape, full.front())
-                           : bloom::rate_at(static_cast<double>(layer.shape.capacity) / kChunks);
+    rate += kind_.forgets() ? kind_.false_positive_rate(layer.shape, full.front())
+                            : bloom::rate_at(static_cast<double>(layer.shape.capacity) / kChunks);
     keys += static_cast<double>(layer.shape.total_capacity());
     layers.push_back(layer);
   }
