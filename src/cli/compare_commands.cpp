@@ -99,6 +99,10 @@ Action declare_repair(CLI::App& app) {
                  "Go on despite this replication origin of another tool")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  app.add_option("--trust-trigger", options->trusted_triggers,
+                 "This ALWAYS trigger treats a repair as it does replication")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   app.footer(kRepairHelp);
   return action(options, run_repair);
 }

@@ -30,6 +30,7 @@ on_source(q{
     INSERT INTO spread VALUES (1, 'near'), (11, 'far')});
 on_target(qq{
     CREATE TABLE cache AS SELECT 1 AS id;
+    CREATE MATERIALIZED VIEW summary AS SELECT now();
     SELECT lo_create(4242);
     CREATE EXTENSION postgres_fdw;
     CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw
@@ -39,7 +40,8 @@ on_target(qq{
     CREATE TABLE near PARTITION OF spread FOR VALUES FROM (0) TO (10);
     CREATE FOREIGN TABLE remote PARTITION OF spread FOR VALUES FROM (10) TO (20) SERVER far});
 for ([ 'TRUNCATE cache', 'public.cache' ], [ 'DROP TABLE cache', 'public.cache' ],
-    [ 'INSERT INTO remote VALUES (19)', 'public.remote' ], [ 'PERFORM lo_unlink(4242)', 'pg_largeobject' ]) {
+    [ 'ALTER TABLE cache DROP id', 'public.cache' ], [ 'ALTER TABLE spread DETACH PARTITION near', 'public.spread' ],
+    [ 'REFRESH MATERIALIZED VIEW summary', 'public.summary' ], [ 'INSERT INTO remote VALUES (19)', 'public.remote' ], [ 'PERFORM lo_unlink(4242)', 'pg_largeobject' ]) {
     my ($statement, $culprit) = @$_;
     on_insert($statement);
     fails_with([ repair(qw(item --apply)) ], qr/trigger.* $culprit.*--disable-triggers/s, "a trigger that runs $statement");
@@ -67,6 +69,10 @@ fails_with([ repair(qw(spread --apply)) ], $foreign, 'a row for a foreign partit
 is((repair(qw(spread --apply --where), 'id < 10'))[0], 0, 'does not keep the others from being repaired');
 on_source(q{INSERT INTO remote VALUES (11, 'drift')});
 fails_with([ repair(qw(spread --apply)) ], $foreign, 'a row in one');
+
+on_both('CREATE TABLE owner (id int PRIMARY KEY); CREATE TABLE pet (id int PRIMARY KEY, owner int REFERENCES owner)');
+on_source('INSERT INTO owner VALUES (1); INSERT INTO pet VALUES (1, 1)');
+fails_with([ repair(qw(pet --apply)) ], qr/foreign key.*HINT: Repair the tables at both ends/s, 'a missing parent');
 
 # As many columns as a table can have, and a row as long as a page can hold.
 for ([ 'widest', 1600, 'int' ], [ 'longest', 1017, 'bigint' ]) {

@@ -29,8 +29,15 @@ subscribe(qw(a b));
 subscribe(qw(b c));
 
 between(qw(b c));
-on_target('DELETE FROM item');
-is((repair(qw(item --apply)))[0], 0, 'the end of a chain is repaired from its publisher');
+on_target('DELETE FROM item; CREATE PUBLICATION onward FOR TABLE item');
+is((repair(qw(item --apply)))[0], 0, 'the end of a chain is repaired from its publisher, though it publishes too');
+on_target('DROP PUBLICATION onward; DELETE FROM item; CREATE ROLE reader LOGIN');
+on_both('GRANT SELECT ON item TO reader');
+{
+    local $ENV{PGUSER} = 'reader';
+    fails_with([ repair(qw(item --apply --lock-source)) ], qr/--lock-source needs the UPDATE privilege/, 'a reader cannot lock');
+}
+repair(qw(item --apply));
 between(qw(a b));
 on_target(q{SET session_replication_role = replica; UPDATE item SET card = 'drift'});
 is((repair(qw(item --apply)))[0], 0, 'and so is its middle');
@@ -64,16 +71,16 @@ fails_with([ repair('item', '--apply', @$_) ], qr/trigger mask on public.item is
     "a trigger that masks replicated rows @$_")
   for [], ['--disable-triggers'];
 on_target(q{
-    CREATE OR REPLACE TRIGGER mask BEFORE INSERT OR UPDATE ON item FOR EACH ROW
-      WHEN (current_setting('session_replication_role') = 'replica') EXECUTE FUNCTION mask();
+    CREATE FUNCTION is_replica() RETURNS bool RETURN current_setting('session_replication_role') = 'replica';
+    CREATE OR REPLACE TRIGGER mask BEFORE INSERT OR UPDATE ON item FOR EACH ROW WHEN (is_replica()) EXECUTE FUNCTION mask();
     ALTER TABLE item ENABLE ALWAYS TRIGGER mask});
-fails_with([ repair(qw(item --apply)) ], qr/depends on session_replication_role/, 'or that looks for itself');
+fails_with([ repair(qw(item --apply)) ], qr/ENABLE ALWAYS.*--trust-trigger mask/s, 'or that looks for itself');
 is(on_target('SELECT card FROM item WHERE id = 3'), '****', 'keeps them masked');
 on_target(q{
     CREATE OR REPLACE TRIGGER mask BEFORE INSERT OR UPDATE ON item FOR EACH ROW EXECUTE FUNCTION mask();
     ALTER TABLE item ENABLE ALWAYS TRIGGER mask;
     DELETE FROM item WHERE id = 3});
-is((repair(qw(item --apply --exclude-columns card)))[0] . on_target('SELECT card FROM item WHERE id = 3'),
+is((repair(qw(item --apply --trust-trigger mask --exclude-columns card)))[0] . on_target('SELECT card FROM item WHERE id = 3'),
     '0****', 'and does so in a repair that follows the hint');
 
 if ($node->pg_version >= 16) {

@@ -37,6 +37,7 @@ struct RepairOptions : CompareOptions {
   bool lock_source = false;
   std::optional<int64_t> max_changes;
   std::vector<std::string> ignored_origins;
+  std::vector<std::string> trusted_triggers;
 };
 
 }  // namespace hellpk::cli

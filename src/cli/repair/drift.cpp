@@ -82,6 +82,11 @@ void Drift::lock_source_rows() {
     for (const Spool::Batch batch : candidates(table))
       std::ranges::move(spool_.read(batch), std::back_inserter(all));
     const Table& source = table.pair.tables[kSource];
+    databases_[kSource].pin_search_path();
+    if (!databases_[kSource]
+             .query("SELECT has_any_column_privilege($1::oid, 'UPDATE')", {source.oid})
+             .boolean(0, 0))
+      databases_[kSource].fail("--lock-source needs the UPDATE privilege on " + source.name);
     const RowSql sql(databases_[kSource], source, table.pair.key_size);
     queries.push_back(
         fill("(SELECT pg_catalog.count(*) FROM (SELECT FROM {table} t {keys} FOR SHARE OF t) s)",

@@ -12,8 +12,8 @@ namespace {
 // The ledger starts from the server's counts of this transaction's writes, less the planned ones,
 // and ends by adding the counts again: any table that does not come to zero was changed by a
 // cascade, a trigger or a rule. A row that moves between partitions counts as one update. The
-// counts miss what TRUNCATE and DROP remove, and writes to foreign tables: the transaction's locks
-// give those away.
+// counts miss what TRUNCATE, DROP and ALTER remove, and writes to foreign tables: the transaction's
+// locks give those away.
 //
 // Triggers, checks and indexes expect the usual search path, on which others can create. So only
 // the statements that touch the tables run under it, pg_catalog comes first in it, and they call
@@ -37,7 +37,8 @@ BEGIN
   CREATE TEMP TABLE hellpk_ledger (relation oid, touched bigint, gained bigint) ON COMMIT DROP;
   CREATE TEMP TABLE hellpk_files ON COMMIT DROP AS
     SELECT oid AS relation, relnamespace, relname, relkind, relfilenode FROM pg_class
-    WHERE relkind IN ('r', 'f') AND relpersistence <> 't' AND relnamespace <> 'pg_catalog'::regnamespace;
+    WHERE relkind IN ('r', 'p', 'f', 'm', 'v', 'S') AND relpersistence <> 't'
+      AND relnamespace <> 'pg_catalog'::regnamespace;
   PERFORM set_config('search_path', usual_path, true);
 
   -- The rows are still as they were compared.
@@ -67,11 +68,12 @@ BEGIN
   END IF;
   SELECT string_agg(DISTINCT format('%s.%I', relnamespace::regnamespace, relname), ', ') INTO culprit
   FROM pg_temp.hellpk_files JOIN pg_locks USING (relation)
-  WHERE pid = pg_backend_pid() AND CASE relkind
-    WHEN 'r' THEN mode = 'AccessExclusiveLock' AND pg_relation_filenode(relation) IS DISTINCT FROM relfilenode
-    ELSE mode IN ('RowExclusiveLock', 'AccessExclusiveLock') AND relation <> ALL ({foreign_parts}::regclass[]) END;
+  WHERE pid = pg_backend_pid() AND CASE mode
+    WHEN 'AccessExclusiveLock' THEN pg_relation_filenode(relation) IS DISTINCT FROM nullif(relfilenode, 0)
+      OR NOT ARRAY(SELECT pg_partition_ancestors(relation) UNION SELECT relation) && {altered}::regclass[]
+    WHEN 'RowExclusiveLock' THEN relkind = 'f' AND relation <> ALL ({foreign_parts}::regclass[]) END;
   IF culprit IS NOT NULL THEN
-    RAISE 'a trigger or rule would truncate, drop or write to %', culprit USING HINT =
+    RAISE 'a trigger or rule would truncate, drop, alter or write to %', culprit USING HINT =
       {trigger_hint};
   END IF;
 END
@@ -250,6 +252,7 @@ std::string repair_program(Connection& target, ChangedTables& tables, bool disab
         quote_literal("Repair the tables that refer to these in the same run. " + trigger_hint)},
        {"trigger_hint", quote_literal(trigger_hint)},
        {"foreign_parts", quote_literal(array_text(all_foreign_parts))},
+       {"altered", quote_literal(array_text(alterations.exclusively_locked))},
        {"count_up", fill(kCount, {{"sign", ""}})}}));
 }
 

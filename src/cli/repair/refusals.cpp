@@ -8,14 +8,17 @@
 namespace hellpk::cli {
 namespace {
 
-// The row triggers that act on replicated changes, and would not act alike on a repair.
+// The row triggers that act on replicated changes, and may not act alike on a repair. An ALWAYS
+// trigger can tell the two apart in any function that it calls, so where $2 says that the table is
+// subscribed to, only the user can clear one: in $3.
 constexpr const char* kReplicaTriggersQuery = R"(
   SELECT quote_ident(tgname), tgrelid::regclass, tgenabled = 'R'
   FROM pg_trigger t JOIN pg_proc p ON p.oid = tgfoid
   WHERE tgrelid = ANY ($1::oid[]) AND tgtype & 1 = 1 AND NOT tgisinternal
     AND tgfoid NOT IN {own_functions}
     AND (tgenabled = 'R'
-         OR tgenabled = 'A' AND pg_get_triggerdef(t.oid) || prosrc ~* 'session_replication_role')
+         OR tgenabled = 'A' AND NOT ARRAY[tgname::text, quote_ident(tgname)] && $3::text[]
+            AND ($2 OR pg_get_triggerdef(t.oid) || prosrc ~* 'session_replication_role'))
   ORDER BY tgrelid, tgname LIMIT 1)";
 
 bool covers(const TablePair& whole, const TablePair& part) {
@@ -64,20 +67,24 @@ void check_origin_filter(Connection& target, const TablePair& pair) {
   }
 }
 
-void check_replica_triggers(Connection& target, const TablePair& pair) {
+void check_replica_triggers(Connection& target, const TablePair& pair,
+                            const std::vector<std::string>& trusted) {
   const Result triggers =
       target.query(fill(kReplicaTriggersQuery, {{"own_functions", kOwnFunctions}}),
-                   {array_text(pair.tables[kTarget].members)});
+                   {array_text(pair.tables[kTarget].members),
+                    pair.replicated.feeds.empty() ? "f" : "t", array_text(trusted)});
   if (triggers.rows() == 0) return;
+  const bool replica_only = triggers.boolean(0, 2);
   refuse(
       pair,
       fill("in TARGET, trigger {name} on {table} {how}, so it may mask or withhold what a repair "
-           "would write\nHINT: Make it an ALWAYS trigger that treats all sessions alike, and "
-           "leave out what it alters with --exclude-columns or --where.",
+           "would write\nHINT: {step} treats all sessions alike, pass --trust-trigger {name}. "
+           "Leave out what it alters with --exclude-columns or --where.",
            {{"name", triggers.view(0, 0)},
             {"table", triggers.view(0, 1)},
-            {"how", triggers.boolean(0, 2) ? "is enabled for replication only (ENABLE REPLICA)"
-                                           : "depends on session_replication_role"}}));
+            {"how", replica_only ? "is enabled for replication only (ENABLE REPLICA)"
+                                 : "fires for replicated rows (ENABLE ALWAYS)"},
+            {"step", replica_only ? "Once it is an ALWAYS trigger that" : "If it"}}));
 }
 
 }  // namespace
@@ -110,11 +117,12 @@ void check_repairable(const TablePair& pair) {
   if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
 }
 
-void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted) {
+void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted,
+                   const RepairOptions& options) {
   if (wanted.total() == 0) return;
   check_published(pair, wanted);
   check_origin_filter(connection, pair);
-  check_replica_triggers(connection, pair);
+  check_replica_triggers(connection, pair, options.trusted_triggers);
   const auto& [source, target] = pair.tables;
   if (wanted.kinds[kMissing] > 0 && target.includes_heirs()) {
     refuse(pair,

@@ -15,7 +15,8 @@ void check_repairable(const TablePair& pair);
 
 // Throws unless the kinds of difference that `wanted` counts may be repaired. `connection` is to
 // TARGET, with its search path pinned.
-void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted);
+void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted,
+                   const RepairOptions& options);
 
 // Throws unless the rows differ as the comparison found, and both lie within --where.
 void check_row(const TablePair& pair, const Difference& difference, const Both<Row>& rows);

@@ -64,7 +64,14 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
       repair_program(target, tables, options.disable_triggers, only_for_reading);
   if (!drift.any_live()) destination.lock(names);
   set_activity("changing and verifying the rows");
-  destination.run(program);
+  try {
+    destination.run(program);
+  } catch (const DatabaseError& error) {
+    if (error.sqlstate() != "23503") throw;  // foreign_key_violation
+    throw DatabaseError(std::string(error.what()) +
+                        "\nHINT: Repair the tables at both ends of the foreign key in the same "
+                        "run, with --delete if they have extra rows.");
+  }
   destination.commit();
   return tables;
 }
@@ -106,7 +113,7 @@ ExitStatus run_repair(const RepairOptions& options) {
   int64_t unverified = 0;
   for (const TableDrift& table : drift.tables()) {
     summarize(table.pair, table.tally, table.reading);
-    check_changes(target, table.pair, drift.wanted(table));
+    check_changes(target, table.pair, drift.wanted(table), options);
     unverified += table.tally.unverified;
     differences += table.tally.total();
     wanted += drift.wanted(table).total();

@@ -52,6 +52,11 @@ void check_from_target_to_source(Connection& target, const TablePair& pair,
                                  ? replicated.outside_subscription[kSource]
                                  : replicated.awaiting_refresh[kSource];
   if (!subscription && !origin) return;
+  // If SOURCE passes on every change, one that came from TARGET would go round for ever.
+  const auto& published = replicated.published[kSource];
+  if (!replicated.feeds.empty() && published && published->sends_every_change() &&
+      !published->row_filter)
+    return;
   const Result outlet = target.query(kOutletQuery, {array_text(pair.tables[kTarget].relatives())});
   if (outlet.rows() == 0) return;
   refuse(

@@ -158,6 +158,8 @@ void TemporaryAlterations::add(Connection& target, const TableChanges& changes,
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
     alter(table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ", "BY DEFAULT",
           "ALWAYS");
+    exclusively_locked.push_back(table.name);
+    std::ranges::copy(table.heirs, std::back_inserter(exclusively_locked));
   }
 
   const bool subscribed = !changes.pair().replicated.feeds.empty();

@@ -21,7 +21,8 @@ std::vector<std::string> parking_statements(Connection& target, TableChanges& ch
 struct TemporaryAlterations {
   std::string make;
   std::string undo;
-  bool leave_ordinary_triggers = false;  // which --disable-triggers would stop
+  std::vector<std::string> exclusively_locked;  // the tables, which stand for their partitions
+  bool leave_ordinary_triggers = false;         // which --disable-triggers would stop
 
   // Lets identity columns be updated, and disables triggers: on request, or where a subscription,
   // which fires none, is the table's usual writer.
