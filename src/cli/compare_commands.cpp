@@ -24,10 +24,10 @@ constexpr const char* kRepairHelp =
     R"(Prints the SQL that makes TARGET match SOURCE. With --apply it runs the SQL as one
 transaction, which commits only if the rows then match and no other row has changed.
 
-Exit status: 0 equal or mended, 1 differences remain, 2 an error (TARGET is unchanged).
+Exit status: 0 equal or repaired, 1 differences remain, 2 an error (TARGET is unchanged).
 
 Examples:
-  hellpk repair shop shop_copy orders > mend.sql
+  hellpk repair shop shop_copy orders > repair.sql
   hellpk repair "host=primary dbname=shop" "host=replica dbname=shop" --all \
       --apply --delete --max-changes 1000)";
 
@@ -69,6 +69,8 @@ Action action(std::shared_ptr<Options> options, ExitStatus (*run)(const Options&
   };
 }
 
+}  // namespace
+
 Action declare_diff(CLI::App& app) {
   const auto options = std::make_shared<DiffOptions>();
   add_shared_options(app, *options);
@@ -93,7 +95,7 @@ Action declare_repair(CLI::App& app) {
   app.add_flag("--disable-triggers", options->disable_triggers,
                "Keep the tables' triggers from firing; constraints still hold");
   app.add_flag("--lock-source", options->lock_source,
-               "Briefly lock the differing rows in a publisher, to mend busy ones")
+               "Briefly lock the differing rows in a publisher, to repair busy ones")
       ->needs(apply);
   app.add_option("--ignore-origin", options->ignored_origins,
                  "Go on despite this replication origin of another tool")
@@ -107,8 +109,4 @@ Action declare_repair(CLI::App& app) {
   return action(options, run_repair);
 }
 
-const Command diff_command("diff", "List the rows that differ between two databases", declare_diff);
-const Command repair_command("repair", "Make a database's rows match another's", declare_repair);
-
-}  // namespace
 }  // namespace hellpk::cli

@@ -8,6 +8,13 @@
 namespace hellpk::cli {
 namespace {
 
+using Subcommand = std::tuple<const char*, const char*, Action (*)(CLI::App&)>;
+constexpr std::array kSubcommands{
+    Subcommand{"diff", "List the rows that differ between two databases", declare_diff},
+    Subcommand{"repair", "Make a database's rows match another's", declare_repair},
+    Subcommand{"repack", "Run pg_repack on attached tables whose locality has decayed",
+               declare_repack}};
+
 // Later versions of CLI11 would reflow the examples.
 void keep_footer_layout(auto& formatter) {
   if constexpr (requires { formatter.enable_footer_formatting(false); }) {
@@ -16,16 +23,14 @@ void keep_footer_layout(auto& formatter) {
 }
 
 ExitStatus run(int argc, char** argv) {
-  CLI::App app{"Compare, mend and recluster PostgreSQL tables.", "hellpk"};
+  CLI::App app{"Compare, repair and recluster PostgreSQL tables.", "hellpk"};
   app.set_version_flag("--version", "hellpk " HELLPK_VERSION);
   app.require_subcommand(1);
   keep_footer_layout(*app.get_formatter());
 
-  std::map<const CLI::App*, Action> actions;
-  for (const Command* command : Command::all()) {
-    CLI::App* subcommand = app.add_subcommand(command->name, command->summary);
-    actions[subcommand] = command->declare(*subcommand);
-  }
+  std::map<std::string, Action> actions;
+  for (const auto& [name, summary, declare] : kSubcommands)
+    actions[name] = declare(*app.add_subcommand(name, summary));
 
   try {
     app.parse(argc, argv);
@@ -37,7 +42,7 @@ ExitStatus run(int argc, char** argv) {
   }
   const CLI::App* subcommand = app.get_subcommands().front();
   check_values(*subcommand);
-  return actions.at(subcommand)();
+  return actions.at(subcommand->get_name())();
 }
 
 }  // namespace

@@ -22,14 +22,14 @@ const Sighting kAbsent;
 
 using Outcome = std::pair<Verdict, int>;  // and the round that gave it
 
-// `look` gives the leader's row and the follower's in each round.
+// `look` gives the upstream's row and the replica's in each round.
 Outcome outcome(const std::function<Both<Sighting>(int)>& look, const Judge& judge = {}) {
   Suspect suspect;
   for (int round = 0; round <= kRounds; ++round) {
     suspect.before = suspect.now;
-    const auto [leader, follower] = look(round);
-    suspect.now[judge.leader] = leader;
-    suspect.now[other(judge.leader)] = follower;
+    const auto [upstream, replica] = look(round);
+    suspect.now[judge.upstream] = upstream;
+    suspect.now[other(judge.upstream)] = replica;
     const Verdict verdict = judge.judge(suspect, round);
     if (verdict != Verdict::kOpen) return {verdict, round};
   }
@@ -51,7 +51,7 @@ TEST(Judge, ARowThatArrivesWasLag) {
             Outcome(Verdict::kLag, 1));
 }
 
-TEST(Judge, AFollowerOneLookBehindIsLagUnlessATriggerCouldFakeIt) {
+TEST(Judge, AReplicaOneLookBehindIsLagUnlessATriggerCouldFakeIt) {
   const auto trailing = [](int n) { return Both<Sighting>{row(n, n + 1), row(n, n)}; };
   EXPECT_EQ(outcome(trailing), Outcome(Verdict::kLag, 1));
   EXPECT_EQ(outcome(trailing, {.rewritten_on_arrival = true}),
@@ -61,7 +61,7 @@ TEST(Judge, AFollowerOneLookBehindIsLagUnlessATriggerCouldFakeIt) {
 TEST(Judge, ASampleCountsOnlyIfTheLeaderHadItLately) {
   Suspect suspect;
   suspect.now = {row(1, 5), row(2, 6)};
-  suspect.led_before = {"recent"};
+  suspect.upstream_before = {"recent"};
   suspect.match("ancient");
   EXPECT_EQ(Judge().judge(suspect, 0), Verdict::kOpen);
   suspect.match("recent");
@@ -73,8 +73,8 @@ TEST(Judge, AStillDifferenceIsDriftAfterOneWaitOrTwoBothWays) {
   for (const Both<Sighting>& rows :
        {Both<Sighting>{row(1, 5), row(2, 6)}, {row(1, 5), kAbsent}, {kAbsent, row(2, 6)}}) {
     const auto still = [&](int) { return rows; };
-    for (const Side leader : kSides)
-      EXPECT_EQ(outcome(still, {.leader = leader}), Outcome(Verdict::kSettledDrift, 1));
+    for (const Side upstream : kSides)
+      EXPECT_EQ(outcome(still, {.upstream = upstream}), Outcome(Verdict::kSettledDrift, 1));
     EXPECT_EQ(outcome(still, {.both_ways = true}), Outcome(Verdict::kSettledDrift, 2));
   }
 }
@@ -113,10 +113,10 @@ TEST(Judge, EndsAndNeverCallsRowsWithNoValueInCommonLag) {
   for (int trial = 0; trial < 2000; ++trial) {
     const Judge judge{kSides[random() % 2], random() % 2 == 0, random() % 2 == 0};
     const auto apart = [&](int) {
-      const int leaders = static_cast<int>(random() % 8);
-      const int followers = static_cast<int>(random() % 8);
-      return Both<Sighting>{row(leaders, leaders),
-                            followers == 0 ? kAbsent : row(followers, followers + 100)};
+      const int upstreams = static_cast<int>(random() % 8);
+      const int replicas = static_cast<int>(random() % 8);
+      return Both<Sighting>{row(upstreams, upstreams),
+                            replicas == 0 ? kAbsent : row(replicas, replicas + 100)};
     };
     const Verdict verdict = outcome(apart, judge).first;
     EXPECT_NE(verdict, Verdict::kLag);

@@ -102,14 +102,7 @@ std::string printable_name(std::string_view name, bool raw_bytes) {
 
 }  // namespace
 
-bool is_printable(std::string_view text) {
-  while (!text.empty()) {
-    const Character character = first_character(text);
-    if (character.danger != Danger::kNone) return false;
-    text.remove_prefix(character.bytes.size());
-  }
-  return true;
-}
+bool is_printable(std::string_view text) { return printable(text) == text; }
 
 std::string printable(std::string_view text) {
   return escaped(text, [](const Character& character) {

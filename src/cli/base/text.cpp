@@ -26,6 +26,11 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return out;
 }
 
+std::string lower_case(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+  return text;
+}
+
 std::vector<std::string> numbered(const std::string& prefix, size_t count) {
   std::vector<std::string> names(count, prefix);
   for (size_t i = 0; i < count; ++i) names[i] += std::to_string(i + 1);

@@ -16,6 +16,9 @@ std::string fill(std::string_view pattern,
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 
+// As SQL folds a name without quotes: only A to Z change.
+std::string lower_case(std::string text);
+
 // "c1", "c2" and so on.
 std::vector<std::string> numbered(const std::string& prefix, size_t count);
 

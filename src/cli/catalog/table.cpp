@@ -1,7 +1,6 @@
 #include "cli/catalog/table.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "cli/base/text.h"
 
@@ -32,16 +31,15 @@ constexpr const char* kColumnsQuery = R"(
          attgenerated, attidentity, attnum
   FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)";
 
+// An heir does not inherit the primary key, but has its columns. The nearest key counts.
 constexpr const char* kKeyQuery = R"(
-  SELECT indkey, indnkeyatts, indisprimary FROM pg_index
-  WHERE indrelid = $1 AND (indisprimary OR indisreplident))";
-
-// The nearest first.
-constexpr const char* kParentsQuery = R"(
   WITH RECURSIVE lineage (oid, depth) AS (
     SELECT $1::oid, 0
     UNION ALL SELECT inhparent, depth + 1 FROM lineage JOIN pg_inherits ON inhrelid = oid)
-  SELECT oid FROM lineage WHERE depth > 0 ORDER BY depth, oid)";
+  SELECT (SELECT attname FROM pg_attribute WHERE attrelid = oid AND attnum = number)
+  FROM (SELECT oid, (indkey::int2[])[:indnkeyatts - 1] FROM lineage JOIN pg_index ON indrelid = oid
+        WHERE indisprimary OR indisreplident ORDER BY depth, oid, NOT indisprimary LIMIT 1
+       ) key, unnest(indkey) AS number)";
 
 // The primary key's come last.
 constexpr const char* kEqualitiesQuery = R"(
@@ -90,32 +88,6 @@ void find_relatives(Connection& connection, Table& table) {
   table.ancestors = connection.query(kAncestorsQuery, {table.oid}).column(0);
 }
 
-// `columns` is the table's answer to kColumnsQuery.
-std::vector<std::string> own_key(Connection& connection, const std::string& oid,
-                                 const Result& columns) {
-  const Result indexes = connection.query(kKeyQuery, {oid});
-  if (indexes.rows() == 0) return {};
-  const int chosen = indexes.boolean(0, 2) ? 0 : indexes.rows() - 1;
-  const std::vector<std::string> numbers = columns.column(6);
-  std::istringstream indexed(indexes.text(chosen, 0));
-  std::vector<std::string> key;
-  for (std::string number; std::ssize(key) < indexes.integer(chosen, 1) && indexed >> number;) {
-    const auto found = std::ranges::find(numbers, number);
-    if (found == numbers.end()) connection.fail("a table's key was changed meanwhile");
-    key.push_back(columns.text(static_cast<int>(found - numbers.begin()), 0));
-  }
-  return key;
-}
-
-// An heir does not inherit the primary key, but has its columns.
-std::vector<std::string> inherited_key(Connection& connection, const std::string& oid) {
-  for (const std::string& parent : connection.query(kParentsQuery, {oid}).column(0)) {
-    auto key = own_key(connection, parent, connection.query(kColumnsQuery, {parent}));
-    if (!key.empty()) return key;
-  }
-  return {};
-}
-
 }  // namespace
 
 void Table::leave_out_heirs() {
@@ -137,12 +109,12 @@ const Column* Table::find(const std::string& column) const {
 Table describe_table(Connection& connection, const std::string& name) {
   const std::optional<std::string> oid = connection.find_relation(name);
   if (!oid) {
-    const bool folded = name.find('"') == std::string::npos &&
-                        std::ranges::any_of(name, [](char c) { return c >= 'A' && c <= 'Z'; });
+    const bool has_capitals = name.find('"') == name.npos && name != lower_case(name);
     connection.fail(
         "table " + name + " does not exist" +
-        (folded ? "\nHINT: Capitals need double quotes that the shell keeps, as in '\"Orders\"'."
-                : ""));
+        (has_capitals
+             ? "\nHINT: Capitals need double quotes that the shell keeps, as in '\"Orders\"'."
+             : ""));
   }
 
   const Result about = connection.query(kTableQuery, {*oid});
@@ -176,8 +148,7 @@ Table describe_table(Connection& connection, const std::string& name) {
     table.definition.push_back(
         join({columns.text(row, 6), columns.text(row, 3), columns.text(row, 0)}, " "));
   }
-  table.key = own_key(connection, *oid, columns);
-  if (table.key.empty()) table.key = inherited_key(connection, *oid);
+  table.key = connection.query(kKeyQuery, {*oid}).column(0);
   return table;
 }
 

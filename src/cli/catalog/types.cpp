@@ -1,6 +1,7 @@
 #include "cli/catalog/types.h"
 
 #include <algorithm>
+#include <array>
 
 #include "cli/base/text.h"
 
@@ -46,17 +47,6 @@ Type describe_type(Connection& connection, const std::string& oid) {
   return describe_types(connection, {oid}).at(oid);
 }
 
-std::vector<Type> describe_fields(Connection& connection, const std::string& relation) {
-  const Result fields = connection.query(kFieldsQuery, {relation});
-  const std::map<std::string, Type> types = describe_types(connection, fields.column(0));
-  std::vector<Type> parts;
-  for (int row = 0; row < fields.rows(); ++row) {
-    parts.push_back(types.at(fields.text(row, 0)));
-    parts.back().field = fields.text(row, 1);
-  }
-  return parts;
-}
-
 Type from_catalog(Connection& connection, const Result& types, int row) {
   const std::string_view kind = types.view(row, 1);
   Type type;
@@ -68,7 +58,10 @@ Type from_catalog(Connection& connection, const Result& types, int row) {
   type.name = types.text(row, 3);
   if (kind == "c") {
     type.form = Form::kComposite;
-    type.parts = describe_fields(connection, types.text(row, 8));
+    const Result fields = connection.query(kFieldsQuery, {types.text(row, 8)});
+    for (int i = 0; i < fields.rows(); ++i)
+      type.parts.emplace_back(describe_type(connection, fields.text(i, 0))).field =
+          fields.view(i, 1);
   } else if (kind == "r" || kind == "m") {
     type.form = kind == "r" ? Form::kRange : Form::kMultirange;
     for (const std::string& oid : connection.query(kBoundsQuery, {types.text(row, 0)}).column(0))
@@ -95,16 +88,8 @@ std::string outline(const Type& type, bool sort_fields) {
                     outline(part, sort_fields));
   }
   if (sort_fields) std::ranges::sort(parts);
-  switch (type.form) {
-    case Form::kScalar:
-      return type.scalar;
-    case Form::kArray:
-      return join(parts) + "[]";
-    case Form::kComposite:
-      return '(' + join(parts) + ')';
-    default:
-      return join(parts) + (type.form == Form::kRange ? "<range>" : "<multirange>");
-  }
+  constexpr std::array kMarks{"", "[]", "()", "<range>", "<multirange>"};  // by Form
+  return type.scalar + '(' + join(parts) + ')' + kMarks[static_cast<int>(type.form)];
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ struct Type {
   std::vector<Type> parts;  // the fields, or the one type of the elements or bounds
   std::string field;        // its name in the composite that it is a part of
 
-  // The same for types whose values encode alike, such as "int8" or "xml[]".
+  // The same for types whose values encode alike.
   std::string encoding() const;
   // The same if their texts also have any fields in the same order.
   std::string layout() const;

@@ -1,11 +1,7 @@
-// Carries the reconciliation protocol's messages between the two servers.
+// Compares tables under one snapshot on each side.
 #pragma once
 
-#include <functional>
-#include <string>
-
-#include "cli/compare/difference.h"
-#include "cli/compare/plan.h"
+#include "cli/compare/methods.h"
 
 namespace hellpk::cli {
 
@@ -18,8 +14,7 @@ void end_reading(const Databases& databases);
 // Hands over the differences in batches, in key order; `consume` may query the databases.
 // Returns, for the summary, how many rows each side has and how it read them.
 std::string compare(const Databases& databases, const TablePair& pair,
-                    const CompareOptions& options,
-                    const std::function<void(const Differences&)>& consume);
+                    const CompareOptions& options, const Consumer& consume);
 
 // Notes the outcome for one table, with whatever qualifies it.
 void summarize(const TablePair& pair, const Tally& tally, const std::string& reading);

@@ -22,9 +22,8 @@ void Tally::add_unverified(const Differences& candidates) {
 std::string Tally::text() const {
   if (total() + unverified == 0) return "equal";
   std::vector<std::string> parts;
-  for (const Kind kind : {kMissing, kExtra, kChanged}) {
+  for (const Kind kind : {kMissing, kExtra, kChanged})
     parts.push_back(std::to_string(kinds[kind]) + ' ' + kKindNames[kind]);
-  }
   if (unverified > 0) parts.push_back(std::to_string(unverified) + " not verified");
   return join(parts);
 }

@@ -1,16 +1,19 @@
-// Each round waits until the follower has applied all that the leader showed at the last look, and
+// Each round waits until the replica has applied all that the upstream showed at the last look, and
 // looks again. A row is judged by the first of these that holds:
 //
-// - The follower had a row that the leader had too, recently enough for lag to explain. It was lag.
+// - The replica had a row that the upstream had too, recently enough for lag to explain. It was
+// lag.
 //   A busy row never waits for a look, so from the second round on both sides are also sampled.
-// - The leader's row kept its version, so nothing about it is in flight. It is drift. An absent row
-//   has no version, and may have come and gone: then the follower's row must have kept its own.
-// - In the last round replication still leaves the follower's row alone, or the row was missing or
+// - The upstream's row kept its version, so nothing about it is in flight. It is drift. An absent
+// row
+//   has no version, and may have come and gone: then the replica's row must have kept its own.
+// - In the last round replication still leaves the replica's row alone, or the row was missing or
 //   extra at every look, or a column stood still and differed at every look. It is drift.
 // - The rounds are over. The row is unverified.
 #include "cli/compare/judge.h"
 
 #include <algorithm>
+#include <cassert>
 
 namespace hellpk::cli {
 namespace {
@@ -32,28 +35,29 @@ bool has_stuck_column(Suspect& suspect) {
 
 }  // namespace
 
-// A trigger can turn one of the leader's rows into another, as by adding 1 to a counter. Then
+// A trigger can turn one of the upstream's rows into another, as by adding 1 to a counter. Then
 // only a row that stood still on one side proves anything.
 bool Judge::was_lag(const Suspect& suspect, int round) const {
-  const Side follower = other(leader);
+  const Side replica = other(upstream);
   const bool agrees_now = !suspect.kind();
   const bool agrees_with_before =
-      round > 0 && suspect.now[follower].row.digest == suspect.before[leader].row.digest;
+      round > 0 && suspect.now[replica].row.digest == suspect.before[upstream].row.digest;
   if (!rewritten_on_arrival) return suspect.matched || agrees_now || agrees_with_before;
-  return agrees_with_before && (suspect.kept_version(leader) || suspect.kept_version(follower));
+  return agrees_with_before && (suspect.kept_version(upstream) || suspect.kept_version(replica));
 }
 
 Verdict Judge::judge(Suspect& suspect, int round) const {
-  const Side follower = other(leader);
+  assert(round >= 0 && round <= kRounds);
+  const Side replica = other(upstream);
   if (was_lag(suspect, round)) return Verdict::kLag;
   if (round == 0) return Verdict::kOpen;
   if (!suspect.kind()) return round < kRounds ? Verdict::kOpen : Verdict::kUnverified;
 
   // Where each side follows the other, no order of reading is right, and one more round makes up
   // for it.
-  const bool leader_decides = suspect.now[leader].row.selected && !both_ways;
+  const bool upstream_decides = suspect.now[upstream].row.selected && !both_ways;
   const bool quiet =
-      suspect.kept_version(leader) && (leader_decides || suspect.kept_version(follower));
+      suspect.kept_version(upstream) && (upstream_decides || suspect.kept_version(replica));
   suspect.quiet_rounds = quiet ? suspect.quiet_rounds + 1 : 0;
   if (suspect.quiet_rounds > (both_ways ? 1 : 0)) return Verdict::kSettledDrift;
 
@@ -62,7 +66,7 @@ Verdict Judge::judge(Suspect& suspect, int round) const {
       kind_of_difference({suspect.before[kSource].row, suspect.before[kTarget].row});
   const bool stuck = suspect.kind() != kChanged || has_stuck_column(suspect);
   if (round < kRounds) return Verdict::kOpen;
-  const bool untouched = suspect.now[follower].row.selected && suspect.kept_version(follower);
+  const bool untouched = suspect.now[replica].row.selected && suspect.kept_version(replica);
   return untouched || (stuck && suspect.same_kind_throughout) ? Verdict::kMovingDrift
                                                               : Verdict::kUnverified;
 }

@@ -24,13 +24,13 @@ struct Suspect {
   std::vector<bool> stuck_columns;
   bool same_kind_throughout = true;
   int quiet_rounds = 0;
-  // The leader's digests in this round and the last. The follower is known to be past older ones.
-  std::set<std::string> led_now;
-  std::set<std::string> led_before;
+  // The upstream's digests in this round and the last. The replica is known to be past older ones.
+  std::set<std::string> upstream_now;
+  std::set<std::string> upstream_before;
   bool matched = false;
 
   void match(const std::string& digest) {
-    matched |= led_now.contains(digest) || led_before.contains(digest);
+    matched |= upstream_now.contains(digest) || upstream_before.contains(digest);
   }
 
   std::optional<Kind> kind() const {
@@ -42,7 +42,7 @@ struct Suspect {
 enum class Verdict { kOpen, kLag, kUnverified, kSettledDrift, kMovingDrift };
 
 struct Judge {
-  Side leader = kSource;
+  Side upstream = kSource;
   bool both_ways = false;
   bool rewritten_on_arrival = false;
 

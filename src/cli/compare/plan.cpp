@@ -1,6 +1,7 @@
 #include "cli/compare/plan.h"
 
 #include <algorithm>
+#include <regex>
 #include <set>
 
 #include "cli/base/console.h"
@@ -20,30 +21,21 @@ bool contains(const Names& names, const std::string& name) {
 Names split_lists(const Names& lists) {
   Names names;
   for (const std::string& list : lists) {
-    std::string name;
-    bool in_quotes = false;
-    for (const char c : list + ',') {
-      in_quotes ^= c == '"';
-      if (c != ',' || in_quotes) {
-        if (c != ' ' || !name.empty()) name += c;
-        continue;
-      }
-      name.erase(name.find_last_not_of(' ') + 1);
-      if (!name.empty()) names.push_back(std::exchange(name, ""));
-    }
-    if (in_quotes) throw std::runtime_error("unmatched double quote in the column list " + list);
+    if (std::ranges::count(list, '"') % 2 != 0)
+      throw std::runtime_error("unmatched double quote in the column list " + list);
+    static const std::regex name(R"(("[^"]*"|[^", ])( *("[^"]*"|[^", ]))*)");
+    names.insert(names.end(), std::sregex_token_iterator(list.begin(), list.end(), name), {});
   }
   if (names.empty() && !lists.empty()) throw std::runtime_error("a list of columns is empty");
   return names;
 }
 
 // A column may be typed as SQL has it or, since shells eat quotes, as the catalog has it.
-const Column* find_as_typed(const Table& table, std::string typed) {
+const Column* find_as_typed(const Table& table, const std::string& typed) {
   for (const Column& column : table.columns) {
     if (column.name == typed || quote_identifier(column.name) == typed) return &column;
   }
-  for (char& c : typed) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-  return table.find(typed);
+  return table.find(lower_case(typed));
 }
 
 class Planner {
@@ -230,17 +222,17 @@ class Planner {
   // A generated column is not sent, yet must agree if both sides compute it from whole rows.
   static Names withheld_columns(const Both<Table>& tables, const Replicated& replicated) {
     Names names;
-    for (const Side leader : kSides) {
-      if (!replicated.published[leader]) continue;
-      const auto& withheld = replicated.published[leader]->withheld_columns;
+    for (const Side upstream : kSides) {
+      if (!replicated.published[upstream]) continue;
+      const auto& withheld = replicated.published[upstream]->withheld_columns;
       const auto generated_on = [&](Side side, const std::string& name) {
         const Column* column = tables[side].find(name);
         return column && column->generated;
       };
       const bool whole_rows = std::ranges::all_of(
-          withheld, [&](const std::string& name) { return generated_on(leader, name); });
+          withheld, [&](const std::string& name) { return generated_on(upstream, name); });
       for (const std::string& name : withheld) {
-        if (!whole_rows || !generated_on(other(leader), name)) names.push_back(name);
+        if (!whole_rows || !generated_on(other(upstream), name)) names.push_back(name);
       }
     }
     return names;

@@ -27,10 +27,11 @@ class Recheck {
         candidates_(candidates),
         wait_seconds_(wait_seconds),
         reader_(databases, pair),
-        leader_(pair.replicated.feeds.front().leader),
-        judge_{.leader = leader_,
+        upstream_(pair.replicated.feeds.front().upstream),
+        judge_{.upstream = upstream_,
                .both_ways = std::ranges::any_of(
-                   pair.replicated.feeds, [&](const Feed& feed) { return feed.leader != leader_; }),
+                   pair.replicated.feeds,
+                   [&](const Feed& feed) { return feed.upstream != upstream_; }),
                .rewritten_on_arrival = pair.replicated.rewritten_on_arrival} {}
 
   Rechecked run(Tally& tally) {
@@ -73,13 +74,13 @@ class Recheck {
   }
 
  private:
-  // The follower is read first, so that it is never ahead of what the leader then shows.
+  // The replica is read first, so that it is never ahead of what the upstream then shows.
   void look(int round) {
     Differences keys;
     for (Suspect& suspect : suspects_) {
       keys.push_back(candidates_[suspect.index]);
-      suspect.led_before = std::exchange(suspect.led_now, {});
-      if (round > 0) suspect.led_now.insert(suspect.now[leader_].row.digest);
+      suspect.upstream_before = std::exchange(suspect.upstream_now, {});
+      if (round > 0) suspect.upstream_now.insert(suspect.now[upstream_].row.digest);
     }
     const auto read = [&](Side side) {
       reader_.read(side, keys, /*with_values=*/round >= kFirstCloseRound, [&](size_t i, Row row) {
@@ -102,13 +103,13 @@ class Recheck {
     }
     if (round > 0) {
       for (const Feed& feed : pair_.replicated.feeds) {
-        wait_for_follower(databases_, feed, pair_.tables[other(feed.leader)], wait_seconds_,
-                          meanwhile);
+        wait_for_replica(databases_, feed, pair_.tables[other(feed.upstream)], wait_seconds_,
+                         meanwhile);
       }
     }
-    read(other(leader_));
-    if (round > 0) wait_for_commits(databases_[leader_], pair_.tables[leader_], wait_seconds_);
-    read(leader_);
+    read(other(upstream_));
+    if (round > 0) wait_for_commits(databases_[upstream_], pair_.tables[upstream_], wait_seconds_);
+    read(upstream_);
   }
 
   // Reads both sides in turn, as fast as it can. Returns early, and true, once every row matched.
@@ -119,8 +120,8 @@ class Recheck {
       show_progress();
       reader_.read(keys, /*with_values=*/false, [&](size_t i, const Both<Row>& rows) {
         for (const Side side : kSides) track(suspects_[i], side, rows[side]);
-        suspects_[i].led_now.insert(rows[leader_].digest);
-        suspects_[i].match(rows[other(leader_)].digest);
+        suspects_[i].upstream_now.insert(rows[upstream_].digest);
+        suspects_[i].match(rows[other(upstream_)].digest);
       });
     }
     return true;
@@ -137,7 +138,7 @@ class Recheck {
   const Differences& candidates_;
   const int wait_seconds_;
   const RowReader reader_;
-  const Side leader_;
+  const Side upstream_;
   const Judge judge_;
   Both<std::map<std::string, Key>> vanished_;  // in this round, by tuple
   std::vector<Suspect> suspects_;

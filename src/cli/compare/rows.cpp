@@ -1,27 +1,22 @@
 #include "cli/compare/rows.h"
 
 #include <algorithm>
-
-#include "cli/base/text.h"
+#include <cassert>
 
 namespace hellpk::cli {
 namespace {
 
-// The table keeps its own name, which --where may use.
+// The table keeps its own name, which --where may use. The line break ends a comment in that.
+constexpr const char* kRows = R"((
+  SELECT ({selection}
+         ) IS TRUE, ctid, xmin, xmax, {columns} FROM {table} WHERE {filter}
+  ) t (selected, address, version, claimant, {aliases}))";
+
 constexpr const char* kLookupQuery = R"(
   SELECT k.position, t.selected, t.address, t.version,
          t.claimant OPERATOR(pg_catalog.<>) '0'::xid, {digest}{values}
-  FROM (SELECT ({where}
-               ) IS TRUE, ctid, xmin, xmax, {columns} FROM {table} WHERE {published}
-       ) t (selected, address, version, claimant, {aliases})
-  {join_keys}
-  ORDER BY k.position)";
+  FROM {rows} {join_keys} ORDER BY k.position)";
 constexpr int kFirstValue = 6;
-
-constexpr const char* kTuplesQuery = R"(
-  SELECT t.address, t.version, {digest}
-  FROM (SELECT ctid, xmin, {columns} FROM {table}
-        WHERE ctid OPERATOR(pg_catalog.=) ANY ($1::tid[])) t (address, version, {aliases}))";
 
 // Anyone may define a cast from text to a type that they own. This calls its input function.
 constexpr const char* kParsedText = R"((
@@ -62,6 +57,15 @@ RowSql::Expressions RowSql::columns(const std::string& alias) const {
     names.push_back(alias.empty() ? column.quoted : alias + '.' + column.quoted);
   }
   return names;
+}
+
+std::string RowSql::from(const std::optional<std::string>& filter,
+                         const std::optional<std::string>& selection) const {
+  return fill(kRows, {{"selection", selection.value_or("true")},
+                      {"columns", join(columns(""))},
+                      {"table", table_.rows()},
+                      {"filter", filter.value_or("true")},
+                      {"aliases", join(numbered("c", table_.columns.size()))}});
 }
 
 // An exact overload would beat the variadic fingerprint_row_bytes(). None beats a record.
@@ -157,7 +161,9 @@ class RowReader::Stream {
     connection_.stream_rows();
   }
 
+  // Each index must be taken once, in order.
   Row take(size_t index) {
+    assert(index < differences_.size());
     if (index == 0) ahead_ = connection_.next_row();
     Row row;
     if (!is_at(index)) return row;
@@ -185,15 +191,11 @@ class RowReader::Stream {
   }
 
   std::string query(const TablePair& pair, Side side, const RowSql& sql) const {
-    const auto row = numbered("t.c", table_.columns.size());
+    const auto row = sql.row();
     return fill(kLookupQuery,
                 {{"digest", sql.digest(row)},
                  {"values", value_count_ > 0 ? ", " + join(for_output(table_, row)) : ""},
-                 {"where", pair.where.value_or("true")},
-                 {"columns", join(sql.columns(""))},
-                 {"table", table_.rows()},
-                 {"published", pair.published_rows(side).value_or("true")},
-                 {"aliases", join(numbered("c", table_.columns.size()))},
+                 {"rows", sql.from(pair.published_rows(side), pair.where)},
                  {"join_keys", sql.join_keys(row, differences_)}});
   }
 
@@ -216,21 +218,14 @@ void RowReader::check_gone(Side side, const std::map<std::string, Key>& vanished
   std::vector<std::string> addresses;
   addresses.reserve(vanished.size());
   for (const auto& [tuple, key] : vanished) addresses.push_back(tuple.substr(0, tuple.find(' ')));
-  const Table& table = pair_.tables[side];
+  const RowSql& sql = sql_[side];
   set_search_path(databases_[side], pair_);
   const Result found = databases_[side].query(
-      fill(kTuplesQuery, {{"digest", sql_[side].digest(numbered("t.c", table.columns.size()))},
-                          {"columns", join(sql_[side].columns(""))},
-                          {"table", table.rows()},
-                          {"aliases", join(numbered("c", table.columns.size()))}}),
+      "SELECT pg_catalog.concat_ws(' ', t.address, t.version, " + sql.digest(sql.row()) +
+          ") FROM " + sql.from("ctid OPERATOR(pg_catalog.=) ANY ($1::tid[])"),
       {array_text(addresses)});
-  for (int i = 0; i < found.rows(); ++i) {
-    Row row;
-    row.selected = true;
-    row.address = found.view(i, 0);
-    row.version = found.view(i, 1);
-    row.digest = found.view(i, 2);
-    const auto hidden = vanished.find(row.tuple());
+  for (const std::string& tuple : found.column(0)) {
+    const auto hidden = vanished.find(tuple);
     if (hidden != vanished.end()) fail_lookup(pair_, side, hidden->second);
   }
 }

@@ -3,10 +3,8 @@
 
 #include <functional>
 #include <map>
-#include <optional>
-#include <string>
-#include <vector>
 
+#include "cli/base/text.h"
 #include "cli/compare/difference.h"
 #include "cli/compare/plan.h"
 
@@ -23,6 +21,11 @@ class RowSql {
 
   // The table's columns under an alias.
   Expressions columns(const std::string& alias) const;
+  // For a FROM clause: the rows that pass `filter`, as t. It has `selected`, which tells whether a
+  // row passes `selection`, `address`, `version` and `claimant`, and then the columns of row().
+  std::string from(const std::optional<std::string>& filter,
+                   const std::optional<std::string>& selection = {}) const;
+  Expressions row() const { return numbered("t.c", table_.columns.size()); }
   // The canonical bytes of some values.
   std::string bytes(const Expressions& values) const;
   // 128 bits of the SHA-256 of a row, in hex.

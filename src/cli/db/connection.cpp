@@ -5,13 +5,11 @@
 
 #include <array>
 #include <cstring>
-#include <regex>
 #include <utility>
 
 #include "cli/base/console.h"
 #include "cli/base/interrupt.h"
 #include "cli/db/passwords.h"
-#include "cli/db/version.h"
 
 namespace hellpk::cli {
 
@@ -23,126 +21,21 @@ const char* const kIdentityQuery = R"(
 
 namespace {
 
-constexpr const char* kPinnedSearchPath = "pg_catalog, pg_temp";
-
-constexpr std::array kTextSettings{"standard_conforming_strings = on",
-                                   "row_security = off",
-                                   "DateStyle = 'ISO, YMD'",
-                                   "IntervalStyle = postgres",
-                                   "TimeZone = 'UTC'",
-                                   "extra_float_digits = 3",
-                                   "bytea_output = hex",
-                                   "lc_monetary = 'C'",
-                                   "xmloption = content",
-                                   "array_nulls = on"};
-
-// One side idles, often in a transaction, while the other works. Limits on the work itself, such as
-// statement_timeout, stay as the server has them.
-constexpr std::array kWorkingSettings{
-    "client_min_messages = warning", "quote_all_identifiers = off", "jit = off",
-    "idle_in_transaction_session_timeout = 0", "idle_session_timeout = 0"};
-
-// Whether no role with fewer rights than this one can put a function or operator in the schema.
-constexpr const char* kIsTrustedSchemaQuery = R"(
-  SELECT NOT EXISTS (
-    SELECT FROM pg_roles r, pg_namespace n
-    WHERE n.oid = $1::regnamespace AND rolname <> 'pg_database_owner'
-      AND NOT pg_has_role(r.oid, current_user, 'MEMBER')
-      AND (pg_has_role(r.oid, nspowner, 'MEMBER') OR has_schema_privilege(r.oid, n.oid, 'CREATE')))
-  )";
-
-template <typename Settings>
-std::string statements_for(std::string_view command, const Settings& settings) {
-  std::string statements;
-  for (const char* setting : settings)
-    statements.append(command).append(" ").append(setting).append(";\n");
-  return statements;
-}
-
-// The setting is not SQL: a name there may hold anything but spaces and commas without quotes. Each
-// schema is returned with a comma after it.
-std::string quoted_schemas(const std::string& search_path) {
-  static const std::regex schema(R"(("(?:[^"]|"")*")|[^\s,]+)");
-  std::string schemas;
-  for (std::sregex_iterator match(search_path.begin(), search_path.end(), schema), end;
-       match != end; ++match) {
-    std::string name = match->str();
-    if (!(*match)[1].matched) {
-      for (char& c : name) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-      name = quote_identifier(name);
-    }
-    if (name != "\"\"" && name != "\"pg_temp\"") schemas += name + ", ";
-  }
-  return schemas;
-}
+constexpr const char* kMalformed =
+    R"(the connection string is malformed
+HINT: Write "host=HOST dbname=NAME" or postgresql://USER@HOST/NAME. )"
+    "Quote a value that has spaces; in a URI, percent-encode @ / % and spaces.";
 
 void relay_notice(void* label, const char* message) {
   const std::string text = message;
   note(*static_cast<std::string*>(label) + ": " + text.substr(0, text.find_last_not_of('\n') + 1));
 }
 
-std::string quoted(std::string_view text, char quote, std::string_view special, char escape) {
-  std::string out(1, quote);
-  for (const char c : text) {
-    if (special.find(c) != special.npos) out += escape ? escape : c;
-    out += c;
-  }
-  return out + quote;
-}
-
 }  // namespace
-
-std::string pinned_settings(std::string_view command) {
-  return std::string(command) + " search_path = " + kPinnedSearchPath + ";\n" +
-         statements_for(command, kTextSettings);
-}
-
-std::string quote_identifier(std::string_view name) { return quoted(name, '"', "\"", 0); }
-
-std::string quote_literal(std::string_view text) {
-  return (text.find('\\') == text.npos ? "" : "E") + quoted(text, '\'', "'\\", 0);
-}
-
-std::string array_text(const std::vector<std::string>& elements) {
-  std::string out = "{";
-  for (const std::string& element : elements) {
-    if (out.size() > 1) out += ',';
-    out += quoted(element, '"', "\"\\", '\\');
-  }
-  return out + '}';
-}
-
-Result::Result(pg_result* result) : result_(result, PQclear) {}
-
-int Result::rows() const { return PQntuples(result_.get()); }
-
-unsigned Result::type(int column) const { return PQftype(result_.get(), column); }
-
-bool Result::is_null(int row, int column) const { return PQgetisnull(result_.get(), row, column); }
-
-std::string_view Result::view(int row, int column) const {
-  return {PQgetvalue(result_.get(), row, column),
-          static_cast<size_t>(PQgetlength(result_.get(), row, column))};
-}
-
-std::optional<std::string> Result::optional_text(int row, int column) const {
-  return is_null(row, column) ? std::nullopt : std::optional(text(row, column));
-}
-
-std::vector<std::string> Result::column(int column) const {
-  std::vector<std::string> texts(rows());
-  for (int row = 0; row < rows(); ++row) texts[row] = view(row, column);
-  return texts;
-}
 
 Connection::Connection(std::string label, const std::string& conninfo)
     : label_(std::move(label)), conninfo_(conninfo) {
-  if (is_mistyped_conninfo(conninfo)) {
-    fail(
-        "the connection string is malformed\n"
-        "HINT: Write \"host=HOST dbname=NAME\" or postgresql://USER@HOST/NAME. Quote a value that "
-        "has spaces; in a URI, percent-encode @ / % and spaces.");
-  }
+  if (is_mistyped_conninfo(conninfo)) fail(kMalformed);
   connect({});
 }
 
@@ -159,17 +52,14 @@ void Connection::connect(const Address& address) {
     // Those after dbname override the connection string, unless they are empty.
     const std::array<const char*, 7> keywords{
         "fallback_application_name", "dbname", "client_encoding", "host", "hostaddr", "port"};
-    const std::array<const char*, 7> values{"hellpk",
-                                            conninfo_.c_str(),
-                                            "UTF8",
-                                            address.host.c_str(),
-                                            address.hostaddr.c_str(),
-                                            address.port.c_str()};
+    const auto& [host, hostaddr, port] = address;
+    const std::array<const char*, 7> values{"hellpk",     conninfo_.c_str(), "UTF8",
+                                            host.c_str(), hostaddr.c_str(),  port.c_str()};
     connection_ = {PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/1),
                    PQfinish};
   }
   if (!is_open()) fail_with_libpq_message("");
-  PQsetNoticeProcessor(connection_.get(), relay_notice, &label_);
+  PQsetNoticeProcessor(handle(), relay_notice, &label_);
 
   // Such a database may hold any bytes, which must arrive unchecked.
   if (server_encoding() == "SQL_ASCII") use_raw_bytes();
@@ -179,7 +69,7 @@ void Connection::connect(const Address& address) {
   if (identity_.empty()) identity_ = session.text(0, 0);
   check_identity(session);
   // A pooler has to invent the process ID that it announces, to route cancel requests.
-  has_own_session_ = session.integer(0, 1) == PQbackendPID(connection_.get());
+  has_own_session_ = session.integer(0, 1) == PQbackendPID(handle());
   user_search_path_ = session.text(0, 2);
   search_path_ = kPinnedSearchPath;
   if (has_own_session_) run(settings("SET"));
@@ -187,17 +77,17 @@ void Connection::connect(const Address& address) {
 }
 
 std::string Connection::settings(std::string_view command) const {
-  std::string statements =
-      statements_for(command, kTextSettings) + statements_for(command, kWorkingSettings);
+  std::string statements = session_settings(command);
   statements.append(command).append(" search_path = " + search_path_ + ";");
   if (!lock_timeout_.empty()) statements.append(command).append(" " + lock_timeout_ + ";");
   return statements;
 }
 
 bool Connection::lacks_settings() const {
-  return !has_own_session_ && PQtransactionStatus(connection_.get()) == PQTRANS_IDLE;
+  return !has_own_session_ && PQtransactionStatus(handle()) == PQTRANS_IDLE;
 }
 
+// Behind a pooler, a setting made between transactions would reach the next client.
 void Connection::set(const std::string& setting) {
   if (!lacks_settings()) run((has_own_session_ ? "SET " : "SET LOCAL ") + setting);
 }
@@ -214,8 +104,8 @@ void Connection::check_identity(const Result& answer) const {
 Connection::~Connection() { cancel(); }
 
 void Connection::cancel() {
-  if (PQtransactionStatus(connection_.get()) != PQTRANS_ACTIVE) return;
-  const std::unique_ptr<PGcancel, decltype(&PQfreeCancel)> request(PQgetCancel(connection_.get()),
+  if (PQtransactionStatus(handle()) != PQTRANS_ACTIVE) return;
+  const std::unique_ptr<PGcancel, decltype(&PQfreeCancel)> request(PQgetCancel(handle()),
                                                                    PQfreeCancel);
   std::array<char, 256> ignored{};
   PQcancel(request.get(), ignored.data(), ignored.size());
@@ -233,14 +123,14 @@ Result Connection::execute(const std::string& script) {
 
 Result Connection::run(const std::string& script) {
   check_for_interrupt();
-  if (!PQsendQuery(connection_.get(), script.c_str())) fail_with_libpq_message("connection lost: ");
+  if (!PQsendQuery(handle(), script.c_str())) fail_with_libpq_message("connection lost: ");
   return receive();
 }
 
 void Connection::commit() {
   check_for_interrupt();
   try {
-    checked(PQexec(connection_.get(), "COMMIT"));
+    checked(PQexec(handle(), "COMMIT"));
   } catch (const DatabaseError& error) {
     if (is_open()) throw;
     throw DatabaseError(std::string(error.what()) +
@@ -263,7 +153,7 @@ void Connection::send(const std::string& sql, const Parameters& parameters, Form
     sizes.push_back(static_cast<int>(parameter.size));
     formats.push_back(static_cast<int>(parameter.format));
   }
-  if (!PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr,
+  if (!PQsendQueryParams(handle(), sql.c_str(), static_cast<int>(values.size()), nullptr,
                          values.data(), sizes.data(), formats.data(), static_cast<int>(format))) {
     fail_with_libpq_message("connection lost: ");
   }
@@ -273,7 +163,7 @@ Result Connection::receive() {
   Result last(nullptr);
   std::exception_ptr error;
   // Reads to the end even after an error, so that the connection stays usable.
-  while (PGresult* result = PQgetResult(wait_for_any({this}).connection_.get())) {
+  while (PGresult* result = PQgetResult(wait_for_any({this}).handle())) {
     try {
       last = checked(result);
     } catch (const DatabaseError&) {
@@ -286,10 +176,10 @@ Result Connection::receive() {
   return last;
 }
 
-void Connection::stream_rows() { PQsetSingleRowMode(connection_.get()); }
+void Connection::stream_rows() { PQsetSingleRowMode(handle()); }
 
 std::optional<Result> Connection::next_row() {
-  Result result = checked(PQgetResult(wait_for_any({this}).connection_.get()));
+  Result result = checked(PQgetResult(wait_for_any({this}).handle()));
   if (result.rows() > 0) return result;
   receive();
   return std::nullopt;
@@ -311,7 +201,7 @@ Connection& Connection::wait_for_any(const std::vector<Connection*>& connections
     std::vector<pollfd> sockets;
     for (Connection* connection : connections) {
       if (connection->has_result()) return *connection;
-      sockets.push_back({PQsocket(connection->connection_.get()), POLLIN, 0});
+      sockets.push_back({PQsocket(connection->handle()), POLLIN, 0});
     }
     if (poll(sockets.data(), sockets.size(), kTickMilliseconds) == 0) show_progress();
   }
@@ -319,8 +209,7 @@ Connection& Connection::wait_for_any(const std::vector<Connection*>& connections
 
 // A broken connection counts: its result is the error.
 bool Connection::has_result() {
-  PGconn* connection = connection_.get();
-  return !PQisBusy(connection) || !PQconsumeInput(connection) || !PQisBusy(connection);
+  return !PQisBusy(handle()) || !PQconsumeInput(handle()) || !PQisBusy(handle());
 }
 
 Result Connection::checked(pg_result* result) {
@@ -352,83 +241,36 @@ Result Connection::checked(pg_result* result) {
   throw DatabaseError(message, sqlstate);
 }
 
-std::optional<std::string> Connection::find_relation(const std::string& name) {
-  pin_search_path();
-  return query("SELECT to_regclass($1)::oid FROM set_config('search_path', $2, true)",
-               {name, user_search_path_})
-      .optional_text(0, 0);
-}
-
 void Connection::limit_lock_waits(int seconds) {
   lock_timeout_ = "lock_timeout = '" + std::to_string(seconds) + "s'";
   set(lock_timeout_);
 }
 
-void Connection::use_user_search_path(bool with_extension) {
-  if (with_extension && !trusts_extension_schema_) {
-    pin_search_path();
-    trusts_extension_schema_ = query(kIsTrustedSchemaQuery, {extension_schema()}).boolean(0, 0);
-  }
-  const bool adds_extension = with_extension && trusts_extension_schema_.value_or(false);
-  set_search_path("pg_catalog, " + quoted_schemas(user_search_path_) +
-                  (adds_extension ? extension_schema_ + ", " : "") + "pg_temp");
-}
-
-void Connection::pin_search_path() { set_search_path(kPinnedSearchPath); }
-
-void Connection::set_search_path(const std::string& schemas) {
-  if (search_path_is_set_ && schemas == search_path_) return;
-  search_path_ = schemas;
-  set("search_path = " + schemas);
-  search_path_is_set_ = true;
-}
-
 // Poolers keep track of this one setting for each client, as drivers depend on it.
 void Connection::use_raw_bytes() { run("SET client_encoding = SQL_ASCII"); }
 
-const std::string& Connection::extension_schema() {
-  if (!extension_schema_.empty()) return extension_schema_;
-  pin_search_path();
-  const std::string database = quote_identifier(PQdb(connection_.get()));
-  // Listing the available extensions reads a file for each, so it is left for when it is needed.
-  const Result found = query(R"(
-    SELECT extnamespace::regnamespace, extversion,
-           CASE WHEN extversion <> $1 THEN
-             (SELECT default_version FROM pg_available_extensions() WHERE name = extname) END
-    FROM pg_extension WHERE extname = 'hellpk')",
-                             {HELLPK_VERSION});
-  if (found.rows() == 0) {
-    fail("extension \"hellpk\" is not installed in database " + database +
-         "\nHINT: Run CREATE EXTENSION hellpk there.");
-  }
-  if (const auto problem = version_mismatch(database, found.text(0, 1), found.text(0, 2)))
-    fail(*problem);
-  return extension_schema_ = found.text(0, 0);
-}
-
 Address Connection::address() const {
-  const PGconn* connection = connection_.get();
-  return {PQhost(connection), PQhostaddr(connection), PQport(connection)};
+  return {PQhost(handle()), PQhostaddr(handle()), PQport(handle())};
 }
 
 std::string Connection::client_encoding() const {
-  return PQparameterStatus(connection_.get(), "client_encoding");
+  return PQparameterStatus(handle(), "client_encoding");
 }
 
 std::string Connection::server_encoding() const {
-  return PQparameterStatus(connection_.get(), "server_encoding");
+  return PQparameterStatus(handle(), "server_encoding");
 }
 
-bool Connection::is_open() const { return PQstatus(connection_.get()) == CONNECTION_OK; }
+bool Connection::is_open() const { return PQstatus(handle()) == CONNECTION_OK; }
 
-int Connection::server_version() const { return PQserverVersion(connection_.get()); }
+int Connection::server_version() const { return PQserverVersion(handle()); }
 
 void Connection::fail(const std::string& message) const {
   throw DatabaseError(label_ + ": " + message);
 }
 
 void Connection::fail_with_libpq_message(const std::string& prefix) const {
-  const std::string message = PQerrorMessage(connection_.get());
+  const std::string message = PQerrorMessage(handle());
   fail(prefix + message.substr(0, message.find_last_not_of('\n') + 1));
 }
 

@@ -1,31 +1,12 @@
 // A libpq connection with pinned settings, whose failures are exceptions.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <optional>
-#include <stdexcept>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "cli/db/result.h"
+#include "cli/db/sql.h"
 
 struct pg_conn;
-struct pg_result;
 
 namespace hellpk::cli {
-
-// Begins with the connection's label, and never holds a password.
-class DatabaseError : public std::runtime_error {
- public:
-  explicit DatabaseError(const std::string& message, std::string sqlstate = "")
-      : std::runtime_error(message), sqlstate_(std::move(sqlstate)) {}
-
-  // Empty when the server reported nothing, as when the connection broke.
-  const std::string& sqlstate() const { return sqlstate_; }
-
- private:
-  std::string sqlstate_;
-};
 
 enum class Format { kText = 0, kBinary = 1 };
 
@@ -43,25 +24,6 @@ struct Parameter {
   Format format = Format::kText;
 };
 using Parameters = std::vector<Parameter>;
-
-class Result {
- public:
-  explicit Result(pg_result* result);
-
-  int rows() const;
-  unsigned type(int column) const;  // its OID
-  bool is_null(int row, int column) const;
-  // NULL reads as the empty string. A view lasts as long as the result.
-  std::string_view view(int row, int column) const;
-  std::string text(int row, int column) const { return std::string(view(row, column)); }
-  std::optional<std::string> optional_text(int row, int column) const;
-  std::vector<std::string> column(int column) const;
-  bool boolean(int row, int column) const { return view(row, column) == "t"; }
-  int64_t integer(int row, int column) const { return std::stoll(text(row, column)); }
-
- private:
-  std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
-};
 
 // Of the hosts that a connection string names, the one that answered.
 struct Address {
@@ -128,6 +90,7 @@ class Connection {
   const std::string& label() const { return label_; }
   // The answer to kIdentityQuery.
   const std::string& identity() const { return identity_; }
+  pg_conn* handle() const { return connection_.get(); }
   Address address() const;
   // False behind a pooler.
   bool has_own_session() const { return has_own_session_; }
@@ -168,14 +131,5 @@ class Connection {
 
 // One value, which names a database of a running server.
 extern const char* const kIdentityQuery;
-
-// Statements under which every value's text is exact, and reads back alike on any server.
-// `command` is SET or SET LOCAL.
-std::string pinned_settings(std::string_view command);
-
-std::string quote_identifier(std::string_view name);
-std::string quote_literal(std::string_view text);
-// The text of a one-dimensional array, for a parameter such as $1::text[].
-std::string array_text(const std::vector<std::string>& elements);
 
 }  // namespace hellpk::cli

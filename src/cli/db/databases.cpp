@@ -27,6 +27,11 @@ std::string Databases::from_utf8(const std::string& typed) const {
       .text(0, 0);
 }
 
+Both<Result> Databases::query(const std::string& sql, const Parameters& parameters) const {
+  for (const Side side : kSides) (*this)[side].send(sql, parameters);
+  return receive();
+}
+
 Both<Result> Databases::receive() const {
   const bool source_first =
       &Connection::wait_for_any({&(*this)[kSource], &(*this)[kTarget]}) == &(*this)[kSource];

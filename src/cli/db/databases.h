@@ -41,6 +41,8 @@ class Databases {
 
   // The results of the queries sent to both sides. An error on either is thrown at once.
   Both<Result> receive() const;
+  // The same statement on both sides at once.
+  Both<Result> query(const std::string& sql, const Parameters& parameters = {}) const;
 
  private:
   Both<std::unique_ptr<Connection>> connections_;

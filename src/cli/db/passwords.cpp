@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <memory>
-#include <string_view>
+
+#include "cli/base/text.h"
 
 namespace hellpk::cli {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 constexpr size_t kNone = std::string::npos;
 
 // Whether a word for "password" is followed by one of `separators`.
-bool names_password(std::string text, std::string_view separators) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+bool names_password(const std::string& typed, std::string_view separators) {
+  const std::string text = lower_case(typed);
   for (const std::string_view word : {"password", "passwd", "pass", "pwd"}) {
     for (size_t at = text.find(word); at != kNone; at = text.find(word, at + 1)) {
       const size_t end = at + word.size();

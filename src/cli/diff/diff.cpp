@@ -11,7 +11,7 @@ namespace hellpk::cli {
 namespace {
 
 // A replicated table whose differences may be lag. They are rechecked once the snapshots are over,
-// since a snapshot and its locks can hold a follower back.
+// since a snapshot and its locks can hold a replica back.
 struct Undecided {
   const TablePair& pair;
   std::string reading;

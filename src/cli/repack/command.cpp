@@ -36,9 +36,14 @@ ExitStatus run(const Arguments& arguments) {
   return status;
 }
 
-Action declare(CLI::App& app) {
-  auto arguments = std::make_shared<Arguments>();
-  Options& options = arguments->options;
+}  // namespace
+}  // namespace hellpk::cli::repack
+
+namespace hellpk::cli {
+
+Action declare_repack(CLI::App& app) {
+  auto arguments = std::make_shared<repack::Arguments>();
+  repack::Options& options = arguments->options;
   app.add_option("DATABASE", options.database, "A connection string, URI or database name")
       ->required();
   app.add_option("TABLE", arguments->tables, "Attached tables or partitions; all by default");
@@ -53,11 +58,7 @@ Action declare(CLI::App& app) {
   app.add_option("--pg-repack", options.program, "The pg_repack program to run")
       ->type_name("PATH")
       ->capture_default_str();
-  return [arguments] { return run(*arguments); };
+  return [arguments] { return repack::run(*arguments); };
 }
 
-const Command kCommand("repack", "Run pg_repack on attached tables whose locality has decayed",
-                       declare);
-
-}  // namespace
-}  // namespace hellpk::cli::repack
+}  // namespace hellpk::cli

@@ -84,7 +84,7 @@ void check_routes(const Databases& databases, const std::vector<TablePair>& pair
       state[kSource].boolean(0, 0) && may_follow_other_side(databases, kSource);
   for (const TablePair& pair : pairs) {
     if (source_is_standby_of_target ||
-        std::ranges::count(pair.replicated.feeds, kTarget, &Feed::leader) > 0) {
+        std::ranges::count(pair.replicated.feeds, kTarget, &Feed::upstream) > 0) {
       refuse(pair,
              "SOURCE replicates it from TARGET, so the changes would flow back\n"
              "HINT: Give the publisher or primary first.");

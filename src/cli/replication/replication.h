@@ -19,9 +19,9 @@ struct Subscription {
   std::string slot;
 };
 
-// A stream of changes from one side, the leader, to the other.
+// A stream of changes from one side, the upstream, to the other.
 struct Feed {
-  Side leader = kSource;
+  Side upstream = kSource;
   std::optional<Subscription> subscription;  // nothing for a physical standby
 };
 
@@ -45,11 +45,11 @@ class Replication {
 
   Replicated of(const Both<Table>& tables) const;
   // Null unless the other side subscribes to this one.
-  const Publications* publications_of(Side leader) const;
+  const Publications* publications_of(Side upstream) const;
 
  private:
-  void find_subscriptions(Side follower);
-  void find_unsubscribed(Side follower, const Subscription& subscription,
+  void find_subscriptions(Side replica);
+  void find_unsubscribed(Side replica, const Subscription& subscription,
                          const std::string& publications);
 
   const Databases& databases_;
@@ -58,20 +58,20 @@ class Replication {
   bool physical_copies_ = false;
   std::vector<Feed> feeds_;
   Both<std::optional<Publications>> publications_;
-  // For each leader, the OIDs of its tables that await a refresh, with the subscription's name.
+  // For each upstream, the OIDs of its tables that await a refresh, with the subscription's name.
   Both<std::map<std::string, std::string>> unsubscribed_;
 };
 
-// Returns once the follower shows every transaction that the leader showed at the call. Neither
+// Returns once the replica shows every transaction that the upstream showed at the call. Neither
 // connection may be in a transaction. Throws with the reason after `wait_seconds`.
 // `meanwhile`, if given, is called between polls, in place of a pause.
-void wait_for_follower(const Databases& databases, const Feed& feed, const Table& follower_table,
-                       int wait_seconds, const std::function<void()>& meanwhile = {});
+void wait_for_replica(const Databases& databases, const Feed& feed, const Table& replica_table,
+                      int wait_seconds, const std::function<void()>& meanwhile = {});
 
-// A transaction is replicated once its commit is on disk, which is before the leader itself shows
-// it. Returns once the leader shows what the follower had received at the call.
-void wait_for_commits(Connection& leader, const Table& table, int wait_seconds);
+// A transaction is replicated once its commit is on disk, which is before the upstream itself shows
+// it. Returns once the upstream shows what the replica had received at the call.
+void wait_for_commits(Connection& upstream, const Table& table, int wait_seconds);
 // The same, but it returns false rather than wait for a synchronous standby.
-bool shows_its_commits(Connection& leader, const Table& table);
+bool shows_its_commits(Connection& upstream, const Table& table);
 
 }  // namespace hellpk::cli

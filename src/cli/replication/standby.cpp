@@ -5,7 +5,7 @@ namespace {
 
 // Every physical copy has these, including one that has since been promoted.
 constexpr const char* kOriginQuery = R"(
-  SELECT system_identifier || '/' || oid, pg_is_in_recovery()
+  SELECT system_identifier || '/' || oid
   FROM pg_control_system(), pg_database WHERE datname = current_database())";
 
 // The control file's timelines trail the real one. received_tli needs pg_read_all_stats.
@@ -16,7 +16,7 @@ constexpr const char* kStandbyQuery = R"(
 
 // A standby is never ahead of its primary. One on an earlier timeline may have yet to cross over
 // after a failover, but not if it streams while this server streams to no standby.
-constexpr const char* kMayLeadQuery = R"(
+constexpr const char* kMayBePrimaryQuery = R"(
   SELECT $1::pg_lsn <= position AND $2::int <= timeline
          AND ($2::int = timeline OR NOT $3::boolean OR EXISTS (
                 SELECT FROM pg_stat_replication WHERE NOT EXISTS (
@@ -27,24 +27,21 @@ constexpr const char* kMayLeadQuery = R"(
 }  // namespace
 
 bool are_physical_copies(const Databases& databases) {
-  for (const Side side : kSides) databases[side].send(kOriginQuery);
-  const Both<Result> origin = databases.receive();
+  const Both<Result> origin = databases.query(kOriginQuery);
   return origin[kSource].view(0, 0) == origin[kTarget].view(0, 0);
 }
 
 bool may_follow_other_side(const Databases& databases, Side standby) {
-  const Side leader = other(standby);
-  for (const Side side : kSides) databases[side].send(kOriginQuery);
-  const Both<Result> origin = databases.receive();
-  if (origin[kSource].view(0, 0) != origin[kTarget].view(0, 0)) return false;
+  const Side upstream = other(standby);
+  if (!are_physical_copies(databases)) return false;
 
   const Result state = databases[standby].query(kStandbyQuery);
-  if (origin[leader].boolean(0, 1)) {
-    const Result peer = databases[leader].query(kStandbyQuery);
+  if (databases[upstream].query("SELECT pg_is_in_recovery()").boolean(0, 0)) {
+    const Result peer = databases[upstream].query(kStandbyQuery);
     return state.is_null(0, 3) || peer.is_null(0, 3) || state.view(0, 3) == peer.view(0, 3);
   }
-  return databases[leader]
-      .query(kMayLeadQuery, {state.text(0, 0), state.text(0, 1), state.text(0, 2)})
+  return databases[upstream]
+      .query(kMayBePrimaryQuery, {state.text(0, 0), state.text(0, 1), state.text(0, 2)})
       .boolean(0, 0);
 }
 

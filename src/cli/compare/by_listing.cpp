@@ -1,9 +1,8 @@
-#include "cli/compare/listing.h"
-
 #include <utility>
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
+#include "cli/compare/methods.h"
 #include "cli/compare/rows.h"
 
 namespace hellpk::cli {
@@ -11,9 +10,7 @@ namespace {
 
 constexpr const char* kListQuery = R"(
   DECLARE listed NO SCROLL CURSOR FOR
-  SELECT {digest}, pg_catalog.num_nulls({key}), {key_texts}
-  FROM (SELECT {columns} FROM {table} WHERE {filter}) t ({aliases})
-  ORDER BY {positions})";
+  SELECT {digest}, pg_catalog.num_nulls({key}), {key_texts} FROM {rows} ORDER BY {positions})";
 constexpr int kFirstKey = 2;
 
 // One side's rows, in the order in which Key compares.
@@ -25,7 +22,7 @@ class Listing {
     require_as_described(connection, table_,
                          connection.query("SELECT " + change_since_described(table_)));
     const RowSql sql(connection, table_, key_size_);
-    const RowSql::Expressions row = numbered("t.c", table_.columns.size());
+    const RowSql::Expressions row = sql.row();
     std::vector<std::string> texts;
     std::vector<std::string> positions;
     for (size_t i = 0; i < key_size_; ++i) {
@@ -36,10 +33,7 @@ class Listing {
     connection.query(fill(kListQuery, {{"digest", sql.digest(row)},
                                        {"key", join({row.begin(), row.begin() + key_size_})},
                                        {"key_texts", join(texts)},
-                                       {"columns", join(sql.columns(""))},
-                                       {"table", table_.rows()},
-                                       {"filter", pair.compared_rows(side).value_or("true")},
-                                       {"aliases", join(numbered("c", row.size()))},
+                                       {"rows", sql.from(pair.compared_rows(side))},
                                        {"positions", join(positions)}}));
     advance();
   }
@@ -81,8 +75,8 @@ class Listing {
 
 }  // namespace
 
-Both<int64_t> compare_by_listing(const Databases& databases, const TablePair& pair,
-                                 const std::function<void(const Differences&)>& consume) {
+Both<Reading> compare_by_listing(const Databases& databases, const TablePair& pair,
+                                 const CompareOptions&, const Consumer& consume) {
   set_activity(pair.name() + ": listing the rows");
   Listing source(databases[kSource], pair, kSource);
   Listing target(databases[kTarget], pair, kTarget);
@@ -100,7 +94,7 @@ Both<int64_t> compare_by_listing(const Databases& databases, const TablePair& pa
     if (differences.size() == kBatchRows) consume(std::exchange(differences, {}));
   }
   if (!differences.empty()) consume(differences);
-  return {source.count(), target.count()};
+  return {{{source.count(), "listing"}, {target.count(), "listing"}}};
 }
 
 }  // namespace hellpk::cli

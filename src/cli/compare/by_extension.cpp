@@ -1,0 +1,129 @@
+#include <algorithm>
+
+#include "cli/base/console.h"
+#include "cli/base/text.h"
+#include "cli/compare/methods.h"
+
+namespace hellpk::cli {
+namespace {
+
+constexpr unsigned kByteaOid = 17;
+
+// Every argument is given, in its exact type, so that no overload can win.
+constexpr const char* kOpenQuery = R"(
+  SELECT change, CASE WHEN change IS NULL THEN {schema}.reconcile_open(
+           $1::regclass, $2::name[], $3::name[], $4::text, $5::boolean, $6::boolean,
+           NULL::integer, NULL::integer, NULL::integer) END
+  FROM (SELECT {change} OFFSET 0) described (change))";
+
+// reconcile_open() has no ONLY.
+std::optional<std::string> row_filter(const TablePair& pair, Side side) {
+  if (!pair.tables[side].without_heirs) return pair.compared_rows(side);
+  return "tableoid OPERATOR(pg_catalog.=) " + quote_literal(pair.tables[side].oid) + " AND " +
+         pair.compared_rows(side).value_or("true");
+}
+
+// One table's handle on each side.
+class Exchange {
+ public:
+  Exchange(const Databases& databases, const TablePair& pair, const CompareOptions& options)
+      : databases_(databases), pair_(pair) {
+    set_activity(pair.name() + ": reading the rows");
+    std::vector<std::string> columns;
+    for (const Column& column : pair.tables[kSource].columns) columns.push_back(column.name);
+    const std::vector<std::string> key(columns.begin(), columns.begin() + pair.key_size);
+    for (const Side side : kSides) set_search_path(databases[side], pair);
+    // A physical copy's tree is a copy of the other tree, and says nothing about its own rows.
+    const bool scan = options.scan || pair.replicated.physical_copy;
+    for (const Side side : kSides) {
+      databases[side].send(
+          fill(kOpenQuery, {{"schema", databases[side].extension_schema()},
+                            {"change", change_since_described(pair.tables[side])}}),
+          {pair.tables[side].oid, array_text(key), array_text(columns), row_filter(pair, side),
+           options.sha256 ? "on" : "off", scan ? "on" : "off"});
+    }
+    const Both<Result> opened = databases.receive();
+    for (const Side side : kSides) {
+      require_as_described(databases[side], pair.tables[side], opened[side]);
+      handles_[side] = std::to_string(opened[side].integer(0, 1));
+    }
+  }
+
+  void reconcile() const {
+    std::optional<std::string> message = call(kSource, "reconcile_initiate", "", {});
+    for (int round = 1; message; ++round) {
+      set_activity(pair_.name() + ": comparing, round " + std::to_string(round));
+      for (const Side side : {kTarget, kSource}) {
+        message = call(side, "reconcile_respond", ", $1::bytea", {{message, Format::kBinary}});
+      }
+    }
+  }
+
+  Both<Result> call_both(const std::string& columns, const char* name) const {
+    for (const Side side : kSides)
+      databases_[side].send("SELECT " + columns + " FROM " + function(side, name));
+    return databases_.receive();
+  }
+
+  void read_differences(int64_t total, const Consumer& consume) const {
+    if (total == 0) return;
+    std::string key;
+    for (size_t i = 1; i <= pair_.key_size; ++i) key += ", (d).key[" + std::to_string(i) + ']';
+    Connection& source = databases_[kSource];
+    source.execute("DECLARE differences NO SCROLL CURSOR FOR SELECT (d).difference" + key +
+                   " FROM (SELECT " + function(kSource, "reconcile_differences") + " AS d) s");
+    for (int64_t done = 0; done < total; done += kBatchRows) {
+      set_activity(pair_.name() + ": " + std::to_string(done) + " of " +
+                   counted(total, "difference"));
+      consume(parse(source.execute("FETCH " + std::to_string(kBatchRows) + " FROM differences")));
+    }
+    source.execute("CLOSE differences");
+  }
+
+ private:
+  std::string function(Side side, const char* name, const char* more_arguments = "") const {
+    return databases_[side].extension_schema() + '.' + name + '(' + handles_[side] +
+           more_arguments + ')';
+  }
+
+  std::optional<std::string> call(Side side, const char* name, const char* more_arguments,
+                                  const Parameters& parameters) const {
+    const Result answer = databases_[side].query("SELECT " + function(side, name, more_arguments),
+                                                 parameters, Format::kBinary);
+    if (answer.type(0) != kByteaOid)
+      databases_[side].fail(std::string(name) + "() does not return bytea");
+    return answer.optional_text(0, 0);
+  }
+
+  Differences parse(const Result& rows) const {
+    Differences differences(rows.rows());
+    for (int row = 0; row < rows.rows(); ++row) {
+      const auto* kind = std::find(kKindNames.begin(), kKindNames.end(), rows.view(row, 0));
+      if (kind == kKindNames.end()) databases_[kSource].fail("unknown kind of difference");
+      differences[row].kind = static_cast<Kind>(kind - kKindNames.begin());
+      for (size_t i = 1; i <= pair_.key_size; ++i)
+        differences[row].key.push_back(rows.text(row, i));
+    }
+    return differences;
+  }
+
+  const Databases& databases_;
+  const TablePair& pair_;
+  Both<std::string> handles_;
+};
+
+}  // namespace
+
+Both<Reading> compare_by_extension(const Databases& databases, const TablePair& pair,
+                                   const CompareOptions& options, const Consumer& consume) {
+  const Exchange exchange(databases, pair, options);
+  exchange.reconcile();
+  const auto [source, target] =
+      exchange.call_both("rows, method, missing, extra, changed", "reconcile_info");
+  exchange.read_differences(source.integer(0, 2) + source.integer(0, 3) + source.integer(0, 4),
+                            consume);
+  exchange.call_both("*", "reconcile_close");
+  return {{{source.integer(0, 0), source.text(0, 1)}, {target.integer(0, 0), target.text(0, 1)}}};
+}
+
+}  // namespace hellpk::cli
