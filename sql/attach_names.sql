@@ -14,7 +14,7 @@ BEGIN
   FOREACH signature IN ARRAY ARRAY[
     '_hellpk_first_child(k) RETURNS hellpk', '_hellpk_last_child(k) RETURNS hellpk',
     '_hellpk_first_in_family(k) RETURNS hellpk', 'hellpk_check_parent(k, k) RETURNS boolean',
-    'hellpk_check_family(hellpk, k) RETURNS boolean', '_hellpk_stamped_by(hellpk, moment) RETURNS boolean',
+    'hellpk_check_family(hellpk, k) RETURNS boolean',
     '_hellpk_base_type(oid) RETURNS regtype', '_hellpk_checked_column(regclass, text, integer) RETURNS name',
     '_hellpk_column_type(regclass, name, text, text) RETURNS regtype',
     '_hellpk_add_check(regclass, text, name, name, text) RETURNS void',

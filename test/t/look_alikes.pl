@@ -44,6 +44,13 @@ my $logged = -s $node->logfile;
 my $attach = sub {
     sprintf "SELECT hellpk_attach('%s'::regclass, %s::name, %s::name, 0, NULL::name, %s::name, 90, true, true);", @_;
 };
+# A function of "any" loses to an overload, which attach must notice.
+$node->safe_psql('source', q{
+    SET search_path = pg_catalog;
+    SELECT format('DROP FUNCTION %s', oid::regprocedure) FROM pg_proc WHERE proname ~ '_stamped_by$' AND proowner <> 10 \gexec
+    CREATE FUNCTION public._hellpk_stamped_by(public.hellpk, timestamptz) RETURNS boolean RETURN true});
+like(($node->psql('source', $attach->('item', "'tenant'", 'NULL', "'at'")))[2], qr/not part of hellpk/, 'an overload');
+$node->safe_psql('source', 'SET search_path = pg_catalog; DROP FUNCTION public._hellpk_stamped_by(public.hellpk, timestamptz)');
 works('attach', $attach->('item', "'tenant'", 'NULL', "'at'") . $attach->('event', "'item'", "'tenant'", 'NULL'));
 works('attach again', $attach->('item', "'tenant'", 'NULL', "'at'"));
 like(($node->psql('source', $attach->('misfit', "'tenant'", 'NULL', 'NULL')))[2],

@@ -22,8 +22,7 @@ sql('CREATE EXTENSION hellpk; CREATE DOMAIN own_key AS hellpk;'
   . scatter('t', key => '', before_rows => 'ALTER TABLE t ADD UNIQUE (n), ALTER n SET NOT NULL') =~ s/id hellpk/id own_key/r);
 plant('hellpk_locality(oid, OUT parents bigint, OUT pages_per_parent numeric, OUT ideal_pages_per_parent numeric,
                        OUT needs_repack boolean)',
-    '_hellpk_checked_column(oid, text, integer) RETURNS name', '_hellpk_checked_column(oid, name, integer) RETURNS name',
-    '_hellpk_relative(oid, name, text) RETURNS text', '_hellpk_trigger_arguments(oid) RETURNS text[]');
+    '_hellpk_relative(oid, name, text) RETURNS text', '_hellpk_attachment(oid, OUT key name, OUT parent name, OUT fillfactor integer)');
 sql(qq{
     SET ROLE landlord;
     CREATE SCHEMA repack;

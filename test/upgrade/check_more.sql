@@ -12,4 +12,8 @@ DO $$ BEGIN
   ASSERT fingerprint_tree_aggregate('payment', 'balance', NULL::course)
     = (SELECT balance((amount, amount)::course ORDER BY account, n) FROM payment);
 END $$;
-DROP TABLE note, payment;
+-- A new table's constraints must equal those that the earlier build made, or they could not be merged.
+CREATE TABLE all_notes (LIKE note) PARTITION BY HASH (author);
+ALTER TABLE all_notes ATTACH PARTITION note FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+SELECT hellpk_attach('all_notes', parent => 'author', key => 'id', time_column => 'written', domain => 7, fillfactor => 80);
+DROP TABLE all_notes, payment;

@@ -31,9 +31,9 @@ std::vector<Table> find_tables(Connection& database, const std::vector<std::stri
           ? attached
           : with_descendants("SELECT unnest(" + quote_literal(array_text(oids)) + "::oid[])");
   const Result leaves =
-      database.query("SELECT member, member::regclass::text, quote_ident(" + schema +
-                     "._hellpk_checked_column(member::regclass, 'hellpk_parent'::name, 1)) FROM (" +
-                     chosen + " AND relkind = 'r') AS leaves ORDER BY 2");
+      database.query("SELECT member, member::regclass::text, quote_ident((" + schema +
+                     "._hellpk_attachment(member::regclass)).key) FROM (" + chosen +
+                     " AND relkind = 'r') AS leaves ORDER BY 2");
   std::vector<Table> tables;
   tables.reserve(leaves.rows());
   for (int row = 0; row < leaves.rows(); ++row) {
@@ -54,8 +54,8 @@ Locality measure_locality(Connection& database, const Table& table) {
 int64_t count_stray_rows(Connection& database, const Table& table) {
   const std::string& schema = database.extension_schema();
   const Result parent = database.query(
-      "SELECT " + schema + "._hellpk_relative(conrelid::regclass, " + schema +
-          "._hellpk_checked_column(conrelid::regclass, conname, 2), 'parent'::text)"
+      "SELECT " + schema + "._hellpk_relative(conrelid::regclass, (" + schema +
+          "._hellpk_attachment(conrelid::regclass)).parent, 'parent'::text)"
           " FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]"
           " WHERE conrelid = $1 AND conname = 'hellpk_parent' AND conkey[2] IS NOT NULL"
           " AND NOT (convalidated AND attnotnull)",
@@ -76,8 +76,8 @@ int64_t count_stray_rows(Connection& database, const Table& table) {
 
 void inherit_fillfactor(Connection& database, const Table& table) {
   const Result attached = database.query(
-      "SELECT nullif((" + database.extension_schema() +
-          "._hellpk_trigger_arguments(oid::regclass))[3], '')::integer FROM pg_class"
+      "SELECT (" + database.extension_schema() +
+          "._hellpk_attachment(oid::regclass)).fillfactor FROM pg_class"
           " WHERE oid = $1 AND relispartition AND NOT EXISTS ("
           "SELECT FROM pg_options_to_table(reloptions) WHERE option_name = 'fillfactor')",
       {table.oid});

@@ -10,8 +10,7 @@ BEGIN
     RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl);
   END IF;
   EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
-  IF EXISTS (SELECT FROM pg_trigger
-             WHERE tgrelid = tbl AND tgname = @extschema@._hellpk_trigger_name(tbl) AND tgparentid <> 0) THEN
+  IF (@extschema@._hellpk_attachment(tbl)).inherited THEN
     RAISE wrong_object_type USING
       MESSAGE = format('table %s is a partition of an attached table', tbl),
       HINT = 'Name the partitioned table instead.';
@@ -19,66 +18,48 @@ BEGIN
 END
 $$;
 
+-- Raises an error that names the first row to break a CHECK, among `most_rows` or, with NULL, all.
+CREATE FUNCTION @extschema@._hellpk_refuse_misfits(tbl regclass, check_name name, most_rows integer)
+  RETURNS void AS 'MODULE_PATHNAME', 'hellpk_refuse_misfits' LANGUAGE c;
+
 -- Adds one CHECK unless it is there already. With no `expression`, there must be none.
-CREATE FUNCTION @extschema@._hellpk_add_check(tbl regclass, check_name name, key name, other name, expression text)
+CREATE FUNCTION @extschema@._hellpk_add_check(tbl regclass, check_name name, key name, other name,
+    old_other name, expression text, validate boolean)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  old_key name := @extschema@._hellpk_checked_column(tbl, check_name, 1);
-  old_other name := @extschema@._hellpk_checked_column(tbl, check_name, 2);
+  rows_sampled CONSTANT integer := 10000;
+  old record := @extschema@._hellpk_attachment(tbl);
+  present boolean := EXISTS (SELECT FROM pg_constraint WHERE conrelid = tbl AND conname = check_name);
 BEGIN
-  IF (old_key, old_other) IS NOT DISTINCT FROM (key, other) AND check_name <> 'hellpk_time'
-     AND NOT @extschema@._hellpk_check_is_known(tbl, check_name = 'hellpk_family') THEN
-    EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
-    old_key := NULL;
-  END IF;
-  IF old_key IS NULL AND expression IS NOT NULL THEN
-    EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s) NOT VALID', tbl, check_name, expression);
-  ELSIF old_key IS NOT NULL AND (old_key, old_other) IS DISTINCT FROM (key, other) THEN
+  IF present AND (coalesce(old.key, key), old_other) IS DISTINCT FROM (key, other) THEN
     RAISE duplicate_object USING
       MESSAGE = format('table %s is already attached by other columns', tbl),
-      DETAIL = format('Its constraint %s is on (%s).', check_name, concat_ws(', ', old_key, old_other)),
+      DETAIL = format('Its constraint %s is on (%s).', check_name, concat_ws(', ', old.key, old_other)),
       HINT = 'Give the same columns as before, or call hellpk_detach() first.';
-  END IF;
-END
-$$;
-
--- Refuses a table in which a row breaks a CHECK. `range` picks the functions for its bounds.
--- `most_rows` limits the search; with NULL it reads them all.
-CREATE FUNCTION @extschema@._hellpk_refuse_misfits(tbl regclass, key name, other name, range text,
-    most_rows integer)
-  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  relative text := @extschema@._hellpk_relative(tbl, other, 'parent'::text);
-  example text;
-BEGIN
-  -- Even the owner may be denied the rows.
-  IF other IS NULL OR row_security_active(tbl) OR NOT has_table_privilege(tbl, 'SELECT') THEN
+  ELSIF expression IS NULL THEN
     RETURN;
+  ELSIF check_name <> ALL (old.understood) THEN
+    EXECUTE format('ALTER TABLE %s %s ADD CONSTRAINT %I CHECK (%s) NOT VALID', tbl,
+                   CASE WHEN present THEN format('DROP CONSTRAINT %I,', check_name) END, check_name, expression);
+    -- A function of "any" loses to an overload. Nothing has run the constraint yet.
+    IF check_name <> ALL ((@extschema@._hellpk_attachment(tbl)).understood) THEN
+      RAISE ambiguous_function USING
+        MESSAGE = format('constraint %s would call a function that is not part of hellpk', check_name),
+        HINT = format('Drop the overloads of %s.', split_part(expression, '(', 1));
+    END IF;
+    -- A CHECK that is NOT VALID still binds every row that is updated. There is no time to read
+    -- them all, but keys that were made some other way show at once.
+    PERFORM @extschema@._hellpk_refuse_misfits(tbl, check_name, rows_sampled)
+    WHERE NOT validate AND check_name <> 'hellpk_time';
   END IF;
-  EXECUTE format($q$
-    SELECT format('Key %%s was not made for %%L.', key, other)
-    FROM (SELECT %2$I::@extschema@.hellpk AS key, %3$I AS other, %4$s AS relative FROM %1$s LIMIT $1) AS found
-    WHERE key OPERATOR(@extschema@.<) @extschema@.%5$I(relative)
-       OR key OPERATOR(@extschema@.>) @extschema@.%6$I(relative) LIMIT 1$q$,
-    tbl, key, other, relative, '_hellpk_first_' || range, '_hellpk_last_' || range)
-    INTO example USING most_rows;
-  IF example IS NOT NULL THEN
-    RAISE check_violation USING
-      MESSAGE = format('table %s has rows whose key does not follow from column "%s"', tbl, other),
-      DETAIL = example || ' Once attached, such a row could not be updated.',
-      HINT = 'Give those rows keys from hellpk_new(), or attach a new, empty key column.';
+  IF validate THEN
+    BEGIN
+      EXECUTE format('ALTER TABLE %s VALIDATE CONSTRAINT %I', tbl, check_name);
+    EXCEPTION WHEN check_violation THEN
+      PERFORM @extschema@._hellpk_refuse_misfits(tbl, check_name, NULL::integer);
+      RAISE;
+    END;
   END IF;
-END
-$$;
-
--- Validates a CHECK, naming a row that breaks it.
-CREATE FUNCTION @extschema@._hellpk_validate(tbl regclass, check_name name, key name, other name, range text)
-  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-  EXECUTE format('ALTER TABLE %s VALIDATE CONSTRAINT %I', tbl, check_name);
-EXCEPTION WHEN check_violation THEN
-  PERFORM @extschema@._hellpk_refuse_misfits(tbl, key, other, range, NULL::integer);
-  RAISE;
 END
 $$;
 
@@ -88,14 +69,15 @@ CREATE FUNCTION @extschema@._hellpk_take_over_partitions(root regclass, new_doma
 DECLARE
   part record;
 BEGIN
-  FOR part IN SELECT tbl, domain FROM @extschema@.hellpk_tables
-              WHERE tbl IN (SELECT relid FROM pg_partition_tree(root) WHERE level > 0) LOOP
+  FOR part IN SELECT relid AS tbl, domain, trigger_name
+              FROM pg_partition_tree(root), @extschema@._hellpk_attachment(relid)
+              WHERE level > 0 AND NOT inherited LOOP
     IF part.domain <> new_domain THEN
       RAISE duplicate_object USING
         MESSAGE = format('partition %s is already attached with domain %s', part.tbl, part.domain),
         HINT = 'Give the same domain, or call hellpk_detach() on the partition first.';
     END IF;
-    EXECUTE format('DROP TRIGGER %I ON %s', @extschema@._hellpk_trigger_name(part.tbl), part.tbl);
+    EXECUTE format('DROP TRIGGER %I ON %s', part.trigger_name, part.tbl);
   END LOOP;
 END
 $$;
@@ -129,14 +111,11 @@ CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, fami
     placement boolean = true, validate boolean = true)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  rows_tried CONSTANT integer := 10000;
   key_sql text;
   parent_sql text;
   family_sql text;
   time_type regtype;
-  arguments text[] := ARRAY[domain::text, placement::text, coalesce(fillfactor::text, '')];
-  old_arguments text[];
-  had_check boolean;
+  old record;
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
   IF num_nulls(domain, placement, validate) > 0 THEN
@@ -173,45 +152,32 @@ BEGIN
       HINT = format('Run ALTER TABLE %s ALTER %I DROP DEFAULT first.', tbl, key);
   END IF;
 
-  old_arguments := @extschema@._hellpk_trigger_arguments(tbl);
-  IF old_arguments[1] <> arguments[1] THEN
+  old := @extschema@._hellpk_attachment(tbl);
+  IF old.domain <> domain THEN
     RAISE duplicate_object USING
-      MESSAGE = format('table %s is already attached with domain %s', tbl, old_arguments[1]),
+      MESSAGE = format('table %s is already attached with domain %s', tbl, old.domain),
       HINT = 'Give the same domain as before, or call hellpk_detach() first.';
-  ELSIF old_arguments[2] <> arguments[2] THEN
-    RAISE NOTICE 'placement for % changed from % to %', tbl, old_arguments[2], arguments[2];
+  ELSIF old.placement <> placement THEN
+    RAISE NOTICE 'placement for % changed from % to %', tbl, old.placement::text, placement::text;
   END IF;
-  PERFORM @extschema@._hellpk_take_over_partitions(tbl, domain) WHERE old_arguments IS NULL;
+  PERFORM @extschema@._hellpk_take_over_partitions(tbl, domain) WHERE old.trigger_name IS NULL;
 
-  had_check := @extschema@._hellpk_check_is_known(tbl, false);
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent'::name, key, parent,
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent'::name, key, parent, old.parent,
     format('@extschema@.hellpk_check_parent(%s, %s)', key_sql,
-           coalesce(parent_sql, 'NULL::@extschema@.hellpk')));
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family'::name, key, family,
-    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || ')');
-  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time'::name, key, time_column,
+           coalesce(parent_sql, 'NULL::@extschema@.hellpk')), validate);
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family'::name, key, family, old.family,
+    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || ')', validate);
+  PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time'::name, key, time_column, old.time_column,
     '@extschema@._hellpk_stamped_by(' || key_sql || ', ' || quote_ident(time_column) || '::'
-      || time_type::text || ')');
-  IF validate THEN
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_parent'::name, key, parent, 'child'::text);
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_family'::name, key, family, 'in_family'::text)
-    WHERE family IS NOT NULL;
-    PERFORM @extschema@._hellpk_validate(tbl, 'hellpk_time'::name, key, time_column, NULL::text)
-    WHERE time_column IS NOT NULL;
-  ELSIF NOT had_check THEN
-    -- A CHECK that is NOT VALID still binds every row that is updated. There is no time to read
-    -- them all, but keys that were made some other way show at once.
-    PERFORM @extschema@._hellpk_refuse_misfits(tbl, key, parent, 'child'::text, rows_tried),
-            @extschema@._hellpk_refuse_misfits(tbl, key, family, 'in_family'::text, rows_tried);
-  END IF;
+      || time_type::text || ')', validate);
 
   -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
   -- name, and this one must see what the others made of the row.
-  IF arguments IS DISTINCT FROM old_arguments THEN
+  IF (domain, placement, fillfactor) IS DISTINCT FROM (old.domain, old.placement, old.fillfactor) THEN
     EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW
                     EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L)',
-                   coalesce(@extschema@._hellpk_trigger_name(tbl), 'zz_hellpk'), tbl,
-                   arguments[1], arguments[2], arguments[3]);
+                   coalesce(old.trigger_name, 'zz_hellpk'), tbl, domain, placement::text,
+                   coalesce(fillfactor::text, ''));
   END IF;
 
   PERFORM @extschema@._hellpk_mark_leaf(leaf, key, fillfactor) FROM @extschema@._hellpk_leaves(tbl) AS leaf;
@@ -237,33 +203,29 @@ COMMENT ON FUNCTION @extschema@.hellpk_attach(regclass, name, name, integer, nam
 CREATE FUNCTION @extschema@.hellpk_detach(tbl regclass)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  arguments text[];
-  key name;
+  old record;
   leaf regclass;
   check_name name;
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
-  arguments := @extschema@._hellpk_trigger_arguments(tbl);
-  key := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent'::name, 1);
-  IF arguments IS NULL AND key IS NULL THEN
+  old := @extschema@._hellpk_attachment(tbl);
+  IF old.trigger_name IS NOT NULL THEN
+    EXECUTE format('DROP TRIGGER %I ON %s', old.trigger_name, tbl);
+  ELSIF old.key IS NULL THEN
     RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl);
   END IF;
-
-  IF arguments IS NOT NULL THEN
-    EXECUTE format('DROP TRIGGER %I ON %s', @extschema@._hellpk_trigger_name(tbl), tbl);
-  END IF;
-  FOREACH check_name IN ARRAY '{hellpk_parent,hellpk_family,hellpk_time}'::name[] LOOP
-    CONTINUE WHEN @extschema@._hellpk_checked_column(tbl, check_name, 1) IS NULL;
+  FOR check_name IN SELECT conname FROM pg_constraint WHERE conrelid = tbl AND contype = 'c'
+                    AND conname IN ('hellpk_parent', 'hellpk_family', 'hellpk_time') LOOP
     EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
   END LOOP;
 
   -- A fillfactor or a CLUSTER mark that the user chose since stays.
   FOR leaf IN SELECT @extschema@._hellpk_leaves(tbl) LOOP
-    IF (SELECT 'fillfactor=' || arguments[3] = ANY (reloptions) FROM pg_class WHERE oid = leaf) THEN
+    IF (SELECT 'fillfactor=' || old.fillfactor::text = ANY (reloptions) FROM pg_class WHERE oid = leaf) THEN
       EXECUTE format('ALTER TABLE %s RESET (fillfactor)', leaf);
     END IF;
     IF (SELECT indisclustered FROM pg_index
-        WHERE indexrelid = @extschema@._hellpk_key_index(leaf, key)) THEN
+        WHERE indexrelid = @extschema@._hellpk_key_index(leaf, old.key)) THEN
       EXECUTE format('ALTER TABLE %s SET WITHOUT CLUSTER', leaf);
     END IF;
   END LOOP;

@@ -20,8 +20,8 @@ DECLARE
   most_rows_per_parent CONSTANT integer := 5000;
   first_picks CONSTANT integer := 30;
 
-  key name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent'::name, 1);
-  parent name := @extschema@._hellpk_checked_column(tbl, 'hellpk_parent'::name, 2);
+  key name := (@extschema@._hellpk_attachment(tbl)).key;
+  parent name := (@extschema@._hellpk_attachment(tbl)).parent;
   parent_sql text := coalesce(@extschema@._hellpk_relative(tbl, parent, 'parent'::text),
                               'NULL::@extschema@.hellpk');
   -- A table that inherits from this one is placed and repacked on its own.

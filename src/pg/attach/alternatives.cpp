@@ -5,6 +5,7 @@
 #include "pg/attach/proof.h"
 #include "pg/attach/registry.h"
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 
 extern "C" {
 #include <miscadmin.h>
@@ -38,9 +39,7 @@ struct Budget {
 
 bool is_worth_planning(const RelOptInfo* rel, int64 ranges) {
   if (!enable_seqscan) return true;
-  ListCell* cell = nullptr;
-  foreach (cell, rel->pathlist) {
-    const auto* path = static_cast<Path*>(lfirst(cell));
+  for (Path* path : Each<Path*>(rel->pathlist)) {
     if (path->param_info == nullptr && path->total_cost < ranges * kRowsPerRange * cpu_tuple_cost)
       return false;
   }
@@ -91,9 +90,7 @@ List* elements_of(Expr* array, Oid type) {
 }
 
 bool are_ready_made(List* values) {
-  ListCell* cell = nullptr;
-  foreach (cell, values) {
-    auto* value = static_cast<Expr*>(lfirst(cell));
+  for (Expr* value : Each<Expr*>(values)) {
     const bool ready = IsA(value, ArrayExpr) ? are_ready_made(castNode(ArrayExpr, value)->elements)
                                              : is_ready_made(value);
     if (!ready) return false;
@@ -108,20 +105,18 @@ bool compares_ready_made_values(Expr* clause) {
 }
 
 // Rewrites a condition of ANDs and ORs into one that it implies, with ranges in place of tests.
-struct Widener {
+struct RangeRewriter {
   PlannerInfo* root;
   const IndexOptInfo* index;
   const Attachment& attachment;
   bool changed = false;
 
-  // No fewer than widen() makes.
+  // No fewer than rewrite() makes.
   int64 count_ranges(Expr* clause) const {
     check_stack_depth();
     int64 count = 0;
     if (is_andclause(clause) || is_orclause(clause)) {
-      ListCell* cell = nullptr;
-      foreach (cell, castNode(BoolExpr, clause)->args)
-        count += count_ranges(static_cast<Expr*>(lfirst(cell)));
+      for (Expr* term : Each<Expr*>(castNode(BoolExpr, clause)->args)) count += count_ranges(term);
       return count;
     }
     for (const Link& link : attachment.links()) {
@@ -132,8 +127,8 @@ struct Widener {
   }
 
   std::optional<RelativeTest> test_in(Expr* clause, const Link& link) const {
-    if (!serves(index, link, attachment.catalog)) return std::nullopt;
-    const auto test = as_relative_test(root, clause, index->rel, link, attachment.catalog);
+    if (!serves(index, link)) return std::nullopt;
+    const auto test = as_relative_test(root, clause, index->rel, link);
     if (test && test->is_array && count_elements(test->value) > kRangesPerQuery)
       return std::nullopt;
     return test;
@@ -145,11 +140,9 @@ struct Widener {
     List* values =
         test->is_array ? elements_of(test->value, test->value_type) : list_make1(test->value);
     List* ranges = NIL;
-    ListCell* cell = nullptr;
-    foreach (cell, values) {
-      test->value = static_cast<Expr*>(lfirst(cell));
-      ranges =
-          lappend(ranges, make_andclause(range_conditions(*test, index, link, attachment.catalog)));
+    for (Expr* value : Each<Expr*>(values)) {
+      test->value = value;
+      ranges = lappend(ranges, make_andclause(range_conditions(*test, index, link)));
     }
     if (ranges == NIL) return nullptr;
     changed = true;
@@ -158,23 +151,20 @@ struct Widener {
 
   // A guard is a term that does not look at the table, as in `kind = 'n' AND parent = ref::int`.
   bool has_guard(List* terms) const {
-    ListCell* cell = nullptr;
-    foreach (cell, terms) {
-      if (!bms_is_member(index->rel->relid, pull_varnos(root, static_cast<Node*>(lfirst(cell)))))
-        return true;
+    for (Node* term : Each<Node*>(terms)) {
+      if (!bms_is_member(index->rel->relid, pull_varnos(root, term))) return true;
     }
     return false;
   }
 
   // An index works out its bounds without asking any guard, so it gets none that could then fail.
-  Expr* widen(Expr* clause, bool guarded) {
+  Expr* rewrite(Expr* clause, bool guarded) {
     check_stack_depth();
     if (is_andclause(clause) || is_orclause(clause)) {
       guarded = guarded || (is_andclause(clause) && has_guard(castNode(BoolExpr, clause)->args));
       List* arms = NIL;
-      ListCell* cell = nullptr;
-      foreach (cell, castNode(BoolExpr, clause)->args)
-        arms = lappend(arms, widen(static_cast<Expr*>(lfirst(cell)), guarded));
+      for (Expr* term : Each<Expr*>(castNode(BoolExpr, clause)->args))
+        arms = lappend(arms, rewrite(term, guarded));
       return makeBoolExpr(castNode(BoolExpr, clause)->boolop, arms, -1);
     }
     if (guarded && !compares_ready_made_values(clause))
@@ -194,9 +184,8 @@ List* index_paths_for(PlannerInfo* root, const RelOptInfo* rel, RestrictInfo* cl
   stand_in->joininfo = is_join ? list_make1(clause) : NIL;
   stand_in->has_eclass_joins = stand_in->consider_parallel = false;
   stand_in->pathlist = stand_in->partial_pathlist = stand_in->ppilist = stand_in->indexlist = NIL;
-  ListCell* cell = nullptr;
-  foreach (cell, rel->indexlist) {
-    IndexOptInfo* index = copy_of(lfirst_node(IndexOptInfo, cell));
+  for (IndexOptInfo* original : Each<IndexOptInfo*>(rel->indexlist)) {
+    IndexOptInfo* index = copy_of(original);
     index->rel = stand_in;
     index->indrestrictinfo = stand_in->baserestrictinfo;
     stand_in->indexlist = lappend(stand_in->indexlist, index);
@@ -211,22 +200,22 @@ void add_paths_for(PlannerInfo* root, const IndexOptInfo* index, const Attachmen
   if (!is_orclause(clause->clause) || !restriction_is_securely_promotable(clause, rel)) return;
   for (const Link& link : attachment.links()) {
     // A plain list has a better scan of its own.
-    if (as_relative_test(root, clause, rel, link, attachment.catalog)) return;
+    if (as_relative_test(root, clause, rel, link)) return;
   }
-  Widener widener{root, index, attachment};
-  const int64 ranges = widener.count_ranges(clause->clause);
+  RangeRewriter rewriter{root, index, attachment};
+  const int64 ranges = rewriter.count_ranges(clause->clause);
   if (ranges == 0 || !spend_budget(root, rel, ranges)) return;
-  Expr* implied = widener.widen(clause->clause, false);
-  if (!widener.changed) return;
+  Expr* implied = rewriter.rewrite(clause->clause, false);
+  if (!rewriter.changed) return;
   // Flattens nested ANDs and ORs, as the matching expects.
   implied = canonicalize_qual(implied, false);
   if (!is_orclause(implied)) return;
 
-  ListCell* cell = nullptr;
-  foreach (cell, index_paths_for(root, rel, make_simple_restrictinfo(root, implied))) {
-    if (!IsA(lfirst(cell), BitmapHeapPath)) continue;
+  for (Path* path :
+       Each<Path*>(index_paths_for(root, rel, make_simple_restrictinfo(root, implied)))) {
+    if (!IsA(path, BitmapHeapPath)) continue;
     // Made anew on the real relation, whose own clauses then become the filter.
-    const BitmapHeapPath* found = lfirst_node(BitmapHeapPath, cell);
+    const BitmapHeapPath* found = castNode(BitmapHeapPath, path);
     if (IsA(found->bitmapqual, BitmapOrPath)) {
       // A histogram of keys says little about ranges this narrow.
       castNode(BitmapOrPath, found->bitmapqual)->bitmapselectivity = clause_selectivity(
@@ -244,8 +233,8 @@ void add_paths_for(PlannerInfo* root, const IndexOptInfo* index, const Attachmen
 void add_alternative_paths(PlannerInfo* root, const IndexOptInfo* index,
                            const Attachment& attachment) {
   for (List* clauses : {index->rel->baserestrictinfo, movable_join_clauses(index->rel)}) {
-    ListCell* cell = nullptr;
-    foreach (cell, clauses) add_paths_for(root, index, attachment, lfirst_node(RestrictInfo, cell));
+    for (RestrictInfo* clause : Each<RestrictInfo*>(clauses))
+      add_paths_for(root, index, attachment, clause);
   }
 }
 

@@ -1,29 +1,28 @@
+#include <algorithm>
+#include <string_view>
+
 #include "pg/attach/attachment.h"
 
 #include "pg/base/catalog.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/base/own_objects.h"
 #include "pg/base/relation_cache.h"
 #include "pg/key/generate.h"
 #include "pg/module.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <access/reloptions.h>
 #include <access/xact.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_constraint.h>
-#include <catalog/pg_proc.h>
+#include <catalog/pg_trigger.h>
 #include <catalog/pg_type.h>
 #include <commands/defrem.h>
-#include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
 #include <utils/builtins.h>
-#include <utils/fmgroids.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
-#include <utils/snapmgr.h>
-#include <utils/syscache.h>
 
 Datum hellpk_check_parent(FunctionCallInfo);
 Datum hellpk_check_family(FunctionCallInfo);
@@ -38,23 +37,6 @@ PGFunction address_of(Oid function) {
   FmgrInfo info;
   fmgr_info(function, &info);
   return info.fn_addr;
-}
-
-KeyCatalog look_up_catalog() {
-  const Oid type = own_objects().key_type;
-  const Oid family = get_opclass_family(GetDefaultOpClass(type, BTREE_AM_OID));
-  return {type,
-          family,
-          get_opfamily_member(family, type, type, BTGreaterEqualStrategyNumber),
-          get_opfamily_member(family, type, type, BTLessEqualStrategyNumber),
-          own_function("hellpk_from_key", {INT8OID, INT4OID}),
-          own_function("hellpk_from_key", {UUIDOID, INT4OID}),
-          own_function("hellpk_from_key", {TEXTOID, INT4OID}),
-          own_function("_hellpk_before_insert", {}),
-          own_function("_hellpk_first_child", {type}),
-          own_function("_hellpk_last_child", {type}),
-          own_function("_hellpk_first_in_family", {type}),
-          own_function("_hellpk_last_in_family", {type})};
 }
 
 // The column that an argument is, through casts that keep its value.
@@ -77,32 +59,38 @@ bool is_constant(const void* argument, bool null) {
 // With named and default arguments in their places. Simplifying the call would do that too, but
 // would run whatever functions of the table's owner it holds.
 List* arguments_of(const FuncExpr* call) {
-  HeapTuple function = SearchSysCache1(PROCOID, call->funcid);
-  if (!HeapTupleIsValid(function)) elog(ERROR, "cache lookup failed for function %u", call->funcid);
-  List* arguments = expand_function_arguments(call->args, false, call->funcresulttype, function);
-  ReleaseSysCache(function);
-  return arguments;
+  return expand_function_arguments(call->args, false, call->funcresulttype,
+                                   cached_row(PROCOID, call->funcid));
 }
 
 // Fills in the link's column from the check's second argument, if that has a known form.
-bool read_relative(const void* argument, const KeyCatalog& catalog, Link& link) {
+bool read_relative(const void* argument, Link& link) {
   if (is_constant(argument, true)) return true;
-
   const auto* call = static_cast<const FuncExpr*>(argument);
-  const bool foreign = IsA(call, FuncExpr) &&
-                       (call->funcid == catalog.from_int8 || call->funcid == catalog.from_uuid ||
-                        call->funcid == catalog.from_text) &&
-                       is_constant(lsecond(arguments_of(call)), false);
-  const Var* column = column_in(foreign ? linitial(arguments_of(call)) : argument);
+  const List* arguments = IsA(call, FuncExpr) ? arguments_of(call) : NIL;
+  const bool foreign = list_length(arguments) == 2 && is_constant(lsecond(arguments), false);
+  const Var* column = column_in(foreign ? linitial(arguments) : argument);
   if (column == nullptr) return false;
   link.column = column->varattno;
 
   const Oid type = getBaseType(column->vartype);
-  if (!foreign) return type == catalog.type;
+  if (!foreign) return type == link.key_type;
   link.foreign_type = type == VARCHAROID ? TEXTOID : type;
-  if (call->funcid == catalog.from_int8)
-    return type == INT2OID || type == INT4OID || type == INT8OID;
-  return link.foreign_type == (call->funcid == catalog.from_uuid ? UUIDOID : TEXTOID);
+  link.from_key = call->funcid;
+  const Oid hashed = type == INT2OID || type == INT4OID ? INT8OID : link.foreign_type;
+  return (hashed == INT8OID || hashed == UUIDOID || hashed == TEXTOID) &&
+         call->funcid == own_function("hellpk_from_key", {hashed, INT4OID});
+}
+
+// Every release has had these, so they are there before ALTER EXTENSION UPDATE too.
+void look_up_bounds(Link& link) {
+  const Oid type = link.key_type;
+  const bool of_parent = link.kinship == Kinship::kParent;
+  link.btree_family = get_opclass_family(GetDefaultOpClass(type, BTREE_AM_OID));
+  link.at_least = get_opfamily_member(link.btree_family, type, type, BTGreaterEqualStrategyNumber);
+  link.at_most = get_opfamily_member(link.btree_family, type, type, BTLessEqualStrategyNumber);
+  link.first = own_function(of_parent ? "_hellpk_first_child" : "_hellpk_first_in_family", {type});
+  link.last = own_function(of_parent ? "_hellpk_last_child" : "_hellpk_last_in_family", {type});
 }
 
 Guarantee guarantee_in(HeapTuple row) {
@@ -114,111 +102,131 @@ Guarantee guarantee_in(HeapTuple row) {
                                                       : InvalidCommandId};
 }
 
-// A NULL key passes the check, so the link holds only where the key cannot be NULL.
-void read_validity(Relation table, HeapTuple constraint, Link& link) {
-  HeapTuple not_null = validated_not_null(table, link.key);
-  // One that is not enforced is never marked validated.
-  link.holds = fields_of<Form_pg_constraint>(constraint)->convalidated && not_null != nullptr &&
-               table->rd_rel->relkind == RELKIND_RELATION;
-  if (link.holds) link.guarantees = {guarantee_in(constraint), guarantee_in(not_null)};
+// The first two columns that an expression names: for our checks, the key and then the other.
+NamedCheck columns_in(Node* expression) {
+  NamedCheck found{};
+  for (const Var* column : Each<Var*>(pull_var_clause(expression, 0))) {
+    if (found.key == InvalidAttrNumber) found.key = column->varattno;
+    if (found.column == InvalidAttrNumber && column->varattno != found.key)
+      found.column = column->varattno;
+  }
+  return found;
 }
 
-void read_check(Relation table, HeapTuple constraint, Attachment& result) {
+void read_check(HeapTuple row, Attachment& result) {
+  const auto* constraint = fields_of<Form_pg_constraint>(row);
+  if (constraint->contype != CONSTRAINT_CHECK) return;
   bool is_null = false;
-  const Datum stored = SysCacheGetAttr(CONSTROID, constraint, Anum_pg_constraint_conbin, &is_null);
-  auto* check = static_cast<FuncExpr*>(stringToNode(TextDatumGetCString(stored)));
+  const Datum stored = SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &is_null);
+  auto* check = static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
+  const size_t role =
+      std::ranges::find(kCheckNames, std::string_view(NameStr(constraint->conname))) -
+      kCheckNames.begin();
+  if (role < kCheckNames.size()) {
+    result.checks[role] = columns_in(check);
+    result.checks[role].validated = constraint->convalidated;
+  }
+
   if (!IsA(check, FuncExpr)) return;
-  const PGFunction address = address_of(check->funcid);
+  const PGFunction address = address_of(castNode(FuncExpr, check)->funcid);
   if (address != hellpk_check_parent && address != hellpk_check_family &&
       address != hellpk_stamped_by) {
     return;
   }
-  if (!OidIsValid(result.catalog.type)) result.catalog = look_up_catalog();
-  const List* arguments = arguments_of(check);
+  const List* arguments = arguments_of(castNode(FuncExpr, check));
   const Var* key = column_in(linitial(arguments));
-  if (key == nullptr || getBaseType(key->vartype) != result.catalog.type) return;
+  if (key == nullptr || getBaseType(key->vartype) != own_objects().key_type) return;
 
   if (address == hellpk_stamped_by) {
     // A change of the column's type can leave it inside a cast to the old one.
     const List* columns = pull_var_clause(static_cast<Node*>(lsecond(arguments)), 0);
-    if (list_length(columns) == 1 && linitial_node(Var, columns)->varattno > 0) {
-      result.time_column = linitial_node(Var, columns)->varattno;
-      result.time_type = getBaseType(linitial_node(Var, columns)->vartype);
-    }
+    if (list_length(columns) != 1 || linitial_node(Var, columns)->varattno <= 0) return;
+    result.time_column = linitial_node(Var, columns)->varattno;
+    result.time_type = getBaseType(linitial_node(Var, columns)->vartype);
+    result.checks[kTimeCheck].understood |= role == kTimeCheck;
     return;
   }
 
   Link link{};
   link.kinship = address == hellpk_check_parent ? Kinship::kParent : Kinship::kFamily;
   link.key = key->varattno;
-  link.made_by_attach =
-      namestrcmp(&fields_of<Form_pg_constraint>(constraint)->conname,
-                 link.kinship == Kinship::kParent ? "hellpk_parent" : "hellpk_family") == 0;
+  link.key_type = getBaseType(key->vartype);
+  link.made_by_attach = role == (link.kinship == Kinship::kParent ? kParentCheck : kFamilyCheck);
   // The last two places are kept for attach's own links.
   const size_t room = Attachment::kMostLinks - (link.made_by_attach ? 0 : 2);
-  if (result.link_count >= room || !read_relative(lsecond(arguments), result.catalog, link)) return;
-  read_validity(table, constraint, link);
+  if (result.link_count >= room || !read_relative(lsecond(arguments), link)) return;
+  look_up_bounds(link);
+  // One that is not enforced is never marked validated.
+  if (constraint->convalidated) link.guarantees[0] = guarantee_in(row);
+  if (link.made_by_attach)
+    result.checks[role] = {link.key, link.column, constraint->convalidated, true};
   result.link_storage[result.link_count++] = link;
 }
 
-Oid find_key_index(Relation table, AttrNumber key, const KeyCatalog& catalog) {
-  ListCell* cell = nullptr;
-  foreach (cell, RelationGetIndexList(table)) {
-    HeapTuple row = SearchSysCache1(INDEXRELID, lfirst_oid(cell));
-    if (!HeapTupleIsValid(row)) continue;
-    const auto* index = fields_of<Form_pg_index>(row);
-    const bool fits =
-        index->indisvalid && index->indkey.values[0] == key &&
+// Its arguments are the domain digit, whether to place rows, and the fillfactor that attach set.
+std::optional<InsertTrigger> read_trigger(HeapTuple row) {
+  const auto* trigger = fields_of<Form_pg_trigger>(row);
+  if (trigger->tgisinternal || trigger->tgnargs < 2 || !OidIsValid(own_objects().extension) ||
+      trigger->tgfoid != own_function("_hellpk_before_insert", {})) {
+    return std::nullopt;
+  }
+  Relation catalog = table_open(TriggerRelationId, NoLock);
+  bool is_null = false;
+  const Datum arguments = heap_getattr(row, Anum_pg_trigger_tgargs, catalog->rd_att, &is_null);
+  table_close(catalog, NoLock);
+  const char* domain = VARDATA_ANY(DatumGetByteaPP(arguments));
+  const char* placement = domain + strlen(domain) + 1;
+  const char* fillfactor = trigger->tgnargs > 2 ? placement + strlen(placement) + 1 : "";
+  const auto number = [](const char* text) { return static_cast<int>(strtol(text, nullptr, 10)); };
+  return InsertTrigger{trigger->tgname, OidIsValid(trigger->tgparentid), number(domain),
+                       strcmp(placement, "true") == 0, number(fillfactor)};
+}
+
+Oid find_key_index(Relation table, const Link& link) {
+  for (const Oid id : Each<Oid>(RelationGetIndexList(table))) {
+    HeapTuple row = SearchSysCacheCopy1(INDEXRELID, id);
+    if (row != nullptr && fields_of<Form_pg_index>(row)->indisvalid &&
+        fields_of<Form_pg_index>(row)->indkey.values[0] == link.key &&
         heap_attisnull(row, Anum_pg_index_indpred, nullptr) &&
-        get_opclass_family(get_index_column_opclass(lfirst_oid(cell), 1)) == catalog.btree_family;
-    ReleaseSysCache(row);
-    if (fits) return lfirst_oid(cell);
+        get_opclass_family(get_index_column_opclass(id, 1)) == link.btree_family) {
+      return id;
+    }
   }
   return InvalidOid;
 }
 
 bool has_own_fillfactor(Relation table) {
-  HeapTuple row = SearchSysCache1(RELOID, RelationGetRelid(table));
-  if (!HeapTupleIsValid(row))
-    elog(ERROR, "cache lookup failed for relation %u", RelationGetRelid(table));
   bool is_null = false;
-  const Datum stored = SysCacheGetAttr(RELOID, row, Anum_pg_class_reloptions, &is_null);
-  const List* options = is_null ? NIL : untransformRelOptions(stored);
-  ReleaseSysCache(row);
-  ListCell* cell = nullptr;
-  foreach (cell, options) {
-    if (strcmp(lfirst_node(DefElem, cell)->defname, "fillfactor") == 0) return true;
+  const Datum stored = SysCacheGetAttr(RELOID, cached_row(RELOID, RelationGetRelid(table)),
+                                       Anum_pg_class_reloptions, &is_null);
+  for (const DefElem* option : Each<DefElem*>(is_null ? NIL : untransformRelOptions(stored))) {
+    if (strcmp(option->defname, "fillfactor") == 0) return true;
   }
   return false;
 }
 
 // A new partition inherits no storage parameter, but it does get the trigger and its arguments.
-int find_fillfactor(Relation table, const KeyCatalog& catalog) {
+int find_fillfactor(Relation table, const std::optional<InsertTrigger>& trigger) {
   if (table->rd_rel->relkind != RELKIND_RELATION) return HEAP_DEFAULT_FILLFACTOR;
-  if (table->rd_rel->relispartition && !has_own_fillfactor(table) && table->trigdesc != nullptr) {
-    for (const Trigger& trigger :
-         std::span(table->trigdesc->triggers, table->trigdesc->numtriggers)) {
-      if (trigger.tgfoid != catalog.trigger || !trigger.tgisclone || trigger.tgnargs < 3) continue;
-      const long given = strtol(trigger.tgargs[2], nullptr, 10);
-      if (given >= HEAP_MIN_FILLFACTOR && given <= HEAP_DEFAULT_FILLFACTOR) return given;
-    }
+  if (trigger && trigger->inherited && trigger->fillfactor >= HEAP_MIN_FILLFACTOR &&
+      trigger->fillfactor <= HEAP_DEFAULT_FILLFACTOR && !has_own_fillfactor(table)) {
+    return trigger->fillfactor;
   }
   return RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR);
 }
 
-Attachment read_attachment(Relation table) {
-  Attachment result{};
-  scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid,
-               RelationGetRelid(table), [&](HeapTuple row) {
-                 if (fields_of<Form_pg_constraint>(row)->contype == CONSTRAINT_CHECK) {
-                   read_check(table, row, result);
-                 }
-               });
-
-  if (const Link* parent = result.attached_link(Kinship::kParent)) {
-    result.key_index = find_key_index(table, parent->key, result.catalog);
+Attachment read_locked(Relation table) {
+  Attachment result = read_attachment(RelationGetRelid(table));
+  for (Link& link : std::span(result.link_storage).first(result.link_count)) {
+    // A NULL key passes the check, so the link holds only where the key cannot be NULL.
+    HeapTuple not_null = validated_not_null(table, link.key);
+    link.holds = OidIsValid(link.guarantees[0].constraint) && not_null != nullptr &&
+                 table->rd_rel->relkind == RELKIND_RELATION;
+    if (link.holds) link.guarantees[1] = guarantee_in(not_null);
   }
-  result.fillfactor = find_fillfactor(table, result.catalog);
+  if (const Link* parent = result.attached_link(Kinship::kParent))
+    result.key_index = find_key_index(table, *parent);
+  result.fillfactor = find_fillfactor(table, result.trigger);
   return result;
 }
 
@@ -238,15 +246,27 @@ void freeze_settled(Relation table, Attachment& attachment) {
 
 void install_attachment_cache() { RelationCache<Attachment>::install(); }
 
+Attachment read_attachment(Oid table) {
+  Attachment result{};
+  scan_catalog(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid,
+               table, [&](HeapTuple row) { read_check(row, result); });
+  // They come in order of name, as they fire.
+  scan_catalog(TriggerRelationId, TriggerRelidNameIndexId, Anum_pg_trigger_tgrelid, table,
+               [&](HeapTuple row) {
+                 if (!result.trigger) result.trigger = read_trigger(row);
+               });
+  return result;
+}
+
 Attachment attachment_of(Relation table) {
-  Attachment& attachment = RelationCache<Attachment>::get(RelationGetRelid(table),
-                                                          [&] { return read_attachment(table); });
+  Attachment& attachment =
+      RelationCache<Attachment>::get(RelationGetRelid(table), [&] { return read_locked(table); });
   freeze_settled(table, attachment);
   return attachment;
 }
 
-Key relative_key(Datum value, Oid foreign_type) {
-  return OidIsValid(foreign_type) ? foreign_root(value, foreign_type) : key_of(value);
+Key Link::relative(Datum value, Oid type) const {
+  return OidIsValid(foreign_type) ? foreign_root(value, type) : key_of(value);
 }
 
 }  // namespace hellpk::pg

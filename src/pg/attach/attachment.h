@@ -1,8 +1,9 @@
-// What a table's CHECK constraints say about its key. They are the only record of an attachment,
-// so renames, dumps and partitions need no care.
+// What a table's CHECK constraints and trigger say about its key. They are the only record of an
+// attachment, so renames, dumps and partitions need no care. This is their only reader.
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "core/key/ancestry.h"
@@ -36,25 +37,46 @@ struct Link {
   // Whether every row obeys it, and if so the CHECK and the key's NOT NULL that say so.
   bool holds;
   std::array<Guarantee, 2> guarantees;
+
+  // For building a range's conditions, and matching them to an index.
+  Oid key_type, btree_family;
+  Oid at_least, at_most;      // operators
+  Oid from_key, first, last;  // functions
+
+  // The key that a value is or stands for. `type` is the column's, or another integer type.
+  Key relative(Datum value, Oid type) const;
+  key::Range range_for(Datum value, Oid type) const {
+    return range_of(kinship, relative(value, type));
+  }
 };
 
-// The extension's objects that expressions and index matching need.
-struct KeyCatalog {
-  Oid type;
-  Oid btree_family;
-  Oid at_least;
-  Oid at_most;
-  Oid from_int8, from_uuid, from_text;
-  Oid trigger;
-  Oid first_child, last_child, first_in_family, last_in_family;
+// The constraints that attach makes, which it knows by their names.
+enum CheckRole { kParentCheck, kFamilyCheck, kTimeCheck };
+inline constexpr std::array kCheckNames{"hellpk_parent", "hellpk_family", "hellpk_time"};
+
+struct NamedCheck {
+  AttrNumber key;  // none if there is no such constraint
+  AttrNumber column;
+  bool validated;
+  bool understood;  // a change of a column's type can rewrite a CHECK into another form
+};
+
+// Known by its function, since users rename triggers to change the order in which they fire.
+struct InsertTrigger {
+  NameData name;
+  bool inherited;
+  int32 domain;
+  bool placement;
+  int fillfactor;  // the one that attach set, or 0
 };
 
 struct Attachment {
   static constexpr size_t kMostLinks = 6;
 
-  KeyCatalog catalog;
   std::array<Link, kMostLinks> link_storage;
   size_t link_count;
+  std::array<NamedCheck, kCheckNames.size()> checks;
+  std::optional<InsertTrigger> trigger;
   AttrNumber time_column;
   Oid time_type;
   Oid key_index;   // a B-tree that begins with the attached key, if there is one
@@ -73,11 +95,11 @@ struct Attachment {
   }
 };
 
-// Cached. The table must be locked, and no other is.
-// A copy, since an invalidation may arrive at any time.
-Attachment attachment_of(Relation table);
+// From the catalogs alone, so it takes no lock on the table. No link holds, and there is no index.
+Attachment read_attachment(Oid table);
 
-// The key that a value of the link's column is or stands for.
-Key relative_key(Datum value, Oid foreign_type);
+// All of it, cached. A copy, since an invalidation may arrive at any time.
+// Requires a lock on the table; takes none on any other.
+Attachment attachment_of(Relation table);
 
 }  // namespace hellpk::pg

@@ -1,4 +1,5 @@
 #include "pg/attach/clauses.h"
+#include "pg/base/list.h"
 
 extern "C" {
 #include <access/stratnum.h>
@@ -26,11 +27,10 @@ bool is_fixed_during_scan(PlannerInfo* root, Node* value, const RelOptInfo* rel)
 }
 
 // Whether values that are equal under the operator have the same key.
-bool equal_means_same_key(Oid equality, Oid collation, const Link& link,
-                          const KeyCatalog& catalog) {
+bool equal_means_same_key(Oid equality, Oid collation, const Link& link) {
   switch (link.foreign_type) {
     case InvalidOid:
-      return get_op_opfamily_strategy(equality, catalog.btree_family) == BTEqualStrategyNumber;
+      return get_op_opfamily_strategy(equality, link.btree_family) == BTEqualStrategyNumber;
     case UUIDOID:
       return get_opcode(equality) == F_UUID_EQ;
     case TEXTOID:
@@ -47,9 +47,8 @@ std::optional<RelativeTest> read_test(Expr* clause, RelOptInfo* rel, AttrNumber 
 std::optional<RelativeTest> read_alternatives(List* arms, RelOptInfo* rel, AttrNumber column) {
   std::optional<RelativeTest> all;
   List* values = NIL;
-  ListCell* cell = nullptr;
-  foreach (cell, arms) {
-    const auto arm = read_test(static_cast<Expr*>(lfirst(cell)), rel, column);
+  for (Expr* term : Each<Expr*>(arms)) {
+    const auto arm = read_test(term, rel, column);
     if (!arm || arm->is_array) return std::nullopt;
     if (all && (arm->op != all->op || arm->collation != all->collation)) {
       return std::nullopt;
@@ -96,44 +95,33 @@ Expr* call(Oid function, Oid result_type, List* arguments) {
 }
 
 // The key that the tested value is or stands for.
-Expr* relative_expression(const RelativeTest& test, const Link& link, const KeyCatalog& catalog) {
+Expr* relative_expression(const RelativeTest& test, const Link& link) {
   Expr* value = test.value;
   if (!OidIsValid(link.foreign_type)) {
-    if (test.value_type == catalog.type) return value;
-    return as<Expr>(makeRelabelType(value, catalog.type, -1, InvalidOid, COERCE_EXPLICIT_CAST));
+    if (test.value_type == link.key_type) return value;
+    return as<Expr>(makeRelabelType(value, link.key_type, -1, InvalidOid, COERCE_EXPLICIT_CAST));
   }
   if (test.value_type == INT2OID || test.value_type == INT4OID) {
     value =
         call(test.value_type == INT2OID ? F_INT8_INT2 : F_INT8_INT4, INT8OID, list_make1(value));
   }
-  const Oid from_key = test.value_type == UUIDOID   ? catalog.from_uuid
-                       : test.value_type == TEXTOID ? catalog.from_text
-                                                    : catalog.from_int8;
   Const* domain = makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(0), false, true);
-  return call(from_key, catalog.type, list_make2(value, domain));
+  return call(link.from_key, link.key_type, list_make2(value, domain));
 }
 
-struct Bounds {
-  Expr* first;
-  Expr* last;
-};
-
-Bounds bounds_of(const RelativeTest& test, const Link& link, const KeyCatalog& catalog) {
+// The first and the last key of the range.
+std::pair<Expr*, Expr*> bounds_of(const RelativeTest& test, const Link& link) {
   if (const Const* value = as<Const>(test.value); IsA(value, Const) && !value->constisnull) {
-    const Oid foreign_type = OidIsValid(link.foreign_type) ? test.value_type : InvalidOid;
-    const key::Range range = range_of(link.kinship, relative_key(value->constvalue, foreign_type));
+    const key::Range range = link.range_for(value->constvalue, test.value_type);
     const auto constant = [&](const Key& key) {
       return as<Expr>(
-          makeConst(catalog.type, -1, InvalidOid, sizeof(Key), key_datum(key), false, false));
+          makeConst(link.key_type, -1, InvalidOid, sizeof(Key), key_datum(key), false, false));
     };
     return {constant(range.first), constant(range.last)};
   }
-  Expr* relative = relative_expression(test, link, catalog);
-  const bool of_parent = link.kinship == Kinship::kParent;
-  return {call(of_parent ? catalog.first_child : catalog.first_in_family, catalog.type,
-               list_make1(relative)),
-          call(of_parent ? catalog.last_child : catalog.last_in_family, catalog.type,
-               list_make1(copyObjectImpl(relative)))};
+  Expr* relative = relative_expression(test, link);
+  return {call(link.first, link.key_type, list_make1(relative)),
+          call(link.last, link.key_type, list_make1(copyObjectImpl(relative)))};
 }
 
 IndexClause* make_index_clause(RestrictInfo* clause, List* conditions, bool lossy) {
@@ -160,10 +148,9 @@ bool is_ready_made(const Expr* value) {
 }
 
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, RelOptInfo* rel,
-                                             const Link& link, const KeyCatalog& catalog) {
+                                             const Link& link) {
   auto test = read_test(clause, rel, link.column);
-  if (!test || !OidIsValid(test->op) ||
-      !equal_means_same_key(test->op, test->collation, link, catalog) ||
+  if (!test || !OidIsValid(test->op) || !equal_means_same_key(test->op, test->collation, link) ||
       !is_fixed_during_scan(root, as<Node>(test->value), rel)) {
     return std::nullopt;
   }
@@ -173,29 +160,26 @@ std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, Re
 }
 
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* clause,
-                                             RelOptInfo* rel, const Link& link,
-                                             const KeyCatalog& catalog) {
+                                             RelOptInfo* rel, const Link& link) {
   if (!restriction_is_securely_promotable(clause, rel)) return std::nullopt;
-  return as_relative_test(root, clause->clause, rel, link, catalog);
+  return as_relative_test(root, clause->clause, rel, link);
 }
 
-List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link,
-                       const KeyCatalog& catalog) {
+List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link) {
+  Assert(serves(index, link));
   const auto condition = [&](Oid comparison, Expr* bound) {
     auto* key =
         static_cast<Expr*>(copyObjectImpl(linitial_node(TargetEntry, index->indextlist)->expr));
     return make_opclause(comparison, BOOLOID, false, key, bound, InvalidOid, InvalidOid);
   };
-  const Bounds bounds = bounds_of(test, link, catalog);
-  return list_make2(condition(catalog.at_least, bounds.first),
-                    condition(catalog.at_most, bounds.last));
+  const auto [first, last] = bounds_of(test, link);
+  return list_make2(condition(link.at_least, first), condition(link.at_most, last));
 }
 
 IndexClause* as_lossy_clause(PlannerInfo* root, RestrictInfo* clause, List* conditions) {
   List* wrapped = NIL;
-  ListCell* cell = nullptr;
-  foreach (cell, conditions) {
-    wrapped = lappend(wrapped, make_simple_restrictinfo(root, static_cast<Expr*>(lfirst(cell))));
+  for (Expr* term : Each<Expr*>(conditions)) {
+    wrapped = lappend(wrapped, make_simple_restrictinfo(root, term));
   }
   return make_index_clause(clause, wrapped, true);
 }

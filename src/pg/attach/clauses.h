@@ -22,16 +22,14 @@ struct RelativeTest {
 
 // Only tests whose value is fixed during one scan.
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, Expr* clause, RelOptInfo* rel,
-                                             const Link& link, const KeyCatalog& catalog);
+                                             const Link& link);
 
 // Of those, only tests that may run ahead of row security.
 std::optional<RelativeTest> as_relative_test(PlannerInfo* root, RestrictInfo* clause,
-                                             RelOptInfo* rel, const Link& link,
-                                             const KeyCatalog& catalog);
+                                             RelOptInfo* rel, const Link& link);
 
 // The two comparisons of the index's first column that a test of one value implies.
-List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link,
-                       const KeyCatalog& catalog);
+List* range_conditions(const RelativeTest& test, const IndexOptInfo* index, const Link& link);
 
 // Lossy, so that the query's own test stays: a range may hold other parents' rows too.
 IndexClause* as_lossy_clause(PlannerInfo* root, RestrictInfo* clause, List* conditions);
@@ -40,9 +38,9 @@ IndexClause* as_lossy_clause(PlannerInfo* root, RestrictInfo* clause, List* cond
 IndexClause* as_key_comparison(PlannerInfo* root, RestrictInfo* clause, const IndexOptInfo* index);
 
 // Whether the index can be searched for the link's ranges.
-inline bool serves(const IndexOptInfo* index, const Link& link, const KeyCatalog& catalog) {
+inline bool serves(const IndexOptInfo* index, const Link& link) {
   return link.column != InvalidAttrNumber && index->indexkeys[0] == link.key &&
-         index->opfamily[0] == catalog.btree_family;
+         index->opfamily[0] == link.btree_family;
 }
 
 // Whether the value is there to be read, so that using it costs nothing and cannot fail.

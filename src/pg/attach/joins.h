@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "pg/base/server.h"
+#include "pg/base/list.h"
 
 extern "C" {
 #include <optimizer/restrictinfo.h>
@@ -13,9 +13,7 @@ namespace hellpk::pg {
 
 inline List* movable_join_clauses(RelOptInfo* rel) {
   List* movable = NIL;
-  ListCell* cell = nullptr;
-  foreach (cell, rel->joininfo) {
-    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+  for (RestrictInfo* clause : Each<RestrictInfo*>(rel->joininfo)) {
     if (join_clause_is_movable_to(clause, rel)) movable = lappend(movable, clause);
   }
   return movable;

@@ -10,6 +10,7 @@
 #include "pg/attach/scatter.h"
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/base/list.h"
 #include "pg/module.h"
 
 extern "C" {
@@ -40,8 +41,8 @@ void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* sta
                      Selectivity* selectivity, double* correlation, double* pages) {
   const IndexOptInfo* index = path->indexinfo;
   List* tests = NIL;
-  ListCell* cell = nullptr;
-  foreach (cell, path->indexclauses) tests = lappend(tests, lfirst_node(IndexClause, cell)->rinfo);
+  for (IndexClause* clause : Each<IndexClause*>(path->indexclauses))
+    tests = lappend(tests, clause->rinfo);
   *selectivity = clauselist_selectivity(root, tests, index->rel->relid, JOIN_INNER, nullptr);
 
   Expr* test = linitial_node(RestrictInfo, tests)->clause;
@@ -75,8 +76,8 @@ void estimate_ranges(PlannerInfo* root, IndexPath* path, double loops, Cost* sta
 // Adds the paths of one link through one index.
 class RangePaths {
  public:
-  RangePaths(PlannerInfo* root, IndexOptInfo* index, const Link& link, const KeyCatalog& catalog)
-      : root_(root), rel_(index->rel), index_(index), link_(link), catalog_(catalog) {}
+  RangePaths(PlannerInfo* root, IndexOptInfo* index, const Link& link)
+      : root_(root), rel_(index->rel), index_(index), link_(link) {}
 
   void add_all() {
     add_for(rel_->baserestrictinfo);
@@ -94,10 +95,8 @@ class RangePaths {
   }
 
   void add_for(List* clauses) {
-    ListCell* cell = nullptr;
-    foreach (cell, clauses) {
-      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
-      const auto test = as_relative_test(root_, clause, rel_, link_, catalog_);
+    for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
+      const auto test = as_relative_test(root_, clause, rel_, link_);
       if (test && plan_may_rely_on(root_, rel_, link_)) add_for(clause, *test);
     }
   }
@@ -112,7 +111,7 @@ class RangePaths {
     const bool needs_own_scan =
         (test.is_array || !is_ready_made(test.value)) && scan_will_test(clause, outer);
     if (test.is_array && !needs_own_scan) return;
-    List* bounds = needs_own_scan ? NIL : range_conditions(test, index_, link_, catalog_);
+    List* bounds = needs_own_scan ? NIL : range_conditions(test, index_, link_);
     List* conditions = list_make1(as_lossy_clause(root_, clause, bounds));
     conditions = with_key_comparisons(conditions, rel_->baserestrictinfo, outer);
     if (outer != nullptr)
@@ -128,7 +127,7 @@ class RangePaths {
       if (order == NIL && direction == BackwardScanDirection) break;
       IndexPath* scan = create_index_path(root_, index, conditions, NIL, NIL, order, direction,
                                           false, outer, loops, false);
-      add_path(rel_, needs_own_scan ? range_list_path(scan, link_, catalog_) : &scan->path);
+      add_path(rel_, needs_own_scan ? range_list_path(scan, link_) : &scan->path);
       if (!needs_own_scan && direction == ForwardScanDirection) add_bitmap_path(scan, loops);
     }
   }
@@ -145,20 +144,17 @@ class RangePaths {
   bool scan_will_test(RestrictInfo* clause, Relids outer) const {
     if (list_member_ptr(rel_->baserestrictinfo, clause)) return true;
     if (outer == nullptr) return false;
-    ListCell* cell = nullptr;
-    foreach (cell, get_baserel_parampathinfo(root_, rel_, outer)->ppi_clauses) {
-      RestrictInfo* given = lfirst_node(RestrictInfo, cell);
+    for (RestrictInfo* given :
+         Each<RestrictInfo*>(get_baserel_parampathinfo(root_, rel_, outer)->ppi_clauses)) {
       const bool alike =
           given == clause || (given->parent_ec != nullptr && given->parent_ec == clause->parent_ec);
-      if (alike && as_relative_test(root_, given, rel_, link_, catalog_)) return true;
+      if (alike && as_relative_test(root_, given, rel_, link_)) return true;
     }
     return false;
   }
 
   List* with_key_comparisons(List* conditions, List* clauses, Relids outer) const {
-    ListCell* cell = nullptr;
-    foreach (cell, clauses) {
-      RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+    for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
       IndexClause* comparison = as_key_comparison(root_, clause, index_);
       if (comparison != nullptr &&
           bms_is_subset(clause->clause_relids, bms_union(outer, rel_->relids))) {
@@ -177,7 +173,6 @@ class RangePaths {
   RelOptInfo* rel_;
   IndexOptInfo* index_;
   const Link& link_;
-  const KeyCatalog& catalog_;
 };
 
 // Cheap, since every scan of every table comes through here.
@@ -189,16 +184,13 @@ bool may_index_keys(const IndexOptInfo* index) {
 void add_range_paths(PlannerInfo* root, RelOptInfo* rel, Index table_index, RangeTblEntry* entry) {
   if (enable_key_ranges && entry->rtekind == RTE_RELATION && !entry->inh &&
       entry->tablesample == nullptr && !IS_DUMMY_REL(rel)) {
-    ListCell* cell = nullptr;
-    foreach (cell, rel->indexlist) {
-      IndexOptInfo* index = lfirst_node(IndexOptInfo, cell);
+    for (IndexOptInfo* index : Each<IndexOptInfo*>(rel->indexlist)) {
       if (!may_index_keys(index)) continue;
       Relation table = table_open(entry->relid, NoLock);
       const Attachment attachment = attachment_of(table);
       table_close(table, NoLock);
       for (const Link& link : attachment.links()) {
-        if (serves(index, link, attachment.catalog))
-          RangePaths(root, index, link, attachment.catalog).add_all();
+        if (serves(index, link)) RangePaths(root, index, link).add_all();
       }
       add_alternative_paths(root, index, attachment);
     }

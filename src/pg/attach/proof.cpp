@@ -48,7 +48,7 @@ void make_single_use(PlannerInfo* root) {
 
 // Whether the version of the guarantee's catalog row that the snapshot sees was in force too. A
 // row is also rewritten by changes that do not bear on it, such as SET STATISTICS or a rename.
-bool held_already(const Guarantee& guarantee, Oid table, AttrNumber key, Snapshot snapshot) {
+bool held_in_snapshot(const Guarantee& guarantee, Oid table, AttrNumber key, Snapshot snapshot) {
   bool held = false;
   if (OidIsValid(guarantee.constraint)) {
     const auto read = [&](HeapTuple row) {
@@ -80,7 +80,7 @@ bool covers_query(const PlannerInfo* root, Oid table, AttrNumber key, const Guar
     return !IsolationUsesXactSnapshot() && guarantee.command < GetActiveSnapshot()->curcid;
   Snapshot snapshot = IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : GetActiveSnapshot();
   return IsMVCCSnapshot(snapshot) && (!XidInMVCCSnapshot(transaction, snapshot) ||
-                                      held_already(guarantee, table, key, snapshot));
+                                      held_in_snapshot(guarantee, table, key, snapshot));
 }
 
 }  // namespace
@@ -94,6 +94,8 @@ void install_single_use_plans() {
 bool plan_may_rely_on(PlannerInfo* root, const RelOptInfo* rel, const Link& link) {
   if (!link.holds) return false;
   const auto [constraint, not_null] = link.guarantees;
+  Assert(TransactionIdIsValid(constraint.transaction) &&
+         TransactionIdIsValid(not_null.transaction));
   if (!TransactionIdIsNormal(constraint.transaction) &&
       !TransactionIdIsNormal(not_null.transaction))
     return true;

@@ -17,7 +17,6 @@ struct RangeList {
   Oid index;
   bool backward;
   Link link;
-  KeyCatalog catalog;
   Oid element_type;
   Oid equality;
   Oid collation;
@@ -31,7 +30,7 @@ inline RangeList range_list_in(List* private_data) {
 }
 
 // `model` gives the index, the direction and the cost, and its first index clause holds the test.
-Path* range_list_path(const IndexPath* model, const Link& link, const KeyCatalog& catalog);
+Path* range_list_path(const IndexPath* model, const Link& link);
 
 extern const CustomScanMethods kRangeListScanMethods;
 

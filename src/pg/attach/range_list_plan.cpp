@@ -1,5 +1,6 @@
 #include "pg/attach/range_list.h"
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 
 extern "C" {
 #include <catalog/pg_type.h>
@@ -17,9 +18,8 @@ List* private_data_for(const RangeList& list) {
 }
 
 const IndexOptInfo* index_in(const RelOptInfo* rel, Oid id) {
-  ListCell* cell = nullptr;
-  foreach (cell, rel->indexlist) {
-    if (lfirst_node(IndexOptInfo, cell)->indexoid == id) return lfirst_node(IndexOptInfo, cell);
+  for (IndexOptInfo* index : Each<IndexOptInfo*>(rel->indexlist)) {
+    if (index->indexoid == id) return index;
   }
   elog(ERROR, "key range scan lost its index");
 }
@@ -31,10 +31,8 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targ
   RangeList list = range_list_in(path->custom_private);
   RestrictInfo* chosen = nullptr;
   RelativeTest test{};
-  ListCell* cell = nullptr;
-  foreach (cell, clauses) {
-    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
-    const auto found = as_relative_test(root, clause, rel, list.link, list.catalog);
+  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
+    const auto found = as_relative_test(root, clause, rel, list.link);
     if (found && chosen != lsecond(path->custom_private)) {
       chosen = clause;
       test = *found;
@@ -50,8 +48,7 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo* rel, CustomPath* path, List* targ
   void* value = IsA(test.value, Const) ? test.value : copyObjectImpl(test.value);
   List* expressions = list_make2(value, chosen->clause);
   List* filters = NIL;
-  foreach (cell, clauses) {
-    RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
+  for (RestrictInfo* clause : Each<RestrictInfo*>(clauses)) {
     if (const IndexClause* comparison =
             as_key_comparison(root, clause, index_in(rel, list.index))) {
       expressions =
@@ -76,12 +73,11 @@ const CustomPathMethods kPathMethods{"Key Ranges", make_plan, nullptr};
 
 }  // namespace
 
-Path* range_list_path(const IndexPath* model, const Link& link, const KeyCatalog& catalog) {
+Path* range_list_path(const IndexPath* model, const Link& link) {
   RangeList list{};
   list.index = model->indexinfo->indexoid;
   list.backward = ScanDirectionIsBackward(model->indexscandir);
   list.link = link;
-  list.catalog = catalog;
 
   CustomPath* path = makeNode(CustomPath);
   path->path = model->path;

@@ -73,8 +73,7 @@ struct RangeListScan {
   }
 
   uint64 start_for(Datum value, Oid type) const {
-    const Oid foreign_type = OidIsValid(list.link.foreign_type) ? type : InvalidOid;
-    return range_of(list.link.kinship, relative_key(value, foreign_type)).first.high();
+    return list.link.range_for(value, type).first.high();
   }
 
   std::span<Element> sharing_range_with(const Element& element) const {
@@ -167,6 +166,7 @@ struct RangeListScan {
 
   // Past either end `current` is empty and lies at that end, so that a cursor can turn round.
   bool start_next_range(bool onwards) {
+    Assert(loaded);
     const size_t first = current.data() - elements.data();
     const size_t end = first + current.size();
     if (onwards ? end == elements.size() : first == 0) {
@@ -284,14 +284,15 @@ void begin(CustomScanState* node, EState* estate, int flags) {
     scan.index =
         index_open(scan.list.index, exec_rt_fetch(plan->scan.scanrelid, estate)->rellockmode);
   }
-  const KeyCatalog& catalog = scan.list.catalog;
+  const Link& link = scan.list.link;
   const size_t key_count = list_length(plan->custom_exprs);
+  Assert(key_count >= kBounds);
   scan.keys = {static_cast<ScanKey>(palloc(key_count * sizeof(ScanKeyData))), key_count};
-  set_up_key(scan.keys[0], catalog.at_least, catalog.btree_family);
-  set_up_key(scan.keys[1], catalog.at_most, catalog.btree_family);
+  set_up_key(scan.keys[0], link.at_least, link.btree_family);
+  set_up_key(scan.keys[1], link.at_most, link.btree_family);
   for (size_t i = kBounds; i < key_count; ++i) {
     const OpExpr* comparison = list_nth_node(OpExpr, plan->custom_exprs, i);
-    set_up_key(scan.keys[i], comparison->opno, catalog.btree_family);
+    set_up_key(scan.keys[i], comparison->opno, link.btree_family);
     scan.limits = lappend(
         scan.limits, ExecInitExpr(static_cast<Expr*>(lsecond(comparison->args)), &node->ss.ps));
   }

@@ -46,29 +46,29 @@ double heap_pages_per_entry(Relation index) {
 }
 
 // A figure stands until the index is rebuilt, as it is by any repack, or grows.
-double remembered_pages_per_entry(const IndexOptInfo* info) {
-  struct Memo {
+double cached_pages_per_entry(const IndexOptInfo* info) {
+  struct Sample {
     Oid file;
     BlockNumber index_pages;
     double figure;
   };
-  static std::array<Memo, 1021> memos;
+  static std::array<Sample, 1021> samples;
   Relation index = index_open(info->indexoid, NoLock);
-  Memo& memo = memos[info->indexoid % memos.size()];
-  if (memo.file != file_number_of(index) || memo.index_pages != info->pages)
-    memo = {file_number_of(index), info->pages, heap_pages_per_entry(index)};
+  Sample& sample = samples[info->indexoid % samples.size()];
+  if (sample.file != file_number_of(index) || sample.index_pages != info->pages)
+    sample = {file_number_of(index), info->pages, heap_pages_per_entry(index)};
   index_close(index, NoLock);
-  return memo.figure;
+  return sample.figure;
 }
 
 }  // namespace
 
 double scatter_of(const IndexOptInfo* index) {
-  // Without the index, nothing has placed the rows.
+  // Placement needs a real index, so behind an index adviser's the rows lie anywhere.
   if (index->hypothetical) return 1;
   const double packed = index->rel->pages / std::max(1.0, index->rel->tuples);
   if (packed >= 1) return 0;
-  return std::clamp((remembered_pages_per_entry(index) - packed) / (1 - packed), 0.0, 1.0);
+  return std::clamp((cached_pages_per_entry(index) - packed) / (1 - packed), 0.0, 1.0);
 }
 
 }  // namespace hellpk::pg

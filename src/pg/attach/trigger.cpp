@@ -3,14 +3,12 @@
 
 #include "pg/attach/attachment.h"
 #include "pg/base/allocate.h"
-#include "pg/base/privileges.h"
 #include "pg/key/generate.h"
 #include "pg/placement/placement.h"
 
 extern "C" {
 #include <access/htup_details.h>
 #include <access/sysattr.h>
-#include <access/table.h>
 #include <catalog/pg_type.h>
 #include <commands/trigger.h>
 #include <executor/executor.h>
@@ -28,9 +26,9 @@ namespace {
 // Lasts for one statement on one table.
 struct Inserter {
   Attachment attachment;
+  InsertTrigger settings;
   const Link* parent;
   const Link* family;
-  int32 domain;
   bool places_rows;
   Placer placer;
   MemoryContext memory;
@@ -51,16 +49,16 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
   inserter.attachment = attachment_of(table);
   inserter.parent = inserter.attachment.attached_link(Kinship::kParent);
   inserter.family = inserter.attachment.attached_link(Kinship::kFamily);
-  if (inserter.parent == nullptr || call.tg_trigger->tgnargs < 2) {
+  if (inserter.parent == nullptr || !inserter.attachment.trigger) {
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("table \"%s\" is no longer wholly attached", RelationGetRelationName(table)),
             errdetail("Its constraint \"hellpk_parent\" was dropped or changed."),
             errhint("Call hellpk_attach() again, or hellpk_detach()."));
   }
-  inserter.domain = pg_strtoint32(call.tg_trigger->tgargs[0]);
+  inserter.settings = *inserter.attachment.trigger;
   inserter.placer =
       Placer(table, inserter.attachment.key_index, inserter.attachment.reserved_space());
-  inserter.places_rows = strcmp(call.tg_trigger->tgargs[1], "true") == 0 &&
+  inserter.places_rows = inserter.settings.placement &&
                          inserter.parent->column != InvalidAttrNumber && inserter.placer.works();
   fcinfo->flinfo->fn_extra = &inserter;
   return inserter;
@@ -75,7 +73,7 @@ std::optional<Datum> value_in(TupleTableSlot* row, AttrNumber column) {
 
 std::optional<Key> relative_in(TupleTableSlot* row, const Link* link) {
   const auto value = link != nullptr ? value_in(row, link->column) : std::nullopt;
-  return value ? std::optional(relative_key(*value, link->foreign_type)) : std::nullopt;
+  return value ? std::optional(link->relative(*value, link->foreign_type)) : std::nullopt;
 }
 
 std::optional<TimestampTz> time_in(TupleTableSlot* row, const Attachment& attachment) {
@@ -135,7 +133,7 @@ Key key_for(const TriggerData& call, const Inserter& inserter) {
   auto parent = relative_in(call.tg_trigslot, inserter.parent);
   // A row with no parent must still carry its family's prefix.
   if (!parent) parent = relative_in(call.tg_trigslot, inserter.family);
-  return new_key(parent ? &*parent : nullptr, inserter.domain,
+  return new_key(parent ? &*parent : nullptr, inserter.settings.domain,
                  time_in(call.tg_trigslot, inserter.attachment));
 }
 
@@ -158,7 +156,7 @@ HELLPK_FUNCTION(hellpk_before_insert) {
     int column = inserter.parent->key;
     // The server takes a trigger's row on trust: it checks no value against its domain.
     const Oid type = TupleDescAttr(RelationGetDescr(call->tg_relation), column - 1)->atttypid;
-    if (type != inserter.attachment.catalog.type)
+    if (type != inserter.parent->key_type)
       domain_check(*key, false, type, &inserter.domain_cache, inserter.memory);
     bool is_null = false;
     row = heap_modify_tuple_by_cols(row, RelationGetDescr(call->tg_relation), 1, &column, &*key,
@@ -169,16 +167,6 @@ HELLPK_FUNCTION(hellpk_before_insert) {
     inserter.placer.aim({{&value, 1}, prefix_of(*key), prefix_of}, row->t_len);
   }
   return PointerGetDatum(row);
-}
-
-// Changing a column's type can rewrite a CHECK into a form that the trigger does not know.
-HELLPK_FUNCTION(hellpk_check_is_known) {
-  require_ownership(PG_GETARG_OID(0));
-  Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
-  const Attachment attachment = attachment_of(table);
-  table_close(table, NoLock);
-  PG_RETURN_BOOL(
-      attachment.attached_link(PG_GETARG_BOOL(1) ? Kinship::kFamily : Kinship::kParent) != nullptr);
 }
 
 }  // namespace hellpk::pg

@@ -44,13 +44,6 @@ COMMENT ON FUNCTION hellpk_check_family(hellpk, hellpk)
   IS 'for CHECK constraints: true, or an error if the two keys are of different families';
 
 -- Always true. As a CHECK it records the time column in a way that survives renames and dumps.
--- Attach calls it by the exact type, since an overload would beat "any".
-CREATE FUNCTION _hellpk_stamped_by(id hellpk, time_column timestamptz) RETURNS boolean
-  AS 'MODULE_PATHNAME', 'hellpk_stamped_by' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-CREATE FUNCTION _hellpk_stamped_by(id hellpk, time_column timestamp) RETURNS boolean
-  AS 'MODULE_PATHNAME', 'hellpk_stamped_by' LANGUAGE c IMMUTABLE PARALLEL SAFE;
-CREATE FUNCTION _hellpk_stamped_by(id hellpk, time_column date) RETURNS boolean
-  AS 'MODULE_PATHNAME', 'hellpk_stamped_by' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 CREATE FUNCTION _hellpk_stamped_by(id hellpk, time_column "any") RETURNS boolean
   AS 'MODULE_PATHNAME', 'hellpk_stamped_by' LANGUAGE c IMMUTABLE PARALLEL SAFE;
 

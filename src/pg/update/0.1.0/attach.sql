@@ -2,3 +2,7 @@
 \i attach/20_columns.sql
 \i attach/30_attach.sql
 \i attach/40_locality.sql
+DROP FUNCTION @extschema@._hellpk_check_is_known(regclass, boolean),
+  @extschema@._hellpk_checked_column(regclass, name, integer), @extschema@._hellpk_trigger_arguments(regclass),
+  @extschema@._hellpk_trigger_name(regclass), @extschema@._hellpk_add_check(regclass, name, name, name, text),
+  @extschema@._hellpk_validate(regclass, name, name, name, text);
