@@ -2,13 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <random>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "core/key/abbreviation.h"
 #include "core/key/ancestry.h"
 #include "core/key/generator.h"
 #include "core/key/text.h"
@@ -97,34 +95,6 @@ TEST(Generator, StartDependsOnSecretParentAndTick) {
     }
   }
   EXPECT_EQ(starts.size(), 80U);
-}
-
-TEST(Abbreviation, NeverContradictsKeyOrder) {
-  std::mt19937_64 random(3);
-  for (int round = 0; round < 100; ++round) {
-    const Key pivot = Key::from_halves(random(), random());
-    std::vector<Key> keys{pivot};
-    for (int shared = 0; shared < 128; ++shared) {
-      for (int repeat = 0; repeat < 3; ++repeat) {
-        const auto value = pivot.value() ^ Key::from_halves(random(), random()).value() >> shared;
-        keys.push_back(Key::from_halves(value >> 64, value));
-      }
-    }
-    std::sort(keys.begin(), keys.end());
-    for (size_t i = 1; i < keys.size(); ++i) {
-      ASSERT_LE(abbreviate(keys[i - 1], pivot), abbreviate(keys[i], pivot));
-    }
-  }
-}
-
-TEST(Abbreviation, TellsSiblingsApart) {
-  Generator generator({7, 8, 9});
-  const Key pivot = generator.child(kParent, 5, 0);
-  std::set<uint64_t> distinct;
-  for (int made = 0; made < 1000; ++made) {
-    distinct.insert(abbreviate(generator.child(kParent, 5 + made / 100, 0), pivot));
-  }
-  EXPECT_EQ(distinct.size(), 1000U);
 }
 
 }  // namespace

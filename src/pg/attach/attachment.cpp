@@ -138,11 +138,6 @@ void read_check(HeapTuple row, Attachment& result) {
   if (key == nullptr || getBaseType(key->vartype) != own_objects().key_type) return;
 
   if (address == hellpk_stamped_by) {
-    // A change of the column's type can leave it inside a cast to the old one.
-    const List* columns = pull_var_clause(static_cast<Node*>(lsecond(arguments)), 0);
-    if (list_length(columns) != 1 || linitial_node(Var, columns)->varattno <= 0) return;
-    result.time_column = linitial_node(Var, columns)->varattno;
-    result.time_type = getBaseType(linitial_node(Var, columns)->vartype);
     result.checks[kTimeCheck].understood |= role == kTimeCheck;
     return;
   }

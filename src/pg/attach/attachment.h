@@ -77,8 +77,6 @@ struct Attachment {
   size_t link_count;
   std::array<NamedCheck, kCheckNames.size()> checks;
   std::optional<InsertTrigger> trigger;
-  AttrNumber time_column;
-  Oid time_type;
   Oid key_index;   // a B-tree that begins with the attached key, if there is one
   int fillfactor;  // for a partition that has none of its own, the one that attach was given
 

@@ -15,6 +15,7 @@ extern "C" {
 #include <nodes/nodeFuncs.h>
 #include <optimizer/optimizer.h>
 #include <utils/builtins.h>
+#include <utils/lsyscache.h>
 #include <utils/partcache.h>
 #include <utils/rel.h>
 #include <utils/timestamp.h>
@@ -29,6 +30,7 @@ struct Inserter {
   InsertTrigger settings;
   const Link* parent;
   const Link* family;
+  Oid time_type;
   bool places_rows;
   Placer placer;
   MemoryContext memory;
@@ -56,6 +58,8 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
             errhint("Call hellpk_attach() again, or hellpk_detach()."));
   }
   inserter.settings = *inserter.attachment.trigger;
+  if (const AttrNumber time = inserter.attachment.checks[kTimeCheck].column; time > 0)
+    inserter.time_type = getBaseType(TupleDescAttr(RelationGetDescr(table), time - 1)->atttypid);
   inserter.placer =
       Placer(table, inserter.attachment.key_index, inserter.attachment.reserved_space());
   inserter.places_rows = inserter.settings.placement &&
@@ -76,10 +80,10 @@ std::optional<Key> relative_in(TupleTableSlot* row, const Link* link) {
   return value ? std::optional(link->relative(*value, link->foreign_type)) : std::nullopt;
 }
 
-std::optional<TimestampTz> time_in(TupleTableSlot* row, const Attachment& attachment) {
-  const auto value = value_in(row, attachment.time_column);
+std::optional<TimestampTz> time_in(TupleTableSlot* row, const Inserter& inserter) {
+  const auto value = value_in(row, inserter.attachment.checks[kTimeCheck].column);
   if (!value) return std::nullopt;
-  switch (attachment.time_type) {
+  switch (inserter.time_type) {
     case TIMESTAMPTZOID:
       return DatumGetTimestampTz(*value);
     case TIMESTAMPOID:
@@ -87,9 +91,9 @@ std::optional<TimestampTz> time_in(TupleTableSlot* row, const Attachment& attach
     case DATEOID:
       return DatumGetTimestampTz(DirectFunctionCall1(date_timestamptz, *value));
     default:
-      ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-              errmsg("time column has type %s, which is no time",
-                     format_type_be(attachment.time_type)));
+      ereport(
+          ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+          errmsg("time column has type %s, which is no time", format_type_be(inserter.time_type)));
   }
 }
 
@@ -134,7 +138,7 @@ Key key_for(const TriggerData& call, const Inserter& inserter) {
   // A row with no parent must still carry its family's prefix.
   if (!parent) parent = relative_in(call.tg_trigslot, inserter.family);
   return new_key(parent ? &*parent : nullptr, inserter.settings.domain,
-                 time_in(call.tg_trigslot, inserter.attachment));
+                 time_in(call.tg_trigslot, inserter));
 }
 
 }  // namespace

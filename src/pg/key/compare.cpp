@@ -7,6 +7,7 @@
 
 extern "C" {
 #include <access/reloptions.h>
+#include <utils/fmgrprotos.h>
 }
 
 namespace hellpk::pg {
@@ -18,6 +19,9 @@ HELLPK_FUNCTION(hellpk_le) { PG_RETURN_BOOL(PG_GETARG_KEY(0) <= PG_GETARG_KEY(1)
 HELLPK_FUNCTION(hellpk_gt) { PG_RETURN_BOOL(PG_GETARG_KEY(0) > PG_GETARG_KEY(1)); }
 HELLPK_FUNCTION(hellpk_ge) { PG_RETURN_BOOL(PG_GETARG_KEY(0) >= PG_GETARG_KEY(1)); }
 HELLPK_FUNCTION(hellpk_cmp) { PG_RETURN_INT32(compare(PG_GETARG_KEY(0), PG_GETARG_KEY(1))); }
+
+// A uuid is the same 16 bytes in the same order.
+HELLPK_FUNCTION(hellpk_sortsupport) { return uuid_sortsupport(fcinfo); }
 
 HELLPK_FUNCTION(hellpk_smaller) {
   return PG_GETARG_DATUM(PG_GETARG_KEY(0) <= PG_GETARG_KEY(1) ? 0 : 1);
