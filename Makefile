@@ -9,13 +9,25 @@ CORE_OBJS := $(call objects_of,core)
 CLI_OBJS := $(call objects_of,cli)
 SERVER_OBJS := $(call objects_of,pg)
 
+# ONLY=command or ONLY=extension builds and installs one of the two.
+ifeq ($(ONLY),command)
+# It needs nothing of the server's, not even PGXS.
+prefix ?= /usr/local
+bindir = $(prefix)/bin
+mandir = $(prefix)/share/man
+includedir := $(shell $(PG_CONFIG) --includedir)
+libpq := -L$(shell $(PG_CONFIG) --libdir) -lpq
+CXXFLAGS ?= -O2
+all:
+clean:
+	rm -rf hellpk obj/cli
+else
 MODULE_big = hellpk
 OBJS = $(CORE_OBJS) $(SERVER_OBJS)
 SHLIB_LINK = -lstdc++
 EARLIER_VERSIONS := $(notdir $(wildcard src/pg/update/*))
 DATA_built = hellpk--$(EXTVERSION).sql $(EARLIER_VERSIONS:%=hellpk--%--$(EXTVERSION).sql)
-SCRIPTS_built = hellpk
-EXTRA_CLEAN = obj
+EXTRA_CLEAN = hellpk obj
 
 REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=hellpk --encoding=UTF8 --no-locale
@@ -25,6 +37,16 @@ override with_llvm = no
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+$(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -type d -o -name '*.sql')
+	scripts/lib/assemble-sql $@
+endif
+
+ifneq ($(ONLY),extension)
+all: hellpk
+install: install-command
+uninstall: uninstall-command
+endif
 
 HELLPK_CXXFLAGS = -std=c++20 -Wall -Wextra -fPIC -fvisibility=hidden -fvisibility-inlines-hidden \
 	-Isrc -MMD -MP -DXXH_INLINE_ALL
@@ -37,25 +59,20 @@ obj/%.o: src/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(HELLPK_CXXFLAGS) $(PART_FLAGS) -c -o $@ $<
 
-hellpk: $(CLI_OBJS) $(CORE_OBJS)
+hellpk: $(CLI_OBJS)
 	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(libpq) -pthread
 
-$(DATA_built): scripts/lib/assemble-sql $(shell find src/pg/ -type d -o -name '*.sql')
-	scripts/lib/assemble-sql $@
+install-command: hellpk
+	install -D hellpk '$(DESTDIR)$(bindir)/hellpk'
+	install -D -m 644 docs/hellpk.1 '$(DESTDIR)$(mandir)/man1/hellpk.1'
 
-install: install-man
-install-man:
-	$(MKDIR_P) '$(DESTDIR)$(mandir)/man1'
-	$(INSTALL_DATA) docs/hellpk.1 '$(DESTDIR)$(mandir)/man1/'
-
-uninstall: uninstall-man
-uninstall-man:
-	rm -f '$(DESTDIR)$(mandir)/man1/hellpk.1'
+uninstall-command:
+	rm -f '$(DESTDIR)$(bindir)/hellpk' '$(DESTDIR)$(mandir)/man1/hellpk.1'
 
 # The archive for PGXN, of the last commit.
 dist:
 	git archive --prefix=hellpk-$(EXTVERSION)/ --output=hellpk-$(EXTVERSION).zip HEAD
 
-.PHONY: install-man uninstall-man dist
+.PHONY: all clean install uninstall install-command uninstall-command dist
 
 -include $(OBJS:.o=.d) $(CLI_OBJS:.o=.d)

@@ -9,6 +9,13 @@ cd "$root"
 
 follow() { eval "$(scripts/lib/doc-blocks docs/installing.md sh "$1")"; }
 
+check_command() {
+  follow 'The command alone'
+  [[ $(hellpk diff --help) == *SOURCE* ]] || fail "the command does not run"
+  sudo make ONLY=command uninstall clean
+  [[ ! $(find /usr/local -name 'hellpk*') ]] || fail "the command was left behind"
+}
+
 check_scripts() {
   scripts/demo
   scripts/test "$@"
@@ -69,7 +76,7 @@ check_deb() {
   follow 'As a Debian package'
   [[ $(dpkg-query -Wf '${Version}' postgresql-15-hellpk) == "$version" ]] || fail "the package has the wrong version"
   check_installed
-  sudo apt-get purge --yes postgresql-15-hellpk
+  sudo apt-get purge --yes hellpk postgresql-15-hellpk
   check_removed
 }
 
