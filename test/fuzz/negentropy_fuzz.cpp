@@ -1,6 +1,6 @@
 // Feeds Negentropy messages to an initiator or a responder. The input is a byte of options, then
 // messages, each after its length. Whatever is answered must be acceptable to an honest peer.
-#include "core/reconcile/negentropy.h"
+#include "core/reconcile/negentropy/negentropy.h"
 
 #include <cstdlib>
 

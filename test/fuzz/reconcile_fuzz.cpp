@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "../unit/reconcile_support.h"
-#include "core/reconcile/key_format.h"
-#include "core/reconcile/native.h"
+#include "core/reconcile/native/key_format.h"
+#include "core/reconcile/native/native.h"
 
 using namespace hellpk::reconcile;
 

@@ -1,4 +1,4 @@
-#include "core/reconcile/negentropy.h"
+#include "core/reconcile/negentropy/negentropy.h"
 
 #include <gtest/gtest.h>
 

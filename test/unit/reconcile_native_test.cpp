@@ -4,8 +4,8 @@
 #include <map>
 #include <random>
 
-#include "core/reconcile/key_format.h"
-#include "core/reconcile/native.h"
+#include "core/reconcile/native/key_format.h"
+#include "core/reconcile/native/native.h"
 #include "reconcile_support.h"
 
 namespace hellpk::reconcile::testing {

@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "core/reconcile/key_format.h"
+#include "core/reconcile/native/key_format.h"
 #include "reconcile_support.h"
 
 namespace hellpk::reconcile::testing {

@@ -1,7 +1,6 @@
 #include "core/reconcile/sorted_store.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/reconcile/record.h"
 
@@ -13,35 +12,23 @@ constexpr uint64_t kLeastSparseness = 16;
 
 }  // namespace
 
-SortedStore::SortedStore(Workspace& workspace, size_t digest_size)
-    : workspace_(workspace),
-      digest_size_(digest_size),
-      sorter_(workspace, digest_size),
-      spool_(workspace),
-      checkpoints_(workspace.memory()),
-      checkpoint_keys_(workspace.memory()),
-      repeated_key_(workspace.memory()) {}
-
 std::optional<std::string_view> SortedStore::finish() {
   const uint64_t sparseness =
       std::max(kLeastSparseness, sorter_.bytes() / workspace_.index_budget() + 1);
   sorter_.finish();
   checkpoints_.reserve(sorter_.bytes() / sparseness / sizeof(Checkpoint));
 
-  bool repeated = false;
+  std::optional<std::string_view> repeated;
   std::optional<std::string_view> previous_key;  // lies in the spool's unsealed chunk
   uint64_t unindexed_bytes = 0;
   DigestTotal digests;
   while (const std::optional<Item> item = sorter_.next()) {
     if (item->key == previous_key) {
-      if (!repeated) repeated_key_ = item->key;
-      repeated = true;
+      if (!repeated) repeated = repeated_key_.assign(item->key);
       continue;
     }
     const std::string_view record = record_of(*item);
-    char* const copy = spool_.append(record.size());
-    std::memcpy(copy, record.data(), record.size());
-    previous_key = read_record(copy, 0).key;
+    previous_key = read_record(spool_.append(record), 0).key;
 
     if (unindexed_bytes >= sparseness * (sizeof(Checkpoint) + item->key.size())) {
       const Position at{digests.total(), static_cast<uint32_t>(checkpoints_.size() + 1),
@@ -59,8 +46,7 @@ std::optional<std::string_view> SortedStore::finish() {
   sorter_.clear();
   end_.before = digests.total();
   end_.checkpoint = checkpoints_.size();
-  if (!repeated) return std::nullopt;
-  return repeated_key_;
+  return repeated;
 }
 
 void SortedStore::clear() {

@@ -13,7 +13,8 @@ namespace hellpk::reconcile {
 
 class SortedStore final : public ItemStore {
  public:
-  SortedStore(Workspace& workspace, size_t digest_size);
+  SortedStore(Workspace& workspace, size_t digest_size)
+      : workspace_(workspace), digest_size_(digest_size) {}
 
   void add(const Item& item) { sorter_.add(item); }
   // Ends the filling. Keeps one item for each key, and returns a key that had several, if any.
@@ -52,12 +53,12 @@ class SortedStore final : public ItemStore {
 
   Workspace& workspace_;
   size_t digest_size_;
-  Sorter sorter_;
-  Spool spool_;
+  Sorter sorter_{workspace_, digest_size_};
+  Spool spool_{workspace_};
   Position end_;
-  std::pmr::vector<Checkpoint> checkpoints_;
-  std::pmr::string checkpoint_keys_;
-  std::pmr::string repeated_key_;
+  std::pmr::vector<Checkpoint> checkpoints_{workspace_.memory()};
+  std::pmr::string checkpoint_keys_{workspace_.memory()};
+  std::pmr::string repeated_key_{workspace_.memory()};
   // Neighbouring chunks never evict each other, so two adjacent items can be held at once.
   std::array<CachedChunk, 2> cache_;
 };

@@ -12,7 +12,6 @@ namespace hellpk::reconcile {
 namespace {
 
 constexpr size_t kWindowSize = sizeof(uint64_t);
-constexpr size_t kMaxRunSize = size_t{2} << 20;
 constexpr size_t kPrefetchDistance = 16;
 
 // The item lies in a record, so eight bytes can be read at once where its digest follows.
@@ -34,17 +33,6 @@ constexpr auto kFollows = [](const auto* a, const auto* b) {
 };
 
 }  // namespace
-
-Sorter::Sorter(Workspace& workspace, size_t digest_size)
-    : workspace_(workspace),
-      digest_size_(digest_size),
-      shared_prefix_(workspace.memory()),
-      records_capacity_(std::min(workspace.sort_budget() / 2, kMaxRunSize)),
-      entries_(workspace.memory()),
-      spool_(workspace),
-      runs_(workspace.memory()),
-      cursors_(workspace.memory()),
-      heap_(workspace.memory()) {}
 
 void Sorter::add(const Item& item) {
   const size_t size = record_size(item);
@@ -86,7 +74,7 @@ void Sorter::write_run() {
   const uint32_t first_chunk = spool_.sealed_chunks();
   for (size_t i = 0; i < entries_.size(); ++i) {
     __builtin_prefetch(entries_[std::min(i + kPrefetchDistance, entries_.size() - 1)].record);
-    append_to_run(read_record(entries_[i].record, digest_size_));
+    spool_.append(record_of(read_record(entries_[i].record, digest_size_)));
   }
   if (runs_.empty()) shared_prefix_ = read_record(entries_.front().record, 0).key;
   for (const Entry& end : {entries_.front(), entries_.back()}) {
@@ -95,11 +83,6 @@ void Sorter::write_run() {
   end_run(first_chunk);
   entries_.clear();
   records_size_ = 0;
-}
-
-void Sorter::append_to_run(const Item& item) {
-  const std::string_view record = record_of(item);
-  std::memcpy(spool_.append(record.size()), record.data(), record.size());
 }
 
 void Sorter::end_run(uint32_t first_chunk) {
@@ -122,7 +105,7 @@ void Sorter::finish() {
   while (runs_.size() - merged_runs_ > fan_in) {
     start_merge(std::min(fan_in, runs_.size() - merged_runs_ - fan_in + 1));
     const uint32_t first_chunk = spool_.sealed_chunks();
-    while (const std::optional<Item> item = next()) append_to_run(*item);
+    while (const std::optional<Item> item = next()) spool_.append(record_of(*item));
     end_run(first_chunk);
   }
   start_merge(runs_.size() - merged_runs_);

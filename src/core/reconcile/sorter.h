@@ -3,6 +3,7 @@
 // pg/reconcile/README.md has the figures.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory_resource>
 #include <optional>
@@ -17,7 +18,8 @@ namespace hellpk::reconcile {
 
 class Sorter {
  public:
-  Sorter(Workspace& workspace, size_t digest_size);
+  Sorter(Workspace& workspace, size_t digest_size)
+      : workspace_(workspace), digest_size_(digest_size) {}
 
   void add(const Item& item);
   uint64_t bytes() const { return bytes_; }
@@ -29,6 +31,8 @@ class Sorter {
   void clear();
 
  private:
+  static constexpr size_t kMaxRunSize = size_t{2} << 20;
+
   // `window` is eight bytes of the key as a number, which settles most comparisons.
   struct Entry {
     uint64_t window;
@@ -48,7 +52,6 @@ class Sorter {
 
   void sort(std::span<Entry> entries, size_t depth) const;
   void write_run();
-  void append_to_run(const Item& item);
   void end_run(uint32_t first_chunk);
   void free_run_buffer();
   void start_merge(size_t runs);
@@ -59,18 +62,18 @@ class Sorter {
   Workspace& workspace_;
   size_t digest_size_;
   uint64_t bytes_ = 0;
-  std::pmr::string shared_prefix_;  // of the keys of all runs
+  std::pmr::string shared_prefix_{workspace_.memory()};  // of the keys of all runs
 
-  size_t records_capacity_;
+  size_t records_capacity_ = std::min(workspace_.sort_budget() / 2, kMaxRunSize);
   char* records_ = nullptr;
   size_t records_size_ = 0;
-  std::pmr::vector<Entry> entries_;
+  std::pmr::vector<Entry> entries_{workspace_.memory()};
 
-  Spool spool_;
-  std::pmr::vector<Run> runs_;
+  Spool spool_{workspace_};
+  std::pmr::vector<Run> runs_{workspace_.memory()};
   size_t merged_runs_ = 0;
-  std::pmr::vector<Cursor> cursors_;
-  std::pmr::vector<Cursor*> heap_;
+  std::pmr::vector<Cursor> cursors_{workspace_.memory()};
+  std::pmr::vector<Cursor*> heap_{workspace_.memory()};
   bool yielded_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "core/reconcile/workspace.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace hellpk::reconcile {
 namespace {
@@ -65,34 +64,31 @@ void Spool::clear() {
 }
 
 void ByteQueue::push(std::string_view bytes) {
-  size_ += bytes.size();
   while (!bytes.empty()) {
     const size_t size = std::min(bytes.size(), kChunkSize - spool_.unsealed_bytes() % kChunkSize);
-    std::memcpy(spool_.append(size), bytes.data(), size);
+    spool_.append(bytes.substr(0, size));
     bytes.remove_prefix(size);
   }
 }
 
 void ByteQueue::pop(size_t most, std::pmr::string& out) {
-  while (most > 0 && size_ > 0) {
+  while (most > 0 && !empty()) {
     if (head_chunk_ == spool_.sealed_chunks()) spool_.seal();
     const std::string_view chunk = spool_.load(head_chunk_, buffer_);
     const std::string_view taken = chunk.substr(head_offset_, most);
     out.append(taken);
     most -= taken.size();
-    size_ -= taken.size();
     head_offset_ += taken.size();
     if (head_offset_ == chunk.size()) {
       spool_.release(head_chunk_++);
       head_offset_ = 0;
     }
   }
-  if (size_ == 0) clear();
+  if (empty()) clear();
 }
 
 void ByteQueue::clear() {
   spool_.clear();
-  size_ = 0;
   head_chunk_ = 0;
   head_offset_ = 0;
 }

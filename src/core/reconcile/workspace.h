@@ -66,14 +66,15 @@ class Spool {
  public:
   explicit Spool(Workspace& workspace) : workspace_(workspace), chunks_(workspace.memory()) {}
 
-  // Room for a record of at most kChunkSize bytes.
-  char* append(size_t size) {
-    if (tail_ == nullptr || tail_size_ + size > kChunkSize) {
+  // Takes a record of at most kChunkSize bytes, and returns its copy.
+  const char* append(std::string_view record) {
+    if (tail_ == nullptr || tail_size_ + record.size() > kChunkSize) {
       seal();
       tail_ = workspace_.new_buffer();
     }
-    tail_size_ += size;
-    return tail_ + tail_size_ - size;
+    char* const copy = tail_ + tail_size_;
+    tail_size_ += record.copy(copy, record.size());
+    return copy;
   }
 
   // Ends the chunk being filled, which makes its records readable.
@@ -100,7 +101,9 @@ class ByteQueue {
  public:
   explicit ByteQueue(Workspace& workspace) : spool_(workspace) {}
 
-  bool empty() const { return size_ == 0; }
+  bool empty() const {
+    return head_chunk_ == spool_.sealed_chunks() && spool_.unsealed_bytes() == 0;
+  }
   void push(std::string_view bytes);
   // Moves up to `most` bytes to the end of `out`.
   void pop(size_t most, std::pmr::string& out);
@@ -108,7 +111,6 @@ class ByteQueue {
 
  private:
   Spool spool_;
-  uint64_t size_ = 0;
   uint32_t head_chunk_ = 0;
   size_t head_offset_ = 0;
   char* buffer_ = nullptr;

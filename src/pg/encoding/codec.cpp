@@ -115,12 +115,6 @@ Form form_of(Oid type, const FormData_pg_type& entry, const char* column) {
           errhint("Cast the value to text, or leave the column out."));
 }
 
-FmgrInfo* function_info(Oid function) {
-  auto* info = make<FmgrInfo>();
-  fmgr_info(function, info);
-  return info;
-}
-
 }  // namespace
 
 Codec make_codec(Oid type, const char* column) {
@@ -151,10 +145,9 @@ Codec make_codec(Oid type, const char* column) {
       codec.element = make<Codec>(make_codec(get_multirange_range(type), column));
       break;
     case Form::kBinaryOutput:
-      codec.output = function_info(entry.typsend);
-      break;
     case Form::kTextOutput:
-      codec.output = function_info(entry.typoutput);
+      codec.output = make<FmgrInfo>();
+      fmgr_info(codec.form == Form::kBinaryOutput ? entry.typsend : entry.typoutput, codec.output);
       break;
     default:
       break;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "pg/base/allocate.h"
+#include "pg/base/text_settings.h"
 #include "pg/encoding/scalar_encoding.h"
 
 extern "C" {
@@ -140,9 +141,11 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
     case Form::kLabel:
       return encode_label(DatumGetObjectId(value), out);
     case Form::kBinaryOutput:
-      return encode_binary_output(codec.output, value, out);
+      return with_utf8_client(
+          [&] { out.put_frame(content_of(SendFunctionCall(codec.output, value))); });
     case Form::kTextOutput:
-      return encode_text_output(codec.output, value, out);
+      return with_text_settings(
+          [&] { encode_text(as_bytes(OutputFunctionCall(codec.output, value)), out); });
     default:
       return out.put_frame_of([&] { put_structure(codec, value, out); });
   }

@@ -1,7 +1,6 @@
 #include "pg/encoding/scalar_encoding.h"
 
 #include "pg/base/catalog.h"
-#include "pg/base/text_settings.h"
 
 extern "C" {
 #include <catalog/pg_enum.h>
@@ -51,14 +50,6 @@ void encode_label(Oid enum_value, ByteBuffer& out) {
   if (tuple == nullptr) elog(ERROR, "cache lookup failed for enum value %u", enum_value);
   encode_text(as_bytes(NameStr(fields_of<Form_pg_enum>(tuple)->enumlabel)), out);
   ReleaseSysCache(tuple);
-}
-
-void encode_binary_output(FmgrInfo* send, Datum value, ByteBuffer& out) {
-  with_utf8_client([&] { out.put_frame(content_of(SendFunctionCall(send, value))); });
-}
-
-void encode_text_output(FmgrInfo* output, Datum value, ByteBuffer& out) {
-  with_text_settings([&] { encode_text(as_bytes(OutputFunctionCall(output, value)), out); });
 }
 
 }  // namespace hellpk::pg

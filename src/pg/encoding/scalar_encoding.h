@@ -12,7 +12,5 @@ void encode_numeric(Bytes stored, ByteBuffer& out);
 void encode_jsonb(Datum value, ByteBuffer& out);
 void encode_tsvector(Datum value, ByteBuffer& out);
 void encode_label(Oid enum_value, ByteBuffer& out);
-void encode_binary_output(FmgrInfo* send, Datum value, ByteBuffer& out);
-void encode_text_output(FmgrInfo* output, Datum value, ByteBuffer& out);
 
 }  // namespace hellpk::pg

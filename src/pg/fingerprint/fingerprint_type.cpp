@@ -10,9 +10,7 @@ extern "C" {
 }
 
 using hellpk::fingerprint::Fingerprint;
-using hellpk::pg::as_fingerprint;
-using hellpk::pg::changeable_state;
-using hellpk::pg::to_datum;
+using namespace hellpk::pg;
 
 namespace {
 
@@ -27,7 +25,7 @@ int compare(FunctionCallInfo fcinfo) {
 
 HELLPK_FUNCTION(hellpk_fingerprint_in) {
   const char* text = PG_GETARG_CSTRING(0);
-  const auto value = hellpk::pg::guarded([&] { return hellpk::fingerprint::from_text(text); });
+  const auto value = guarded([&] { return hellpk::fingerprint::from_text(text); });
   if (!value) {
     ereturn(fcinfo->context, Datum{0}, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
             errmsg("invalid input syntax for type hellpk_fingerprint: \"%s\"", text),
@@ -53,7 +51,7 @@ HELLPK_FUNCTION(hellpk_fingerprint_recv) {
 }
 
 HELLPK_FUNCTION(hellpk_fingerprint_send) {
-  PG_RETURN_BYTEA_P(hellpk::pg::to_bytea(to_binary(as_fingerprint(PG_GETARG_DATUM(0)))));
+  PG_RETURN_BYTEA_P(to_bytea(to_binary(as_fingerprint(PG_GETARG_DATUM(0)))));
 }
 
 HELLPK_FUNCTION(hellpk_fingerprint_cmp) { PG_RETURN_INT32(compare(fcinfo)); }

@@ -55,13 +55,11 @@ Handle& Handle::find(int32 id) {
   return *handle;
 }
 
-ResourceOwner Handle::enter() {
+void Handle::use(Callback<void()> body) {
   Assert(in_use_in_ == InvalidSubTransactionId);
   in_use_in_ = GetCurrentSubTransactionId();
-  return std::exchange(CurrentResourceOwner, owner_);
-}
-
-void Handle::leave(ResourceOwner outer_owner) {
+  ResourceOwner outer_owner = std::exchange(CurrentResourceOwner, owner_);
+  guarded(body);
   CurrentResourceOwner = outer_owner;
   in_use_in_ = InvalidSubTransactionId;
 }

@@ -26,12 +26,7 @@ class Handle {
 
   // Runs `body` so that whatever it holds open outlives the statement. The engine's containers
   // can throw, so this is also where they are guarded.
-  template <typename Body>
-  void use(const Body& body) {
-    ResourceOwner outer_owner = enter();
-    guarded(body);
-    leave(outer_owner);
-  }
+  void use(Callback<void()> body);
 
   Conversation* conversation = nullptr;
   TableRows* table = nullptr;  // null for Negentropy
@@ -48,8 +43,6 @@ class Handle {
   static void at_transaction_event(XactEvent event, void*);
   static void at_subtransaction_event(SubXactEvent event, SubTransactionId ended, SubTransactionId,
                                       void*);
-  ResourceOwner enter();
-  void leave(ResourceOwner outer_owner);
   void release(bool cleanly);
 
   int32 id_;

@@ -1,4 +1,4 @@
-#include "core/reconcile/key_format.h"
+#include "core/reconcile/native/key_format.h"
 
 // The core headers must come first.
 #include "pg/base/own_objects.h"
@@ -24,6 +24,21 @@ Datum to_varlena(std::string_view bytes) { return PointerGetDatum(to_bytea(as_by
 
 }  // namespace
 
+// The letter stands for the type in the signature, so types that share one can be compared.
+std::pair<KeyCodec::Form, char> KeyCodec::form_of(Oid type) {
+  if (is_plain_integer(type)) return {Form::kInteger, 'i'};
+  if (type == DATEOID) return {Form::kInteger, 'd'};
+  if (type == TIMEOID) return {Form::kInteger, 'c'};
+  if (type == TIMESTAMPOID) return {Form::kInteger, 's'};
+  if (type == TIMESTAMPTZOID) return {Form::kInteger, 'z'};
+  if (type == MONEYOID) return {Form::kInteger, 'm'};
+  if (type == BYTEAOID) return {Form::kBytes, 'b'};
+  if (type == NUMERICOID) return {Form::kDecimal, 'n'};
+  if (type == TEXTOID || type == VARCHAROID || type == BPCHAROID) return {Form::kText, 't'};
+  if (type == UUIDOID || type == own_objects().key_type) return {Form::kFixed, 'u'};
+  return {Form::kPrinted, 't'};
+}
+
 KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
     : table_(table),
       columns_(
@@ -41,52 +56,10 @@ KeyCodec::KeyCodec(ServerWorkspace& workspace, Oid table, List* names)
     column.type = getBaseType(column.type);
     column.width = get_typlen(column.type);
     column.text = &workspace.make<PortableText>(column.type, workspace.context());
-
-    const auto choose = [&](Form form, char letter) {
-      column.form = form;
-      signature_.push_back(letter);
-    };
-    switch (column.type) {
-      case INT2OID:
-      case INT4OID:
-      case INT8OID:
-        choose(Form::kInteger, 'i');
-        break;
-      case DATEOID:
-        choose(Form::kInteger, 'd');
-        break;
-      case TIMEOID:
-        choose(Form::kInteger, 'c');
-        break;
-      case TIMESTAMPOID:
-        choose(Form::kInteger, 's');
-        break;
-      case TIMESTAMPTZOID:
-        choose(Form::kInteger, 'z');
-        break;
-      case MONEYOID:
-        choose(Form::kInteger, 'm');
-        break;
-      case BYTEAOID:
-        choose(Form::kBytes, 'b');
-        break;
-      case NUMERICOID:
-        choose(Form::kDecimal, 'n');
-        break;
-      case TEXTOID:
-      case VARCHAROID:
-      case BPCHAROID:
-        choose(Form::kText, 't');
-        break;
-      default:
-        if (column.type == UUIDOID || column.type == own_objects().key_type) {
-          choose(Form::kFixed, 'u');
-        } else {
-          choose(Form::kPrinted, 't');
-        }
-    }
-    if (column.form == Form::kDecimal || column.form == Form::kPrinted ||
-        column.type == BPCHAROID ||
+    const auto [form, letter] = form_of(column.type);
+    column.form = form;
+    signature_.push_back(letter);
+    if (form == Form::kDecimal || form == Form::kPrinted || column.type == BPCHAROID ||
         (OidIsValid(collation) && !get_collation_isdeterministic(collation))) {
       is_exact_ = false;
     }
@@ -206,26 +179,24 @@ Datum* KeyCodec::to_texts(std::string_view key) {
 }
 
 const char* KeyCodec::describe(const Datum* values, const bool* is_null) const {
-  auto** const texts = make_array<const char*>(size()).data();
-  for (int i = 0; i < size(); ++i)
-    texts[i] = is_null[i] ? "null" : columns_[i].text->print(values[i]);
-  return describe(texts);
+  return describe_by(
+      [&](int i) { return is_null[i] ? "null" : columns_[i].text->print(values[i]); });
 }
 
 const char* KeyCodec::describe(std::string_view key) {
-  auto** const texts = make_array<const char*>(size()).data();
   WireReader reader(key);
-  for (int i = 0; i < size(); ++i) texts[i] = read_text(columns_[i], reader);
-  return describe(texts);
+  return describe_by([&](int i) { return read_text(columns_[i], reader); });
 }
 
-const char* KeyCodec::describe(const char* const* texts) const {
+const char* KeyCodec::describe_by(Callback<const char*(int)> text_of) const {
   StringInfoData out;
   initStringInfo(&out);
   for (int i = 0; i < size(); ++i) {
     appendStringInfo(&out, "%s%s", i == 0 ? "(" : ", ", quote_identifier(columns_[i].name));
   }
-  for (int i = 0; i < size(); ++i) appendStringInfo(&out, "%s%s", i == 0 ? ")=(" : ", ", texts[i]);
+  for (int i = 0; i < size(); ++i) {
+    appendStringInfo(&out, "%s%s", i == 0 ? ")=(" : ", ", text_of(i));
+  }
   appendStringInfoChar(&out, ')');
   return out.data;
 }

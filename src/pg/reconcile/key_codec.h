@@ -48,11 +48,12 @@ class KeyCodec {
     PortableText* text;
   };
 
+  static std::pair<Form, char> form_of(Oid type);
   void put(const Column& column, Datum value);
   bool read_value(const Column& column, WireReader& reader, Datum& value);
   std::string_view read_utf8(const Column& column, WireReader& reader);
   const char* read_text(const Column& column, WireReader& reader);
-  const char* describe(const char* const* texts) const;
+  const char* describe_by(Callback<const char*(int)> text_of) const;
 
   Oid table_;
   std::span<Column> columns_;

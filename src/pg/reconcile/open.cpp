@@ -1,6 +1,7 @@
 // reconcile_open and negentropy_open.
-#include "core/reconcile/native.h"
-#include "core/reconcile/negentropy.h"
+#include "core/reconcile/native/native.h"
+#include "core/reconcile/negentropy/negentropy.h"
+#include "pg/base/byte_buffer.h"
 #include "pg/reconcile/handle.h"
 #include "pg/reconcile/sha256.h"
 #include "pg/table/read_access.h"
@@ -86,16 +87,15 @@ void add_negentropy_row(SortedStore& store, Buffer& key, HeapTuple row, TupleDes
         ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
         errmsg("the query returned a negative timestamp, %lld", static_cast<long long>(timestamp)));
   }
-  const bytea* const id = DatumGetByteaPP(values[1]);
-  const size_t size = VARSIZE_ANY_EXHDR(id);
-  if (size != kNegentropyIdSize) {
+  const std::string_view id = as_chars(content_of(values[1]));
+  if (id.size() != kNegentropyIdSize) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("the query returned an id of %zu bytes, not %zu", size, kNegentropyIdSize),
-            size == 2 * kNegentropyIdSize
+            errmsg("the query returned an id of %zu bytes, not %zu", id.size(), kNegentropyIdSize),
+            id.size() == 2 * kNegentropyIdSize
                 ? errhint("For an id kept as hexadecimal text, select decode(id, 'hex').")
                 : 0);
   }
-  store.add(negentropy_item(timestamp, {VARDATA_ANY(id), size}, key));
+  store.add(negentropy_item(timestamp, id, key));
 }
 
 // As for any statement, the snapshot follows the planning, which takes the locks: a table that was

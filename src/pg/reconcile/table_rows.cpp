@@ -107,8 +107,7 @@ ItemStore& TableRows::scan() {
   if (tree_ != nullptr) std::exchange(tree_, nullptr)->close();
 
   scan_table(scan_, [&](const ScannedRow& row) {
-    if (std::find(row.key_is_null, row.key_is_null + keys_.size(), true) !=
-        row.key_is_null + keys_.size()) {
+    if (std::count(row.key_is_null, row.key_is_null + keys_.size(), true) > 0) {
       ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
               errmsg("key %s in table \"%s\" holds a null",
                      keys_.describe(row.key, row.key_is_null), get_rel_name(scan_.table)),
@@ -132,8 +131,8 @@ ItemStore& TableRows::scan() {
 // Finds keys that are spelled differently but are equal all the same, such as 1.0 and 1.00.
 void TableRows::refuse_equal_keys() {
   TableQuery query(scan_.table);
-  for (int i = 0; i < keys_.size(); ++i) {
-    const AttrNumber number = column_number(scan_.table, name_at(scan_.key, i));
+  for (char* name : Each<char*>(scan_.key)) {
+    const AttrNumber number = column_number(scan_.table, name);
     const Oid type = get_atttype(scan_.table, number);
     if (!OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr)) return;
     query.select_and_group_by(query.column(number));

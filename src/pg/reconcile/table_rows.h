@@ -1,7 +1,7 @@
 // A table's rows as a set of items: read by a scan, or through its stored tree.
 #pragma once
 
-#include "core/reconcile/native_encoding.h"
+#include "core/reconcile/native/encoding.h"
 #include "core/reconcile/sorted_store.h"
 #include "pg/encoding/table_scan.h"
 #include "pg/reconcile/key_codec.h"

@@ -23,10 +23,8 @@ constexpr size_t kWindowBudget = size_t{64} * 1024;
 TreeItems::TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows)
     : reader_(reader),
       rows_(rows),
-      keys_(rows.keys()),
       scratch_context_(
           AllocSetContextCreate(workspace.context(), "hellpk tree keys", ALLOCSET_DEFAULT_SIZES)),
-      end_{reader.total()},
       window_(workspace.memory()),
       window_keys_(workspace.memory()) {}
 

@@ -42,9 +42,9 @@ class TreeItems final : public ItemStore {
 
   tree::Reader& reader_;
   TableRows& rows_;
-  KeyCodec& keys_;
+  KeyCodec& keys_ = rows_.keys();
   MemoryContext scratch_context_;
-  Position end_;
+  Position end_{reader_.total()};
   // Consecutive rows, last read.
   std::pmr::vector<Row> window_;
   Buffer window_keys_;

@@ -5,7 +5,6 @@
 #include "pg/base/privileges.h"
 
 extern "C" {
-#include <access/htup_details.h>
 #include <access/relation.h>
 #include <access/xact.h>
 #include <catalog/pg_inherits.h>

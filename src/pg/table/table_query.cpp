@@ -16,7 +16,6 @@ extern "C" {
 #include <parser/parse_relation.h>
 #include <parser/parser.h>
 #include <tcop/tcopprot.h>
-#include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/typcache.h>
 }
@@ -124,13 +123,11 @@ SortGroupClause* TableQuery::select_for_ordering(Node* value) {
 }
 
 void TableQuery::select_and_sort_by(Node* value) {
-  SortGroupClause* clause = select_for_ordering(value);
-  query_->sortClause = lappend(query_->sortClause, clause);
+  query_->sortClause = lappend(query_->sortClause, select_for_ordering(value));
 }
 
 void TableQuery::select_and_group_by(Node* value) {
-  SortGroupClause* clause = select_for_ordering(value);
-  query_->groupClause = lappend(query_->groupClause, clause);
+  query_->groupClause = lappend(query_->groupClause, select_for_ordering(value));
 }
 
 void TableQuery::where(const char* condition) {

@@ -71,7 +71,11 @@ class NegentropyEncoding {
 class NegentropyConversation final : public Conversation {
  public:
   // A frame limit of 0 is none.
-  NegentropyConversation(Workspace& workspace, ItemStore& store, Sha256 sha256, size_t frame_limit);
+  NegentropyConversation(Workspace& workspace, ItemStore& store, Sha256 sha256, size_t frame_limit)
+      : Conversation(workspace),
+        workspace_(workspace),
+        store_(store),
+        encoding_(workspace, sha256, frame_limit, reply_, differences()) {}
 
   void initiate() override;
   // A message that is refused changes nothing, unless it is for never converging.
@@ -86,10 +90,10 @@ class NegentropyConversation final : public Conversation {
   Workspace& workspace_;
   ItemStore& store_;
   NegentropyEncoding encoding_;
-  Engine<ItemStore, NegentropyEncoding> engine_;
-  Buffer bound_;
-  Buffer previous_bound_;
-  Buffer settled_bound_;  // the initiator has no question left below this
+  Engine<ItemStore, NegentropyEncoding> engine_{encoding_, workspace_.memory()};
+  Buffer bound_{workspace_.memory()};
+  Buffer previous_bound_{workspace_.memory()};
+  Buffer settled_bound_{workspace_.memory()};  // the initiator has no question left below this
   uint64_t settled_items_ = 0;
   uint32_t rounds_without_progress_ = 0;
 };

@@ -33,8 +33,9 @@ class NativeEncoding {
   static constexpr bool kInitiatorLists = false;
   static constexpr bool kBounded = false;
 
-  NativeEncoding(Workspace& workspace, const NativeOptions& options, ByteQueue& out,
-                 Differences& differences);
+  NativeEncoding(std::pmr::memory_resource* memory, const NativeOptions& options, ByteQueue& out,
+                 Differences& differences)
+      : memory_(memory), options_(options), out_(out), differences_(differences) {}
 
   void start_pass();
   bool has_written() const { return has_written_; }
@@ -56,17 +57,18 @@ class NativeEncoding {
  private:
   void begin_range(const Bound& upper, Mode mode);
 
+  std::pmr::memory_resource* memory_;
   const NativeOptions& options_;
   ByteQueue& out_;
   Differences& differences_;
-  Buffer scratch_;
-  Buffer last_bound_;
-  Buffer list_;
-  Buffer last_listed_;
-  Buffer their_key_;
-  Buffer their_previous_key_;
-  Buffer our_key_;
-  Buffer our_digest_;
+  Buffer scratch_{memory_};
+  Buffer last_bound_{memory_};
+  Buffer list_{memory_};
+  Buffer last_listed_{memory_};
+  Buffer their_key_{memory_};
+  Buffer their_previous_key_{memory_};
+  Buffer our_key_{memory_};
+  Buffer our_digest_{memory_};
   uint64_t items_compared_ = 0;
   bool whole_bounds_ = true;
   bool has_written_ = false;

@@ -5,7 +5,7 @@
 
 #include "core/reconcile/conversation.h"
 #include "core/reconcile/engine.h"
-#include "core/reconcile/native_encoding.h"
+#include "core/reconcile/native/encoding.h"
 
 namespace hellpk::reconcile {
 
@@ -14,7 +14,8 @@ constexpr uint32_t kMaxNativeFrameSize = 64 << 20;
 
 class NativeConversation final : public Conversation {
  public:
-  NativeConversation(Workspace& workspace, ItemStore& store, const NativeOptions& options);
+  NativeConversation(Workspace& workspace, ItemStore& store, const NativeOptions& options)
+      : Conversation(workspace), workspace_(workspace), store_(&store), options_(options) {}
 
   void initiate() override;
   // A frame that is damaged or out of turn changes nothing. Any other fault ends the exchange.
@@ -35,11 +36,11 @@ class NativeConversation final : public Conversation {
   Workspace& workspace_;
   ItemStore* store_;
   NativeOptions options_;
-  ByteQueue outbox_;
-  NativeEncoding encoding_;
-  Engine<ItemStore, NativeEncoding> engine_;
-  Buffer inbox_;  // the start of a range whose end is in the next frame
-  Buffer their_bound_;
+  ByteQueue outbox_{workspace_};
+  NativeEncoding encoding_{workspace_.memory(), options_, outbox_, differences()};
+  Engine<ItemStore, NativeEncoding> engine_{encoding_, workspace_.memory()};
+  Buffer inbox_{workspace_.memory()};  // the start of a range whose end is in the next frame
+  Buffer their_bound_{workspace_.memory()};
   uint64_t sequence_ = 0;  // of the next frame, in either direction; 0 between exchanges
   uint64_t their_rows_ = 0;
   uint64_t ranges_in_pass_ = 0;

@@ -1,4 +1,4 @@
-#include "core/reconcile/native_encoding.h"
+#include "core/reconcile/native/encoding.h"
 
 #include <algorithm>
 
@@ -66,20 +66,6 @@ Range read_native_range(WireReader& reader, Buffer& key, size_t check_size) {
   if (finite) range.upper = {key};
   return range;
 }
-
-NativeEncoding::NativeEncoding(Workspace& workspace, const NativeOptions& options, ByteQueue& out,
-                               Differences& differences)
-    : options_(options),
-      out_(out),
-      differences_(differences),
-      scratch_(workspace.memory()),
-      last_bound_(workspace.memory()),
-      list_(workspace.memory()),
-      last_listed_(workspace.memory()),
-      their_key_(workspace.memory()),
-      their_previous_key_(workspace.memory()),
-      our_key_(workspace.memory()),
-      our_digest_(workspace.memory()) {}
 
 void NativeEncoding::start_pass() {
   last_bound_.clear();

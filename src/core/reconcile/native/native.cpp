@@ -1,4 +1,4 @@
-#include "core/reconcile/native.h"
+#include "core/reconcile/native/native.h"
 
 #include <xxhash.h>
 
@@ -33,18 +33,6 @@ struct NativeConversation::Frame {
   std::string_view total;
   std::string_view payload;
 };
-
-NativeConversation::NativeConversation(Workspace& workspace, ItemStore& store,
-                                       const NativeOptions& options)
-    : Conversation(workspace),
-      workspace_(workspace),
-      store_(&store),
-      options_(options),
-      outbox_(workspace),
-      encoding_(workspace, options_, outbox_, differences()),
-      engine_(encoding_, workspace.memory()),
-      inbox_(workspace.memory()),
-      their_bound_(workspace.memory()) {}
 
 void NativeConversation::initiate() {
   become_initiator();

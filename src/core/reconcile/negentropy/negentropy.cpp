@@ -1,4 +1,4 @@
-#include "core/reconcile/negentropy.h"
+#include "core/reconcile/negentropy/negentropy.h"
 
 #include <algorithm>
 
@@ -90,8 +90,7 @@ Fault NegentropyEncoding::compare_list(const Range& range, const Bound& /*lower*
     their_ids_.push_back({range.payload.data() + offset, false});
   }
   std::ranges::sort(their_ids_, {}, id_of);
-  const auto same = [&](const TheirId& a, const TheirId& b) { return id_of(a) == id_of(b); };
-  their_ids_.erase(std::unique(their_ids_.begin(), their_ids_.end(), same), their_ids_.end());
+  their_ids_.erase(std::ranges::unique(their_ids_, {}, id_of).begin(), their_ids_.end());
 
   while (at.rank() < to.rank()) {
     const std::string_view ours = store.next(at, to).digest;
@@ -136,17 +135,6 @@ void NegentropyEncoding::write_list(const Bound& upper) {
   out_.append(list_);
   list_.clear();
 }
-
-NegentropyConversation::NegentropyConversation(Workspace& workspace, ItemStore& store,
-                                               Sha256 sha256, size_t frame_limit)
-    : Conversation(workspace),
-      workspace_(workspace),
-      store_(store),
-      encoding_(workspace, sha256, frame_limit, reply_, differences()),
-      engine_(encoding_, workspace.memory()),
-      bound_(workspace.memory()),
-      previous_bound_(workspace.memory()),
-      settled_bound_(workspace.memory()) {}
 
 void NegentropyConversation::initiate() {
   become_initiator();

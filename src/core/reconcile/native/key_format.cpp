@@ -1,4 +1,4 @@
-#include "core/reconcile/key_format.h"
+#include "core/reconcile/native/key_format.h"
 
 #include <algorithm>
 #include <bit>
