@@ -69,6 +69,12 @@ SELECT unnest(key) FROM differences(reconcile_open('no_keys'), :plain);
 SELECT tz FROM keys;
 COMMIT;
 
+-- Nor does search_path reach a name within a range.
+CREATE TYPE class_range AS RANGE (subtype = regclass);
+CREATE TABLE ranges (r class_range PRIMARY KEY);
+INSERT INTO ranges VALUES (class_range('a', NULL));
+SELECT * FROM differences(reconcile_open('ranges'), reconcile_open('ranges', row_filter => 'false'));
+
 -- Keys must identify rows.
 CREATE TABLE loose (x numeric, y text);
 INSERT INTO loose VALUES (1.0, 'one'), (1.00, 'uno'), (2, 'two'), (3, 'two'), (NULL, 'none');

@@ -173,8 +173,9 @@ class Engine {
       return;
     }
     encoding_.drop();
-    // It leaves out what was dropped, yet the peer reads it as covering that too. If the peer has
-    // nothing there the two would match, and our items would be lost: so then leave nothing out.
+    // The closing fingerprint starts after the dropped range, yet the peer reads it as covering
+    // that range too. If the peer has nothing there the two would match, and our items there would
+    // go unreported. In that case the fingerprint includes the range.
     const bool would_match = range.mode == Mode::kFingerprint && range.upper.infinite &&
                              written_.rank() == from_.rank() &&
                              encoding_.matches(range, storage_->summarize(to, to));

@@ -70,6 +70,7 @@ ItemStore::Position SortedStore::leap(const Position& from, Predicate is_passed)
 std::string_view SortedStore::load(uint32_t chunk) {
   CachedChunk& cached = cache_[chunk % cache_.size()];
   if (cached.chunk != chunk) {
+    cached.chunk = UINT32_MAX;  // a read that fails may have overwritten part of the buffer
     cached.bytes = spool_.load(chunk, cached.buffer);
     cached.chunk = chunk;
   }

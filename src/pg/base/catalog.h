@@ -35,6 +35,7 @@ inline void scan_catalog(Oid catalog, Oid index, AttrNumber column, Oid value,
   ScanKeyData key;
   ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
   Relation relation = table_open(catalog, AccessShareLock);
+  // A change that sends no invalidation leaves the catalog snapshot stale, so take a new one.
   if (snapshot == nullptr) InvalidateCatalogSnapshot();
   SysScanDesc scan = systable_beginscan(relation, index, true, snapshot, 1, &key);
   while (HeapTuple tuple = systable_getnext(scan)) visit(tuple);

@@ -18,6 +18,7 @@ namespace hellpk::pg {
 namespace {
 
 OwnObjects known;
+uint64 invalidations = 0;
 
 Oid function_in(Oid schema, const char* name, std::initializer_list<Oid> arguments) {
   return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
@@ -27,10 +28,12 @@ Oid function_in(Oid schema, const char* name, std::initializer_list<Oid> argumen
 
 }  // namespace
 
-// pg_extension sends no invalidations before 18, but the store comes and goes with the extension.
+// pg_extension sends no invalidations before 18, but the store is created, moved and dropped with
+// the extension. So an invalidation of the store stands for one of the extension.
 void install_own_objects_cache() {
   CacheRegisterRelcacheCallback(
       [](Datum, Oid relation) {
+        ++invalidations;
         if (!OidIsValid(relation) || relation == known.tree_store) known = {};
       },
       0);
@@ -39,6 +42,7 @@ void install_own_objects_cache() {
 // Every release has had these objects, so nobody else can hold their names in our schema.
 OwnObjects own_objects() {
   if (OidIsValid(known.tree_store) && OidIsValid(known.tree_trigger)) return known;
+  const uint64 before = invalidations;
   const Oid extension = get_extension_oid("hellpk", true);
   Oid schema = InvalidOid;
   scan_catalog(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension,
@@ -50,8 +54,10 @@ OwnObjects own_objects() {
       function_in(schema, "range_fingerprint", {ANYOID}),
       get_relname_relid("_hellpk_tree_store", schema),
       function_in(schema, "_hellpk_tree_log", {})};
-  // The install script and pg_upgrade create the objects one at a time.
-  if (OidIsValid(found.key_type) && OidIsValid(found.range_fingerprint)) known = found;
+  // The install script and pg_upgrade create the objects one at a time, so some may be missing.
+  const bool is_whole = OidIsValid(found.key_type) && OidIsValid(found.range_fingerprint);
+  // Any lookup can take in a DROP EXTENSION, which the callback misses while `known` is empty.
+  if (is_whole && invalidations == before) known = found;
   return found;
 }
 

@@ -23,7 +23,8 @@ void require_ownership(Oid relation);
 
 // For code that the table's owner chose, such as an index's predicate. It gets the owner's rights,
 // not the caller's, under the restrictions of index maintenance. The caller's search_path does not
-// reach it, and no setting that it changes outlives it. Mind user_code.h.
+// reach it, and no setting that it changes outlives it. That is too little for code in SQL or a
+// procedural language: see user_code.h.
 void run_as_owner(Relation table, Callback<void()> body);
 
 // For a caller who lacks the owner's rights, where user code would have to run with them.

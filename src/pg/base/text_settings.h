@@ -10,8 +10,8 @@ namespace hellpk::pg {
 // changes outlives it.
 void with_text_settings(Callback<void()> body);
 
-// Pins those that built-in types other than the reg* family print by, and the time zone to UTC.
-// It is cheap enough to do for each value.
+// Pins those that built-in types other than money and the reg* family print by, and the time zone
+// to UTC. It is cheap enough to do for each value.
 void with_output_settings(Callback<void()> body);
 
 }  // namespace hellpk::pg

@@ -4,6 +4,7 @@
 #include "pg/base/text_settings.h"
 
 extern "C" {
+#include <access/transam.h>
 #include <catalog/pg_type.h>
 #include <utils/lsyscache.h>
 }
@@ -11,11 +12,14 @@ extern "C" {
 namespace hellpk::pg {
 namespace {
 
-// Such as regclass, and containers that might hold one.
+// A reg* value prints by search_path and money by lc_monetary, which only with_text_settings()
+// pins. Any container might hold one, except a built-in range.
 bool may_hold_names(Oid type) {
   const std::string_view name =
       NameStr(fields_of<Form_pg_type>(cached_row(TYPEOID, type))->typname);
-  return type_is_array(type) || type_is_rowtype(type) || name.starts_with("reg");
+  const bool is_range = type_is_range(type) || type_is_multirange(type);
+  return (is_range && type >= FirstNormalObjectId) || type_is_array(type) ||
+         type_is_rowtype(type) || name.starts_with("reg");
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace hellpk::pg {
 
 // Prints and parses a type's values as under DateStyle ISO, TimeZone UTC, an empty search_path and
-// the other output settings' defaults.
+// the other output settings' defaults. Bare money is the exception: it follows lc_monetary.
 class PortableText {
  public:
   PortableText(Oid type, MemoryContext context);

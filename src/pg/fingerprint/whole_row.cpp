@@ -36,7 +36,7 @@ bool fingerprints_whole_rows(const Aggref& call, const ScannedTable& table) {
 void list_columns(Aggref& call, const ScannedTable& table) {
   Relation relation = relation_open(table.oid, NoLock);
   const auto fields = RowEncoder::for_columns(RelationGetDescr(relation))->fields;
-  // A lone column of a composite type would be taken for the row.
+  // The aggregate takes a lone composite argument for the row, so one column cannot be listed.
   if (fields.size() > 1 && fields.size() < FUNC_MAX_ARGS) {
     call.args = call.aggargtypes = NIL;
     for (const Field& field : fields) {
@@ -60,7 +60,8 @@ bool rewrite_calls(Node* node, void* table) {
   return false;
 }
 
-// The null row of an outer join is not a row of nulls.
+// An outer join makes the whole row null, which encodes unlike a row of null columns. So the
+// rewrite would change the answer.
 bool has_outer_join(const Query& query) {
   for (RangeTblEntry* entry : Each<RangeTblEntry*>(query.rtable)) {
     if (entry->rtekind == RTE_JOIN && entry->jointype != JOIN_INNER) return true;

@@ -56,7 +56,8 @@ Datum send_reply(Handle& handle) {
   return PointerGetDatum(to_bytea(as_bytes(reply)));
 }
 
-// A null would otherwise come back as "done", or as no differences.
+// A strict function answers null with null, which here means "done" or no differences. So these
+// are not strict, and refuse a null handle.
 Handle& handle_argument(FunctionCallInfo fcinfo) {
   if (PG_ARGISNULL(0)) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("handle must not be null"));

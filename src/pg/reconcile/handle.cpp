@@ -72,7 +72,8 @@ void Handle::close() {
   release(true);
 }
 
-// Released cleanly, the locks pass to the transaction.
+// An owner that is released as if committed hands its locks to its parent, so after a clean release
+// they last as long as the transaction.
 void Handle::release(bool cleanly) {
   Handle** link = &first_handle;
   while (*link != this) link = &(*link)->next_;

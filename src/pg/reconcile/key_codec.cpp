@@ -149,7 +149,7 @@ Datum* KeyCodec::decode(std::string_view key) {
   return reader.rest().empty() ? values : nullptr;
 }
 
-// Makes no value where it need not: the peer's column may hold some that ours cannot.
+// The peer's column may hold values that ours cannot, so this avoids making a value where it can.
 const char* KeyCodec::read_text(const Column& column, WireReader& reader) {
   if (is_plain_integer(column.type)) {
     auto* const digits = static_cast<char*>(palloc(MAXINT8LEN + 1));

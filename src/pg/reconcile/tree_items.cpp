@@ -11,7 +11,7 @@ namespace {
 // Effort is counted in the rows that a scan would read in the same time.
 constexpr uint64_t kEffortPerDescent = 16;
 constexpr uint64_t kEffortPerRow = 3;
-// Below this neither way takes long.
+// Below this effort neither the tree nor a scan takes long, so a restart would gain nothing.
 constexpr uint64_t kLeastEffortLimit = 500'000;
 
 // Parts this small mean reading the leaves anyway, and uneven ones would cost a round trip.
@@ -54,7 +54,8 @@ Item TreeItems::next(Position& at, const Position& to) {
   return {key_of(row), low_bytes(row.digest, NativeOptions{}.digest_size())};
 }
 
-// The start of a leaf costs no row, here or in a peer's tree, whose leaves mostly start alike.
+// The tree stores the sum before each leaf, and a peer's leaves mostly start at the same keys. So a
+// cut at the start of a leaf reads no row on either side.
 Cut<ItemStore::Position> TreeItems::cut(const Position& from, const Position& to, uint64_t rank) {
   if (rank - from.rank() > kLargestExactPart) {
     effort_ += kEffortPerDescent;

@@ -64,7 +64,7 @@ KeyPrefix bound_argument(Oid table, FunctionCallInfo fcinfo, int position, const
 
 }  // namespace
 
-// RelationGetPrimaryKeyIndex() overlooks deferrable keys before 18.
+// RelationGetPrimaryKeyIndex() overlooks deferrable keys before 18, so search the indexes.
 Oid primary_key_index(Relation table) {
   for (const Oid index : Each<Oid>(RelationGetIndexList(table))) {
     if (index_entry(index)->indisprimary) return index;

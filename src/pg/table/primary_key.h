@@ -29,7 +29,7 @@ Oid base_type_of_column(Oid table, const char* column);
 // checks that the table's owner chose, and they must not run with the caller's rights.
 Datum parse_key_value(Oid table, Oid type, Callback<Datum()> input);
 
-// If not, because those checks run user code and the caller is not the owner, parsing is an error.
+// False if those checks run user code and the caller is not the owner. Parsing is then an error.
 bool may_parse_key_value(Oid table, Oid type);
 
 // Values for the leading columns of a primary key. It sorts before every longer key that it begins.

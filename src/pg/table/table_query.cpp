@@ -60,7 +60,8 @@ AttrNumber column_number(Oid table, const char* column) {
 }
 
 Node* parse_expression(const char* text) {
-  // Alone, it cannot close the parenthesis; inside them, it cannot have a FROM clause.
+  // Text that parses alone cannot close our parenthesis, and text that parses inside parentheses
+  // has no FROM clause. So what passes both is one expression.
   raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
   const List* parsed = raw_parser(psprintf("SELECT (%s\n)", text), RAW_PARSE_DEFAULT);
   const auto* query = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
@@ -96,12 +97,16 @@ Node* TableQuery::column(AttrNumber number) const {
   int32 modifier = -1;
   Oid collation = InvalidOid;
   get_atttypetypmodcoll(table_, number, &type, &modifier, &collation);
-  return as_node(makeVar(kTableEntry, number, type, modifier, collation, 0));
+  Var* value = makeVar(kTableEntry, number, type, modifier, collation, 0);
+  // Where no column is marked as read, the executor is content with a privilege on any one.
+  markVarForSelectPriv(parser_, value);
+  return as_node(value);
 }
 
 Node* TableQuery::fingerprint_of_rows() {
   Var* row =
       makeWholeRowVar(linitial_node(RangeTblEntry, parser_->p_rtable), kTableEntry, 0, false);
+  markVarForSelectPriv(parser_, row);
   parser_->p_expr_kind = EXPR_KIND_SELECT_TARGET;
   return as_node(make_fingerprint_call(parser_, lappend(NIL, row)));
 }
@@ -141,7 +146,8 @@ void TableQuery::having_several_rows() {
       "HAVING");
 }
 
-// A primary key always has each column's own collation and its type's default operator class.
+// A primary key always has each column's own collation and its type's default operator class, so
+// the type's operators order values as the index does.
 Node* TableQuery::compare(AttrNumber number, int strategy, Datum bound) const {
   Node* value = column(number);
   const Oid collation = exprCollation(value);

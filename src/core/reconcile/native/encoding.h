@@ -23,7 +23,7 @@ struct NativeOptions {
 void put_native_fingerprint(Buffer& out, const Fingerprint& fingerprint, size_t check_size);
 std::string_view read_native_fingerprint(WireReader& reader, size_t check_size);
 
-// Reads one range. `key` holds the previous bound, and takes this one. A fault of `truncated`
+// Reads one range. `key` holds the previous bound, and takes this one. A fault of kTruncated
 // changes nothing, so that the caller can try again with more bytes.
 Range read_native_range(WireReader& reader, Buffer& key, size_t check_size);
 

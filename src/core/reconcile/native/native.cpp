@@ -16,7 +16,8 @@ constexpr uint8_t kRestarted = 4;    // the passes began anew, in byte order
 constexpr uint8_t kEqual = 8;        // the totals match, so nothing is left to do
 constexpr uint8_t kAllFlags = 15;
 
-// Every pass halves a range or nearly so, and no set has 2^64 items.
+// Every pass halves a range or nearly so, and no set has 2^64 items. So a peer that needs more
+// passes than this will never finish.
 constexpr uint32_t kMaxPasses = 128;
 constexpr uint64_t kMaxRows = uint64_t{1} << 56;
 

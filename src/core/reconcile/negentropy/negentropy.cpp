@@ -11,7 +11,8 @@ constexpr size_t kFingerprintSize = 16;
 constexpr size_t kFrameMargin = 200;
 constexpr uint64_t kInfiniteTimestamp = UINT64_MAX;
 
-// The first open range shrinks every round, and no set has 2^64 items.
+// The first open range shrinks every round, and no set has 2^64 items. So a peer that settles
+// nothing in this many rounds never will.
 constexpr uint32_t kMaxRoundsWithoutProgress = 64;
 
 // `key` takes the bound's bytes. A prefix parts the items just as it would if padded with zeros.
