@@ -76,7 +76,8 @@ if(HELLPK_TESTS)
   file(GLOB unit_sources CONFIGURE_DEPENDS test/unit/*.cpp)
   # Of the command, the parts that need no server.
   add_executable(unit_tests ${unit_sources} src/cli/base/printable.cpp src/cli/db/version.cpp
-                 src/cli/replication/row_filter.cpp src/cli/compare/judge.cpp)
+                 src/cli/replication/row_filter.cpp src/cli/compare/judge.cpp
+                 src/cli/completeness/definition.cpp)
   target_compile_definitions(unit_tests PRIVATE HELLPK_VERSION="${version}")
   target_link_libraries(unit_tests PRIVATE core GTest::gtest_main OpenSSL::Crypto)
   add_test(NAME unit_tests COMMAND unit_tests)

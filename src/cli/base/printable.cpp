@@ -125,6 +125,11 @@ std::string printable_quoted(std::string_view text) {
   });
 }
 
+std::string on_one_line(const std::string& name) {
+  const bool plain = std::ranges::none_of(name, [](unsigned char c) { return c < ' '; });
+  return plain && is_printable(name) ? name : printable_quoted(name);
+}
+
 std::string printable_json(std::string_view json) {
   return escaped(json,
                  [](const Character& character) { return hex("\\u", 4, character.last_byte()); });

@@ -15,6 +15,9 @@ std::string printable(std::string_view text);
 // A JSON string, except that a byte which is not UTF-8 is written as \xe9.
 std::string printable_quoted(std::string_view text);
 
+// A name as it is or, if it holds a line break or worse, as printable_quoted() gives it.
+std::string on_one_line(const std::string& name);
+
 // The same JSON, with no raw control character in its strings.
 std::string printable_json(std::string_view json);
 

@@ -1,18 +1,11 @@
 #include "cli/diff/report.h"
 
-#include <algorithm>
-
 #include "cli/base/console.h"
 
 namespace hellpk::cli {
 namespace {
 
 constexpr size_t kFlushBytes = 1 << 16;
-
-std::string on_one_line(const std::string& name) {
-  const bool plain = std::ranges::none_of(name, [](unsigned char c) { return c < ' '; });
-  return plain && is_printable(name) ? name : printable_quoted(name);
-}
 
 }  // namespace
 

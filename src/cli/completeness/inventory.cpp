@@ -1,0 +1,81 @@
+#include "cli/completeness/inventory.h"
+
+#include "cli/base/text.h"
+
+namespace hellpk::cli {
+namespace {
+
+// It locks none of them.
+constexpr const char* kRelationsQuery = R"(
+  WITH listed AS (
+    SELECT c.oid, nspname, relname, relkind, relispopulated, relpersistence, relnamespace,
+           CASE WHEN relispartition THEN pg_partition_root(c.oid)::oid END AS root,
+           c.oid IN (SELECT objid FROM pg_depend
+                     WHERE classid = 'pg_class'::regclass AND deptype = 'e') AS of_extension,
+           ({selection}) AS selected
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p', 'm', 'v', 'f', 'S')
+      AND nspname !~ '^pg_' AND nspname <> 'information_schema')
+  SELECT nspname, relname, oid, format('%I.%I', nspname, relname), relkind, root, relispopulated,
+         has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT'),
+         relpersistence = 'u' AND pg_is_in_recovery(), of_extension
+  FROM listed
+  WHERE coalesce(root, oid) IN (
+    SELECT oid FROM listed WHERE selected AND (NOT of_extension OR oid IN (
+      SELECT unnest(extconfig) FROM pg_extension WHERE extname <> 'hellpk'))))";
+
+}  // namespace
+
+std::string Relation::noun() const {
+  if (!root.empty()) return "partition";
+  switch (kind) {
+    case 'm':
+      return "materialized view";
+    case 'v':
+      return "view";
+    case 'f':
+      return "foreign table";
+    case 'S':
+      return "sequence";
+    default:
+      return "table";
+  }
+}
+
+Inventory::Inventory(const Databases& databases, const Both<std::string>& selection) {
+  for (const Side side : kSides) {
+    databases[side].pin_search_path();
+    databases[side].send(fill(kRelationsQuery, {{"selection", selection[side]}}));
+  }
+  const Both<Result> results = databases.receive();
+
+  // Not by the quoted names, as each version has keywords of its own.
+  std::map<std::pair<std::string, std::string>, Namesakes> by_name;
+  for (const Side side : kSides) {
+    const Result& found = results[side];
+    for (int row = 0; row < found.rows(); ++row) {
+      by_name[{found.text(row, 0), found.text(row, 1)}][side] =
+          Relation{.oid = found.text(row, 2),
+                   .name = found.text(row, 3),
+                   .kind = found.view(row, 4)[0],
+                   .root = found.text(row, 5),
+                   .populated = found.boolean(row, 6),
+                   .readable = found.boolean(row, 7),
+                   .unlogged_on_standby = found.boolean(row, 8),
+                   .of_extension = found.boolean(row, 9)};
+    }
+  }
+  for (auto& [name, namesakes] : by_name) {
+    for (const Side side : kSides) {
+      if (const auto& relation = namesakes[side]) by_oid_[side][relation->oid] = all_.size();
+    }
+    all_.push_back(std::move(namesakes));
+  }
+}
+
+const Namesakes* Inventory::find(Side side, const std::string& oid) const {
+  const auto found = by_oid_[side].find(oid);
+  return found == by_oid_[side].end() ? nullptr : &all_[found->second];
+}
+
+}  // namespace hellpk::cli
