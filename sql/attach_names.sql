@@ -57,5 +57,5 @@ CREATE ROLE regress_outsider;
 GRANT SELECT ON hidden TO regress_outsider;
 SELECT 'hidden'::regclass::oid AS hidden \gset
 SET LOCAL ROLE regress_outsider;
-SELECT rows_per_page FROM _hellpk_rows_per_page(:hidden::regclass);
+SELECT rows FROM hellpk_locality(:hidden::regclass);
 ROLLBACK;

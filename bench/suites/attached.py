@@ -1,25 +1,15 @@
 """Attached tables that are never repacked, on the Family workload."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-
-import psycopg
 
 from bench import family
 from bench.chart import Line, line_chart
 from bench.family import Schema
-from bench.harness import Database, compare, medians, report, scaled
+from bench.harness import Database, compare, medians, report
 
 PEER = "time-ordered UUID"
-
-
-def _prepare(db: Database) -> int:
-    servers = scaled(20_000)
-    family.create_servers(db, servers)
-    family.create_arrivals(db, "100")
-    return servers
 
 
 def _contenders(db: Database) -> list[Schema]:
@@ -35,33 +25,17 @@ def _compare_inserts(measure: str, figures: list[float]) -> None:
 
 
 def insert(db: Database) -> None:
-    rows = _prepare(db) * 100
+    rows = family.prepare(db) * 100
     schemas = _contenders(db)
     _compare_inserts(f"INSERT of {rows:,} rows", medians(*(s.time_load for s in schemas)))
 
-    last = rows // 100 - 1
-    for batch, transactions in ((1, 10_000), (100, 250)):
-        source = (
-            "server WHERE n = :n"
-            if batch == 1
-            else (
-                f"(SELECT (random() * {last})::int AS n FROM generate_series(1, {batch})) picked, "
-                "LATERAL (SELECT * FROM server WHERE n = picked.n OFFSET 0) server"
-            )
-        )
-        options = (
-            "--protocol=prepared",
-            "--client=2",
-            "--jobs=2",
-            f"--transactions={transactions}",
-        )
-        scripts = [f"\\set n random(0, {last})\n{schema.insert(source)}" for schema in schemas]
-        figures = medians(*(partial(db.pgbench, script, *options) for script in scripts), rounds=11)
+    for batch in (1, 100):
+        figures = family.time_pgbench(schemas, rows // 100, batch)
         _compare_inserts(f"pgbench, {batch} row(s) a transaction", figures)
 
 
 def copy(db: Database) -> None:
-    rows = _prepare(db) * 100
+    rows = family.prepare(db) * 100
     figures = []
     for schema in _contenders(db):
         file = f"'{os.environ['PGDATA']}/rows'"
@@ -72,42 +46,29 @@ def copy(db: Database) -> None:
     compare("  against a composite key", figures[0], "composite", figures[3])
 
 
-def _read_each(schema: Schema, ancestor: str, most: int = 10**9) -> str:
-    """Reads the rows of each server or entity in turn, in random order."""
-    match = f"{ancestor}_id = a.{ancestor}_{schema.kind}"
-    if schema.name == "composite":
-        match += " AND entity_id = a.entity_uuid"
-    return f"""SELECT sum(bytes) FROM (SELECT * FROM each_{ancestor} LIMIT {most}) a, LATERAL (
-                 SELECT count(payload) AS bytes FROM {schema.name} WHERE {match}) b"""
-
-
 def _blocks_read(db: Database, query: str) -> float:
     plan = db.value(f"EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {query}")
     return float(plan[0]["Plan"]["Shared Read Blocks"])
 
 
 def read(db: Database) -> None:
-    servers = _prepare(db)
+    servers = family.prepare(db)
     ours = family.attached(db, "placed")
     rivals = {PEER: family.peer(db), "composite": family.composite(db)}
     rivals["clustered peer"] = family.peer(db, "clustered")
     schemas = [ours, *rivals.values()]
     db.run(*(schema.insert() for schema in schemas), "CLUSTER clustered USING clustered_server")
-    db.run(
-        "CREATE TABLE each_server AS SELECT * FROM server ORDER BY random()",
-        "CREATE TABLE each_entity AS SELECT * FROM each_server"
-        f" WHERE n % {family.SERVERS_PER_ENTITY} = 0",
-        "VACUUM ANALYZE",
-    )
+    family.create_readers(db)
 
     def compare_all(measure: str, figures: list[float], target: float, unit: str = "s") -> None:
         for name, figure in zip(rivals, figures[1:]):
             compare(measure, figures[0], name, figure, target if name == PEER else 0, unit)
 
+    report("heap pages per server", ours.pages_per_server(), "pages", 6)
     compare_all("heap pages per server", [s.pages_per_server() for s in schemas], 10, "pages")
     for ancestor in ("server", "entity"):
-        timers = (partial(db.time, _read_each(schema, ancestor)) for schema in schemas)
-        compare_all(f"every {ancestor}'s rows, warm", medians(*timers, rounds=5), 3)
+        timers = (partial(db.time, schema.read_each(ancestor)) for schema in schemas)
+        compare_all(f"every {ancestor}'s rows, warm", medians(*timers, rounds=5), 4)
 
     for ancestor in ("server", "entity"):
         options = ("--protocol=prepared", "--transactions=3000")
@@ -122,38 +83,12 @@ def read(db: Database) -> None:
 
     with db.restarted_with(f"shared_buffers = {max(16, ours.pages() // 10)}"):
         for ancestor, most in (("server", 2000), ("entity", 200)):
-            blocks = [_blocks_read(db, _read_each(s, ancestor, most)) / most for s in schemas]
+            blocks = [_blocks_read(db, s.read_each(ancestor, most)) / most for s in schemas]
             compare_all(f"blocks read per {ancestor}, a tenth cached", blocks, 8, "blocks")
 
 
-def _insert_by_writers(schema: Schema, writers: int) -> None:
-    def write(writer: int) -> None:
-        with psycopg.connect(dbname=schema.db.name) as connection:
-            connection.execute(schema.insert(f"arrival WHERE position % {writers} = {writer}"))
-
-    with ThreadPoolExecutor(writers) as pool:
-        list(pool.map(write, range(writers)))
-
-
 def size(db: Database) -> None:
-    rows = scaled(1_000_000)
-    shapes = [
-        (f"{each:,} rows per parent", rows // each, str(each), 1)
-        for each in (1, 10, 60, 100, 10_000)
-    ]
-    shapes += [
-        ("Zipf-skewed parents", rows // 50, f"1 + {rows // 10} / (n + 1)", 1),
-        ("100 rows per parent, 8 writers", rows // 100, "100", 8),
-    ]
-    for name, servers, rows_of_server, writers in shapes:
-        db.run("DROP TABLE IF EXISTS server, arrival")
-        family.create_servers(db, servers)
-        family.create_arrivals(db, rows_of_server)
-        ours = family.attached(db, "placed")
-        _insert_by_writers(ours, writers)
-        pages, spread = ours.pages(), ours.pages_per_server()
-        db.run("CLUSTER placed")
-        report(f"heap, {name} (on {spread:.1f} pages)", pages / ours.pages(), "x CLUSTER's", 1.5)
+    family.report_sizes(db, partial(family.attached, db, "placed"))
 
 
 def planning(db: Database) -> None:
@@ -194,7 +129,7 @@ def planning(db: Database) -> None:
 def chart(db: Database) -> None:
     """Writes docs/locality.svg."""
     steps = 20
-    rows = _prepare(db) * 100
+    rows = family.prepare(db) * 100
     schemas = {
         PEER: family.peer(db),
         "hellpk, repacked twice": family.attached(db, "repacked", placement=False),

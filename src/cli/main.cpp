@@ -12,8 +12,7 @@ using Subcommand = std::tuple<const char*, const char*, Action (*)(CLI::App&)>;
 constexpr std::array kSubcommands{
     Subcommand{"diff", "List the rows that differ between two databases", declare_diff},
     Subcommand{"repair", "Make a database's rows match another's", declare_repair},
-    Subcommand{"repack", "Run pg_repack on attached tables whose locality has decayed",
-               declare_repack}};
+    Subcommand{"repack", "Run pg_repack on tables whose locality has decayed", declare_repack}};
 
 // Later versions of CLI11 would reflow the examples.
 void keep_footer_layout(auto& formatter) {

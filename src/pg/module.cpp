@@ -16,6 +16,7 @@ PGDLLEXPORT void _PG_init() {
 
   // Relation cache callbacks. They only forget, so their order does not matter.
   install_own_objects_cache();
+  install_clustering_cache();
   install_attachment_cache();
   tree::install_trigger_cache();
 

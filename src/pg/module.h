@@ -6,6 +6,8 @@ namespace hellpk::pg {
 void install_own_objects_cache();
 void install_whole_row_rewrite();
 
+void install_clustering_cache();
+
 void install_attachment_cache();
 void install_range_paths();
 void register_range_list_scan();

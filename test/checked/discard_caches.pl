@@ -11,6 +11,7 @@ my $node = start_node('discard_caches');
 $node->safe_psql('postgres', join ';', $TABLES, $FEATURES, load_items(200), q{
     INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
     CREATE TABLE late (id hellpk PRIMARY KEY, tenant integer);
+    CREATE TABLE task (tenant text, n integer, PRIMARY KEY (tenant, n));
     ANALYZE});
 
 my ($id, $fingerprint) = split /\|/, $node->safe_psql('postgres', q{
@@ -23,6 +24,9 @@ for my $step (
     [ 'key ranges', 'SELECT count(*) FROM item WHERE tenant = ANY (ARRAY[7, 8])', 6 ],
     [ 'family range', 'SELECT count(*) FROM event WHERE tenant = 7', 2 ],
     [ 'locality', q{SELECT rows FROM hellpk_locality('event')}, 400 ],
+    [ 'cluster', q{SELECT FROM hellpk_cluster('task', '{tenant}'); ALTER TABLE task RENAME tenant TO customer;
+                   INSERT INTO task VALUES ('a', 1), ('b', 1), ('a', 2);
+                   SELECT state, parents FROM hellpk_clustered, hellpk_locality(tbl)}, 'active|2' ],
     [ 'prefilter load', q{SELECT prefilter_load('event_bloom'), prefilter_check('item_cuckoo')}, 't|402' ],
     [ 'gate', "SELECT part FROM event WHERE id = '$id'; SELECT count(*) FROM item WHERE token = -1", "7\n0" ],
     [ 'aggregate', 'SELECT range_fingerprint(event) FROM event', $fingerprint ],

@@ -62,6 +62,14 @@ works('inserts', q{
     INSERT INTO plain SELECT tenant, note FROM item});
 works('key ranges', 'SET enable_seqscan = off; SELECT tenant FROM item WHERE tenant OPERATOR(pg_catalog.=) 7', qr/^7$/);
 works('locality', "SELECT rows FROM hellpk_locality('$_'::regclass)", qr/^300$/) for qw(item event);
+works('clustering', q{
+    SELECT hellpk_cluster('plain'::regclass, '{id}'::name[], 90);
+    INSERT INTO plain VALUES (301);
+    DELETE FROM plain WHERE note IS NULL;
+    SELECT state, rows FROM hellpk_clustered, hellpk_locality(tbl);
+    SELECT hellpk_uncluster('plain'::regclass), hellpk_cluster('plain'::regclass, '{id}'::name[], 80)}, qr/^active\|300$/m);
+like(($node->psql('source', q{SELECT hellpk_cluster('plain'::regclass, '{note}'::name[], 90)}))[2],
+    qr/CREATE INDEX CONCURRENTLY/, 'a missing index');
 works('hellpk_tables', 'SELECT * FROM hellpk_tables', qr/^item\|id\|tenant\|/m);
 
 works('prefilters', q{
@@ -105,7 +113,7 @@ for my $run ([ 1, 'diff' ], [ 1, qw(diff --values --scan) ], [ 1, qw(diff --json
 }
 if (has_pg_repack($node)) {
     $node->safe_psql('source', 'SET search_path = pg_catalog; CREATE EXTENSION pg_repack SCHEMA pg_catalog');
-    my ($status, $out, $err) = run_program('hellpk', 'repack', $node->connstr('source'), 'item');
+    my ($status, $out, $err) = run_program('hellpk', 'repack', $node->connstr('source'), 'item', 'plain');
     is($status, 0, 'hellpk repack') or diag $out, $err;
 }
 

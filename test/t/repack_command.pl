@@ -21,7 +21,7 @@ like("$status $out", qr/^0 public.decayed: .*: would be repacked\npublic.fresh: 
 is(file_of('decayed'), $decayed, 'a dry run changes nothing');
 
 ($status, $out, $err) = repack($db, 'decayed', 'plain');
-like("$status $err", qr/^2 .*"plain" is not attached/, 'a table that is not attached');
+like("$status $err", qr/^2 .*hellpk: plain: it is neither clustered nor attached/, 'a table that is not attached');
 ($status, $out, $err) = repack($db, 'decayed', 'decayed; DROP TABLE plain');
 is($status . file_of('decayed'), "2$decayed", 'a bad name stops the run before it begins');
 ($status, $out, $err) = repack('--pg-repack=/nonexistent', $db);

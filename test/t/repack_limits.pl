@@ -88,6 +88,33 @@ is(sql($options), '{fillfactor=50}', 'a dry run sets no fillfactor');
 repack(qw(parted --force));
 is(sql($options), '{fillfactor=70} {fillfactor=50}', "a new partition is rewritten with its table's, unless it has one");
 
+sql(scatter('hooked') . q{
+    CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.pad := ''x''; RETURN NEW; END';
+    CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE hooked SET n = 0 WHERE id = NEW.id; RETURN NEW; END';
+    CREATE TRIGGER stamp BEFORE INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stamp();
+    CREATE TRIGGER early BEFORE INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION fill();
+    CREATE TRIGGER late AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stamp()});
+like(repack('hooked'), qr/^2 .*row trigger early may write.*--trust-trigger late\. Otherwise use CLUSTER\.$/s,
+    'row triggers that may write to their table');
+like(repack(qw(--trust-trigger early --trust-trigger late hooked)), qr/^0 .*repacked, now/, 'unless they are trusted');
+
+# A clustered table, whose foreign key writes to it while pg_repack runs.
+sql(q{
+    CREATE TABLE node (n int PRIMARY KEY, "Team" text, up int REFERENCES node ON DELETE SET NULL ON UPDATE CASCADE);
+    CREATE INDEX ON node ("Team" DESC, up);
+    INSERT INTO node SELECT n, n % 50, nullif(n / 2, 0) FROM generate_series(1, 5000) n;
+    SELECT hellpk_cluster('node', '{Team}');
+    CREATE TABLE heir () INHERITS (node)});
+like(repack('heir'), qr/^2 .*heir: it is neither/, "a clustered table's inheritance child is not clustered");
+sql('DROP TABLE heir');
+add_gate($node, 'node');
+$run = start_until_gate($node, 'hellpk', 'repack', $db, 'node');
+sql('UPDATE node SET n = -n WHERE n BETWEEN 2 AND 40; DELETE FROM node WHERE n BETWEEN 50 AND 120');
+my $rows = sql('SELECT range_fingerprint(node) FROM node');
+open_gate($node);
+like(join(' ', finish_command($run)), qr/^0 public.node: .*repacked, now [12]\./, 'a clustered table is repacked');
+is(sql('SELECT range_fingerprint(node) FROM node'), $rows, "and keeps what its foreign key's actions wrote");
+
 sql('CREATE ROLE hasty SUPERUSER LOGIN; ALTER ROLE hasty SET statement_timeout = 1000');
 $run = start_until_gate($node, qw(timeout 5 hellpk repack --force), "$db user=hasty", 't');
 like(join(' ', finish_command($run)), qr/^2 .*statement timeout/s, "a role's statement_timeout holds");

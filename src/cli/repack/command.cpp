@@ -20,7 +20,7 @@ ExitStatus run(const Arguments& arguments) {
   Connection database("database", arguments.options.database);
   database.limit_lock_waits(arguments.options.wait_seconds);
   const std::vector<Table> tables = find_tables(database, arguments.tables);
-  if (tables.empty()) note("hellpk: this database has no attached table");
+  if (tables.empty()) note("hellpk: this database has no clustered or attached table");
 
   ExitStatus status = ExitStatus::kDone;
   for (const Table& table : tables) {
@@ -46,7 +46,8 @@ Action declare_repack(CLI::App& app) {
   repack::Options& options = arguments->options;
   app.add_option("DATABASE", options.database, "A connection string, URI or database name")
       ->required();
-  app.add_option("TABLE", arguments->tables, "Attached tables or partitions; all by default");
+  app.add_option("TABLE", arguments->tables,
+                 "Clustered or attached tables, or partitions; all by default");
   app.add_flag("-n,--dry-run", options.dry_run, "Measure and check, but change nothing");
   app.add_flag("-f,--force", options.force, "Repack even where locality is good");
   app.add_flag("-q,--quiet", options.quiet, "Print no progress");
@@ -55,6 +56,10 @@ Action declare_repack(CLI::App& app) {
       ->type_name("SECONDS")
       ->check(CLI::Range(1, 86400))
       ->capture_default_str();
+  app.add_option("--trust-trigger", options.trusted_triggers,
+                 "A row trigger that never writes to its own table; repeatable")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   app.add_option("--pg-repack", options.program, "The pg_repack program to run")
       ->type_name("PATH")
       ->capture_default_str();

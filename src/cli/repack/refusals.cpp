@@ -1,5 +1,8 @@
 #include "cli/repack/refusals.h"
 
+#include "cli/base/text.h"
+#include "cli/catalog/table.h"
+
 namespace hellpk::cli::repack {
 namespace {
 
@@ -60,6 +63,22 @@ constexpr const char* kIdentityRefusals = R"(
   SELECT 'it has no primary key, nor a unique index on NOT NULL columns', 'Add one, or use CLUSTER.'
   WHERE NOT EXISTS (TABLE picked)
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = $1 AND indisprimary))";
+
+// pg_repack logs a statement's changes from an AFTER trigger, when the statement ends. A write by
+// one of its row triggers is thus logged before the earlier write that it overwrites. An AFTER
+// trigger can do little but write somewhere, so each is suspect; a BEFORE trigger mostly fills in
+// its row. A foreign key's action is safe, since its events join those of the outer statement.
+constexpr const char* kTriggerRefusals = R"(
+  SELECT format('row trigger %I may write to this table, and pg_repack would then lose that write', tgname),
+         format('If it never does, pass --trust-trigger %s. Otherwise use CLUSTER.', tgname)
+  FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+  WHERE tgrelid = $1 AND tgtype & 1 = 1 AND tgenabled <> 'D' AND NOT tgisinternal
+    AND tgfoid NOT IN {own_functions} AND pronamespace <> 'repack'::regnamespace
+    AND tgname <> ALL ($2::name[]) AND quote_ident(tgname) <> ALL ($2::name[]::text[])
+    AND (tgtype & 2 = 0 OR prosrc ~* '\mexecute\M' OR EXISTS (
+          SELECT FROM pg_class WHERE oid IN (SELECT tgrelid UNION SELECT pg_partition_ancestors(tgrelid)::oid)
+            AND prosrc ~* ('(?<!\w)' || regexp_replace(relname, '\W', '.', 'g') || '(?!\w)')))
+  ORDER BY tgname)";
 
 // The columns that may be why the table has no TOAST table.
 constexpr const char* kPlainColumns = R"(
@@ -154,7 +173,8 @@ void refuse_if_only_the_copy_has_toast(Connection& database, const Table& table)
 
 }  // namespace
 
-void refuse_if_unsafe(Connection& database, const Table& table) {
+void refuse_if_unsafe(Connection& database, const Table& table,
+                      const std::vector<std::string>& trusted_triggers) {
   if (!database.has_own_session()) {
     throw std::runtime_error(
         "the connection goes through a pooler, and pg_repack would leave its settings and locks in "
@@ -164,6 +184,8 @@ void refuse_if_unsafe(Connection& database, const Table& table) {
   refuse(database.query(kLookAlikeRefusals));
   refuse(database.query(kTableRefusals, {table.oid, table.key}));
   refuse(database.query(kIdentityRefusals, {table.oid}));
+  refuse(database.query(fill(kTriggerRefusals, {{"own_functions", kOwnFunctions}}),
+                        {table.oid, array_text(trusted_triggers)}));
   refuse_if_only_the_copy_has_toast(database, table);
   const Result columns = database.query(kIdentityColumns, {table.oid});
   for (int row = 0; row < columns.rows(); ++row) {

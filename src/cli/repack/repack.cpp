@@ -48,7 +48,7 @@ class Job {
     if (!before.needs_repack && !options_.force) return report(state + ": left alone");
 
     progress(state);
-    refuse_if_unsafe(database_, table_);
+    refuse_if_unsafe(database_, table_, options_.trusted_triggers);
     if (!options_.force) refuse_if_sorting_cannot_help(before);
     login_.emplace(options_.database, database_);
     if (options_.dry_run) {
@@ -108,7 +108,7 @@ class Job {
     clean_up_after_run();
   }
 
-  // The order is spelled out, because a partition made after hellpk_attach has no CLUSTER mark.
+  // The order is spelled out, because a partition made later has no CLUSTER mark.
   void run_pg_repack() {
     std::vector<std::string> arguments{options_.program,
                                        "--no-kill-backend",
@@ -116,7 +116,7 @@ class Job {
                                        "--elevel=NOTICE",
                                        "--wait-timeout=" + std::to_string(options_.wait_seconds),
                                        "--table=" + table_.name,
-                                       "--order-by=" + table_.key};
+                                       "--order-by=" + table_.order};
     if (options_.dry_run) arguments.emplace_back("--dry-run");
     Child child(arguments, login_->environment());
     // After an error it only cleans up, asking for the table's lock without pause or end.

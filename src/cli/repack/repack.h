@@ -11,6 +11,7 @@ struct Options {
   bool force = false;
   bool quiet = false;
   int wait_seconds = 60;
+  std::vector<std::string> trusted_triggers;
   std::string program = "pg_repack";
 };
 

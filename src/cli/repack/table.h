@@ -8,11 +8,12 @@
 
 namespace hellpk::cli::repack {
 
-// An attached table that holds rows, or a partition or inheritance child of one.
+// A clustered or attached table that holds rows, or a partition or inheritance child of one.
 struct Table {
   std::string oid;
-  std::string name;  // quoted, with its schema
-  std::string key;   // the column, quoted
+  std::string name;   // quoted, with its schema
+  std::string key;    // the first column to sort by, quoted
+  std::string order;  // all of them, for ORDER BY
 };
 
 struct Locality {
@@ -22,7 +23,7 @@ struct Locality {
   int64_t ideal_pages;  // summed over the parents
 };
 
-// With no names, every attached table. Throws if a name is not that of one, or of one below it.
+// With no names, every such table. Throws if a name is not that of one, or of one below it.
 std::vector<Table> find_tables(Connection& database, const std::vector<std::string>& names);
 
 Locality measure_locality(Connection& database, const Table& table);
@@ -30,14 +31,14 @@ Locality measure_locality(Connection& database, const Table& table);
 // The rows that have a parent, and a key that is NULL or was not made for it.
 int64_t count_stray_rows(Connection& database, const Table& table);
 
-// Gives a partition that has no fillfactor the one that its table was attached with, since
+// Gives a partition that has no fillfactor the one that its table was given, since
 // pg_repack goes by the partition's own.
 void inherit_fillfactor(Connection& database, const Table& table);
 
 // Changes whenever the table is rewritten.
 std::string file_number(Connection& database, const Table& table);
 
-// Whether the last rewrite stored the rows in order of key.
+// Whether the last rewrite stored the rows in that order.
 bool was_sorted(Connection& database, const Table& table);
 
 }  // namespace hellpk::cli::repack

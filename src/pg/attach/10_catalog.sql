@@ -9,15 +9,6 @@ CREATE FUNCTION @extschema@._hellpk_attachment(tbl regclass, OUT key name, OUT p
     OUT inherited boolean, OUT domain integer, OUT placement boolean, OUT fillfactor integer)
   AS 'MODULE_PATHNAME', 'hellpk_attachment' LANGUAGE c STRICT;
 
--- The ordinary tables that hold a table's rows.
-CREATE FUNCTION @extschema@._hellpk_leaves(tbl regclass) RETURNS SETOF regclass
-  LANGUAGE sql STRICT
-  BEGIN ATOMIC
-    SELECT oid::regclass FROM pg_catalog.pg_class
-    WHERE relkind = 'r' AND oid IN (SELECT tbl UNION SELECT relid FROM pg_partition_tree(tbl))
-    ORDER BY oid;
-  END;
-
 -- The B-tree that can put a table in key order, the primary key for choice.
 CREATE FUNCTION @extschema@._hellpk_key_index(tbl regclass, key name) RETURNS regclass
   LANGUAGE sql STABLE STRICT PARALLEL SAFE

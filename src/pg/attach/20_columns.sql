@@ -12,19 +12,9 @@ CREATE FUNCTION @extschema@._hellpk_base_type(type regtype) RETURNS regtype
 CREATE FUNCTION @extschema@._hellpk_column_type(tbl regclass, column_name name, role text, allowed regtype[])
   RETURNS regtype LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  attribute pg_attribute;
+  attribute record := @extschema@._hellpk_column(tbl, column_name, role);
   type regtype;
 BEGIN
-  SELECT * INTO attribute FROM pg_attribute
-  WHERE attrelid = tbl AND attname = column_name AND attnum > 0 AND NOT attisdropped;
-  IF NOT FOUND THEN
-    RAISE undefined_column USING
-      MESSAGE = format('%s column "%s" of table %s does not exist', role, column_name, tbl),
-      HINT = (SELECT format('Perhaps you meant "%s".', attname) FROM pg_attribute
-              WHERE attrelid = tbl AND lower(attname) = lower(btrim(column_name, '" '))
-              UNION ALL SELECT 'Give the name as it is stored, with no quotes.' LIMIT 1);
-  END IF;
-
   type := @extschema@._hellpk_base_type(attribute.atttypid::regtype);
   IF type <> ALL (allowed) THEN
     RAISE datatype_mismatch USING

@@ -2,14 +2,7 @@
 CREATE FUNCTION @extschema@._hellpk_lock_for_attaching(tbl regclass)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  IF tbl IS NULL THEN
-    RAISE null_value_not_allowed USING MESSAGE = 'table must not be null';
-  END IF;
-  PERFORM @extschema@._hellpk_require_ownership(tbl);
-  IF NOT EXISTS (SELECT FROM pg_class WHERE oid = tbl AND relkind IN ('r', 'p')) THEN
-    RAISE wrong_object_type USING MESSAGE = format('%s is not a table', tbl);
-  END IF;
-  EXECUTE format('LOCK TABLE %s IN SHARE UPDATE EXCLUSIVE MODE', tbl);
+  PERFORM @extschema@._hellpk_lock_own_table(tbl);
   IF (@extschema@._hellpk_attachment(tbl)).inherited THEN
     RAISE wrong_object_type USING
       MESSAGE = format('table %s is a partition of an attached table', tbl),
@@ -82,30 +75,6 @@ BEGIN
 END
 $$;
 
--- Sets the fillfactor and the CLUSTER mark, saying what they replace.
-CREATE FUNCTION @extschema@._hellpk_mark_leaf(leaf regclass, key name, fillfactor integer)
-  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  key_index regclass := @extschema@._hellpk_key_index(leaf, key);
-  old_index regclass := (SELECT indexrelid FROM pg_index WHERE indrelid = leaf AND indisclustered);
-  old_fillfactor text := (SELECT option_value FROM pg_class, pg_options_to_table(reloptions)
-                          WHERE oid = leaf AND option_name = 'fillfactor');
-BEGIN
-  IF fillfactor IS NOT NULL THEN
-    EXECUTE format('ALTER TABLE %s SET (fillfactor = %s)', leaf, fillfactor);
-  END IF;
-  IF key_index IS NOT NULL THEN
-    EXECUTE format('ALTER TABLE %s CLUSTER ON %I', leaf, (SELECT relname FROM pg_class WHERE oid = key_index));
-  END IF;
-  IF old_fillfactor <> fillfactor::text THEN
-    RAISE NOTICE 'fillfactor of % changed from % to %', leaf, old_fillfactor, fillfactor;
-  END IF;
-  IF old_index <> key_index THEN
-    RAISE NOTICE 'CLUSTER mark of % moved from % to %', leaf, old_index, key_index;
-  END IF;
-END
-$$;
-
 CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
     domain integer = 0, key name = NULL, time_column name = NULL, fillfactor integer = 90,
     placement boolean = true, validate boolean = true)
@@ -122,10 +91,7 @@ BEGIN
     RAISE null_value_not_allowed USING MESSAGE = 'domain, placement and validate must not be null';
   END IF;
   PERFORM @extschema@.hellpk_from_key(0::bigint, domain);  -- refuses a bad digit
-  IF fillfactor NOT BETWEEN 10 AND 100 THEN
-    RAISE invalid_parameter_value USING MESSAGE = format('fillfactor %s is out of range', fillfactor),
-      DETAIL = 'It must be from 10 to 100, or NULL to keep the table''s own.';
-  END IF;
+  PERFORM @extschema@._hellpk_check_fillfactor(fillfactor), @extschema@._hellpk_refuse_clustered(tbl);
 
   parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent'::text);
   family_sql := @extschema@._hellpk_relative(tbl, family, 'family'::text);
@@ -180,7 +146,8 @@ BEGIN
                    coalesce(fillfactor::text, ''));
   END IF;
 
-  PERFORM @extschema@._hellpk_mark_leaf(leaf, key, fillfactor) FROM @extschema@._hellpk_leaves(tbl) AS leaf;
+  PERFORM @extschema@._hellpk_mark_leaf(leaf, @extschema@._hellpk_key_index(leaf, key), fillfactor)
+  FROM @extschema@._hellpk_leaves(tbl) AS leaf;
 
   -- A table that is still being filled, and so is not validated, may lack these for now.
   IF parent IS NOT NULL AND validate THEN
@@ -204,7 +171,6 @@ CREATE FUNCTION @extschema@.hellpk_detach(tbl regclass)
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   old record;
-  leaf regclass;
   check_name name;
 BEGIN
   PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
@@ -219,16 +185,8 @@ BEGIN
     EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
   END LOOP;
 
-  -- A fillfactor or a CLUSTER mark that the user chose since stays.
-  FOR leaf IN SELECT @extschema@._hellpk_leaves(tbl) LOOP
-    IF (SELECT 'fillfactor=' || old.fillfactor::text = ANY (reloptions) FROM pg_class WHERE oid = leaf) THEN
-      EXECUTE format('ALTER TABLE %s RESET (fillfactor)', leaf);
-    END IF;
-    IF (SELECT indisclustered FROM pg_index
-        WHERE indexrelid = @extschema@._hellpk_key_index(leaf, old.key)) THEN
-      EXECUTE format('ALTER TABLE %s SET WITHOUT CLUSTER', leaf);
-    END IF;
-  END LOOP;
+  PERFORM @extschema@._hellpk_unmark_leaf(leaf, @extschema@._hellpk_key_index(leaf, old.key), old.fillfactor)
+  FROM @extschema@._hellpk_leaves(tbl) AS leaf;
 END
 $$;
 COMMENT ON FUNCTION @extschema@.hellpk_detach(regclass) IS 'undoes hellpk_attach; the keys stay';

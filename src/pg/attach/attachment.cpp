@@ -12,7 +12,6 @@
 #include "pg/module.h"
 
 extern "C" {
-#include <access/reloptions.h>
 #include <access/xact.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_constraint.h>
@@ -190,24 +189,20 @@ Oid find_key_index(Relation table, const Link& link) {
   return InvalidOid;
 }
 
-bool has_own_fillfactor(Relation table) {
-  bool is_null = false;
-  const Datum stored = SysCacheGetAttr(RELOID, cached_row(RELOID, RelationGetRelid(table)),
-                                       Anum_pg_class_reloptions, &is_null);
-  for (const DefElem* option : Each<DefElem*>(is_null ? NIL : untransformRelOptions(stored))) {
-    if (strcmp(option->defname, "fillfactor") == 0) return true;
-  }
-  return false;
-}
+uint64 prefix_of(Datum key) { return key_of(key).prefix(); }
 
-// A new partition inherits no storage parameter, but it does get the trigger and its arguments.
-int find_fillfactor(Relation table, const std::optional<InsertTrigger>& trigger) {
-  if (table->rd_rel->relkind != RELKIND_RELATION) return HEAP_DEFAULT_FILLFACTOR;
-  if (trigger && trigger->inherited && trigger->fillfactor >= HEAP_MIN_FILLFACTOR &&
-      trigger->fillfactor <= HEAP_DEFAULT_FILLFACTOR && !has_own_fillfactor(table)) {
-    return trigger->fillfactor;
+Layout layout_for(Relation table, const Attachment& attachment) {
+  Layout layout{};
+  const NamedCheck& check = attachment.checks[kParentCheck];
+  if (check.column != InvalidAttrNumber) layout.parent.add(check.column);
+  if (const Link* parent = attachment.attached_link(Kinship::kParent)) {
+    layout.index = find_key_index(table, *parent);
+    layout.position.add(parent->key);
   }
-  return RelationGetFillFactor(table, HEAP_DEFAULT_FILLFACTOR);
+  layout.prefix_of = prefix_of;
+  layout.fillfactor = effective_fillfactor(RelationGetRelid(table),
+                                           attachment.trigger ? attachment.trigger->fillfactor : 0);
+  return layout;
 }
 
 Attachment read_locked(Relation table) {
@@ -219,9 +214,7 @@ Attachment read_locked(Relation table) {
                  table->rd_rel->relkind == RELKIND_RELATION;
     if (link.holds) link.guarantees[1] = guarantee_in(not_null);
   }
-  if (const Link* parent = result.attached_link(Kinship::kParent))
-    result.key_index = find_key_index(table, *parent);
-  result.fillfactor = find_fillfactor(table, result.trigger);
+  result.layout = layout_for(table, result);
   return result;
 }
 

@@ -9,6 +9,7 @@
 #include "core/key/ancestry.h"
 
 #include "pg/key/datum.h"
+#include "pg/placement/layout.h"
 
 extern "C" {
 #include <utils/relcache.h>
@@ -77,13 +78,9 @@ struct Attachment {
   size_t link_count;
   std::array<NamedCheck, kCheckNames.size()> checks;
   std::optional<InsertTrigger> trigger;
-  Oid key_index;   // a B-tree that begins with the attached key, if there is one
-  int fillfactor;  // for a partition that has none of its own, the one that attach was given
+  Layout layout;
 
   std::span<const Link> links() const { return {link_storage.data(), link_count}; }
-
-  // What the fillfactor keeps free on each page.
-  size_t reserved_space() const { return BLCKSZ * (100 - fillfactor) / 100; }
 
   const Link* attached_link(Kinship kinship) const {
     for (const Link& link : links()) {
@@ -93,7 +90,7 @@ struct Attachment {
   }
 };
 
-// From the catalogs alone, so it takes no lock on the table. No link holds, and there is no index.
+// From the catalogs alone, so it takes no lock on the table. No link holds, and there is no layout.
 Attachment read_attachment(Oid table);
 
 // All of it, cached. A copy, since an invalidation may arrive at any time.

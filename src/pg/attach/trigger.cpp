@@ -4,7 +4,7 @@
 #include "pg/attach/attachment.h"
 #include "pg/base/allocate.h"
 #include "pg/key/generate.h"
-#include "pg/placement/placement.h"
+#include "pg/placement/placer.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -60,8 +60,7 @@ Inserter& inserter_for(FunctionCallInfo fcinfo, const TriggerData& call) {
   inserter.settings = *inserter.attachment.trigger;
   if (const AttrNumber time = inserter.attachment.checks[kTimeCheck].column; time > 0)
     inserter.time_type = getBaseType(TupleDescAttr(RelationGetDescr(table), time - 1)->atttypid);
-  inserter.placer =
-      Placer(table, inserter.attachment.key_index, inserter.attachment.reserved_space());
+  inserter.placer = Placer(table, inserter.attachment.layout);
   inserter.places_rows = inserter.settings.placement &&
                          inserter.parent->column != InvalidAttrNumber && inserter.placer.works();
   fcinfo->flinfo->fn_extra = &inserter;
@@ -131,8 +130,6 @@ void check_partition(const TriggerData& call, Inserter& inserter) {
   ExecPartitionCheckEmitError(target, call.tg_trigslot, CreateExecutorState());
 }
 
-uint64 prefix_of(Datum key) { return key_of(key).prefix(); }
-
 Key key_for(const TriggerData& call, const Inserter& inserter) {
   auto parent = relative_in(call.tg_trigslot, inserter.parent);
   // A row with no parent must still carry its family's prefix.
@@ -168,7 +165,7 @@ HELLPK_FUNCTION(hellpk_before_insert) {
   }
   if (inserter.places_rows) {
     const NullableDatum value{*key, false};
-    inserter.placer.aim({{&value, 1}, prefix_of(*key), prefix_of}, row->t_len);
+    inserter.placer.aim({&value, 1}, row->t_len);
   }
   return PointerGetDatum(row);
 }

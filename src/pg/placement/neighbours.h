@@ -1,42 +1,45 @@
-// The heap pages of the entries that lie next to a position in a B-tree.
+// The rows whose entries lie next to a position in a B-tree.
 //
 // It reads leaves directly: one descent serves both directions, no heap page is visited and no
 // predicate lock is taken. Entries may be dead, and a concurrent split may hide some.
 #pragma once
 
-#include <array>
-#include <span>
-
-#include "pg/placement/position.h"
+#include "pg/base/callback.h"
+#include "pg/placement/layout.h"
 
 extern "C" {
-#include <access/htup_details.h>
+#include <access/sdir.h>
 #include <storage/block.h>
 #include <storage/off.h>
-#include <utils/relcache.h>
 }
 
 namespace hellpk::pg {
 
+// Holds no buffer lock or pin between calls, nor during a visit.
 class Neighbours {
  public:
-  // Requires a valid B-tree on the table. Holds no buffer lock or pin between calls.
-  Neighbours(Relation table, Oid index, const Position& position);
+  // Entries that equal the position are in order of address. It lies after them all, or, given a
+  // `page`, where a row on that page would.
+  Neighbours(Relation table, Relation index, const ParentHash& parent_of, Values position,
+             BlockNumber page = InvalidBlockNumber);
 
   // The page of an adjacent entry, a sibling's if there is one; InvalidBlockNumber if none.
   BlockNumber nearest() const { return nearest_; }
 
-  // The distinct pages of up to `reach` entries on each side, nearest first.
-  std::span<const BlockNumber> within(size_t reach);
+  // Visits the rows on one side, nearest first, until `visit` returns false or they end.
+  void walk(ScanDirection direction, Callback<bool(uint64 parent, BlockNumber page)> visit) const;
+  // The same, without the cost of telling parents apart.
+  void walk_pages(ScanDirection direction, Callback<bool(BlockNumber)> visit) const;
 
  private:
-  static constexpr size_t kMostReach = MaxHeapTuplesPerPage;
+  template <bool kParents, typename Visit>
+  void walk_leaves(ScanDirection direction, const Visit& visit) const;
 
-  Oid index_;
+  Relation index_;
+  const ParentHash& parent_of_;
   BlockNumber leaf_ = InvalidBlockNumber;
   OffsetNumber successor_ = InvalidOffsetNumber;
   BlockNumber nearest_ = InvalidBlockNumber;
-  std::array<BlockNumber, 2 * kMostReach> pages_;
 };
 
 }  // namespace hellpk::pg

@@ -6,3 +6,5 @@ DROP FUNCTION @extschema@._hellpk_check_is_known(regclass, boolean),
   @extschema@._hellpk_checked_column(regclass, name, integer), @extschema@._hellpk_trigger_arguments(regclass),
   @extschema@._hellpk_trigger_name(regclass), @extschema@._hellpk_add_check(regclass, name, name, name, text),
   @extschema@._hellpk_validate(regclass, name, name, name, text);
+DROP FUNCTION @extschema@._hellpk_rows_per_page(regclass), @extschema@._hellpk_page_of(tid),
+  @extschema@._hellpk_mark_leaf(regclass, name, integer);

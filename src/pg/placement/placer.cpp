@@ -1,0 +1,239 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "pg/placement/placer.h"
+
+#include "pg/base/compat.h"
+#include "pg/placement/neighbours.h"
+
+extern "C" {
+#include <commands/copy.h>
+#include <storage/smgr.h>
+}
+
+namespace hellpk::pg {
+namespace {
+
+// A parent claims room for this share of the rows that it has, and this share of a page. Larger
+// claims put it on fewer pages, and leave more pages part-filled.
+constexpr double kClaimPerRow = 0.5;
+constexpr double kClaimPerParent = 0.09;
+// No page is opened for a small parent while the rows around it have this much room each.
+constexpr double kMostSpareRoom = 1.5;
+
+// How far to look on each side: among other parents, in pages' worth of rows; among siblings, in
+// rows; and among either, in distinct pages, which is the nearer limit where rows are scattered.
+constexpr double kReach = 3;
+constexpr size_t kMostSiblings = 1000;
+constexpr size_t kMostPagesPerSide = 100;
+
+constexpr ScanDirection kSides[] = {BackwardScanDirection, ForwardScanDirection};
+
+// The page that each parent's last row went to, so that most rows need no index descent.
+struct Memo {
+  static constexpr uint32 kMostRows = 1023;
+
+  uint32 tag : 22;
+  uint32 rows : 10;  // that this connection has inserted
+  BlockNumber block;
+};
+
+Memo& memo_for(Relation table, uint64 parent) {
+  constexpr int kSlotBits = 17;
+  static std::array<Memo, 1 << kSlotBits> memos;
+  const uint64 hash = (parent + (uint64{file_number_of(table)} << 24)) * 0x9e3779b97f4a7c15;
+  Memo& memo = memos[hash >> (64 - kSlotBits)];
+  const uint32 tag = (hash >> 25 & 0x3fffff) | 1;
+  if (memo.tag != tag) memo = {tag, 0, InvalidBlockNumber};
+  return memo;
+}
+
+// The pages of the rows around a parent, each with the parents that have a row on it.
+class Census {
+ public:
+  struct Candidate {
+    BlockNumber page;
+    uint32 parents;
+    uint32 rows;  // all of those parents', on any page
+    uint32 rows_here;
+    uint32 last_parent;
+  };
+
+  size_t page_count() const { return count_; }
+  std::span<Candidate> pages() { return {pages_.data(), count_}; }
+
+  void add_row(BlockNumber page) {
+    size_t place = count_;
+    while (place > 0 && pages_[place - 1].page != page) --place;
+    if (place == 0) {
+      Assert(count_ < pages_.size());
+      pages_[count_++] = {page, 0, 0, 0, 0};
+      place = count_;
+    }
+    pages_[place - 1].last_parent = parent_;
+    ++pages_[place - 1].rows_here;
+    ++rows_of_parent_;
+  }
+
+  void end_parent() {
+    for (Candidate& candidate : pages()) {
+      if (candidate.last_parent != parent_) continue;
+      candidate.parents += 1;
+      candidate.rows += rows_of_parent_;
+    }
+    ++parent_;
+    rows_of_parent_ = 0;
+  }
+
+ private:
+  std::array<Candidate, 2 * kMostPagesPerSide> pages_;
+  size_t count_ = 0;
+  uint32 parent_ = 0;
+  uint32 rows_of_parent_ = 0;
+};
+
+}  // namespace
+
+Placer::Placer(Relation table, const Layout& layout)
+    : table_(table),
+      index_(layout.index),
+      has_hidden_order_(layout.has_hidden_order),
+      parent_of_(table, layout),
+      pages_(table, layout.reserved_space()) {}
+
+bool Placer::works() const {
+  // COPY keeps its own current page, so a page added for it would stay empty. Its error context is
+  // the only sign that it is the caller.
+  const bool copying =
+      error_context_stack != nullptr && error_context_stack->callback == CopyFromErrorCallback;
+  return !copying && OidIsValid(index_) && table_->rd_tableam == GetHeapamTableAmRoutine();
+}
+
+void Placer::aim(Values position, size_t row_size) {
+  const uint64 parent = parent_of_(position);
+  Memo& memo = memo_for(table_, parent);
+  pages_.expect_row(row_size);
+  if (pages_.room_on(memo.block) == 0) {
+    // The lock that the insert itself takes, kept to the end of the transaction as that one is.
+    Relation index = index_open(index_, RowExclusiveLock);
+    memo.block = choose(index, position, parent, memo.rows);
+    index_close(index, NoLock);
+  }
+  if (memo.rows < Memo::kMostRows) ++memo.rows;
+  // The heap checks the page for room again, but takes on trust that it exists.
+  Assert(memo.block == InvalidBlockNumber || memo.block < RelationGetNumberOfBlocks(table_));
+  RelationSetTargetBlock(table_, memo.block);
+}
+
+BlockNumber Placer::choose(Relation index, Values position, uint64 parent, size_t rows_placed) {
+  const Neighbours neighbours(table_, index, parent_of_, position);
+  if (pages_.room_on(neighbours.nearest()) > 0) return neighbours.nearest();
+
+  const Siblings siblings = look_at_siblings(neighbours, parent);
+  if (siblings.open_page != InvalidBlockNumber) return siblings.open_page;
+  if (siblings.all_seen) {
+    const BlockNumber shared = siblings.count == 0
+                                   ? any_open_page(neighbours)
+                                   : page_to_share(neighbours, parent, siblings.count);
+    if (shared != InvalidBlockNumber) return shared;
+  }
+
+  // The row's entry may land among siblings that were not seen, where the next connection would not
+  // find its page, and would take yet another. With a hidden order there is no telling where, so a
+  // connection must first show that it is likely to fill the page by itself.
+  if (!siblings.all_seen && has_hidden_order_ && rows_placed < 2 * pages_.rows_per_page()) {
+    return InvalidBlockNumber;
+  }
+  const BlockNumber vacated = pages_.find_vacated();
+  if (vacated == InvalidBlockNumber) return pages_.find_empty();
+  if (siblings.all_seen) return vacated;
+  // Equal entries are in order of address, so one for an old page lands among the old siblings.
+  const BlockNumber open =
+      look_at_siblings(Neighbours(table_, index, parent_of_, position, vacated), parent).open_page;
+  return open != InvalidBlockNumber ? open : vacated;
+}
+
+Placer::Siblings Placer::look_at_siblings(const Neighbours& neighbours, uint64 parent) {
+  Siblings found{InvalidBlockNumber, 0, true};
+  for (const ScanDirection side : kSides) {
+    BlockNumber previous = InvalidBlockNumber;
+    size_t rows = 0;
+    size_t pages = 0;
+    neighbours.walk(side, [&](uint64 other, BlockNumber page) {
+      if (other != parent) return false;
+      if (page != previous) {
+        previous = page;
+        ++pages;
+        if (pages_.room_if_open(page) > 0) found.open_page = page;
+      }
+      if (++rows < kMostSiblings && pages < kMostPagesPerSide) {
+        return found.open_page == InvalidBlockNumber;
+      }
+      return found.all_seen = false;
+    });
+    if (found.open_page != InvalidBlockNumber) break;
+    found.count += rows;
+  }
+  return found;
+}
+
+// Many a parent never gets a second row, so the first takes any room that is near.
+BlockNumber Placer::any_open_page(const Neighbours& neighbours) {
+  // Neighbours share few pages, in any order. This spares asking the map twice for most.
+  std::array<BlockNumber, 64> tried;
+  tried.fill(InvalidBlockNumber);
+  BlockNumber found = InvalidBlockNumber;
+  for (const ScanDirection side : kSides) {
+    size_t rows_left = pages_.rows_per_page();
+    neighbours.walk_pages(side, [&](BlockNumber page) {
+      if (std::exchange(tried[page % tried.size()], page) != page && pages_.room_if_open(page) > 0)
+        found = page;
+      return found == InvalidBlockNumber && --rows_left > 0;
+    });
+    if (found != InvalidBlockNumber) break;
+  }
+  return found;
+}
+
+BlockNumber Placer::page_to_share(const Neighbours& neighbours, uint64 parent, size_t siblings) {
+  const double rows_per_page = pages_.rows_per_page();
+  const auto claim = [&](double parents, double rows) {
+    return kClaimPerRow * rows + kClaimPerParent * rows_per_page * parents;
+  };
+  if (claim(1, siblings) >= rows_per_page) return InvalidBlockNumber;
+
+  Census census;
+  size_t rows_seen = siblings;
+  for (const ScanDirection side : kSides) {
+    const size_t most_rows = rows_seen + kReach * rows_per_page;
+    const size_t most_pages = census.page_count() + kMostPagesPerSide;
+    uint64 current = parent;
+    neighbours.walk(side, [&](uint64 other, BlockNumber page) {
+      if (other == parent) return true;
+      if (std::exchange(current, other) != other) census.end_parent();
+      census.add_row(page);
+      return ++rows_seen < most_rows && census.page_count() < most_pages;
+    });
+    census.end_parent();
+  }
+
+  BlockNumber best = InvalidBlockNumber;
+  double best_cover = 0;  // the page's room, over the claims on it
+  size_t spare_room = 0;
+  for (const Census::Candidate& candidate : census.pages()) {
+    const size_t room = pages_.room_if_open(candidate.page);
+    // Some of its rows may lie beyond the census. Their parents are taken to be like those seen.
+    const double scale = std::max(1.0, (rows_per_page - room) / candidate.rows_here);
+    const double cover =
+        room / claim(candidate.parents * scale + 1, candidate.rows * scale + siblings);
+    spare_room += room;
+    if (cover > best_cover) {
+      best_cover = cover;
+      best = candidate.page;
+    }
+  }
+  return best_cover > 1 || spare_room > kMostSpareRoom * rows_seen ? best : InvalidBlockNumber;
+}
+
+}  // namespace hellpk::pg

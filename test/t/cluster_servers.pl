@@ -1,0 +1,99 @@
+# A clustered table through dump and restore, on a subscriber, under pg_partman, and with
+# connections that remember nothing.
+use strict;
+use warnings;
+use HellpkTest;
+use Test::More;
+
+my $node = start_node('cluster', allows_streaming => 'logical', conf => 'autovacuum = off');
+sub sql { $node->safe_psql($_[1] // 'postgres', $_[0]) }
+
+# 50 tenants take turns, so that left alone each would be on 80 pages or more.
+sub rows { "SELECT n + $_[0] * 10000, $_[0], n * 37 % 50, repeat('x', 75) FROM generate_series(1, 5000) n" }
+
+sub spread {
+    my ($table, $column) = @_;
+    return "SELECT avg(n) < 8 FROM (SELECT count(DISTINCT (ctid::text::point)[0]) AS n FROM $table GROUP BY $column) p";
+}
+
+# The restore renumbers the columns, and their names are no longer those that were given.
+sql(q{
+    CREATE TABLE flat (gone int, id int, day int, tenant int, payload text);
+    CREATE TABLE parted (LIKE flat) PARTITION BY LIST (day);
+    CREATE TABLE parted_1 PARTITION OF parted FOR VALUES IN (1)});
+sql(qq{
+    CREATE INDEX ON $_ (tenant);
+    SELECT hellpk_cluster('$_', '{tenant}', fillfactor => 80);
+    ALTER TABLE $_ DROP gone;
+    ALTER TABLE $_ RENAME tenant TO customer;
+    ALTER TABLE $_ RENAME TO new_$_}) for qw(flat parted);
+my $dump = $node->basedir . '/dump';
+$node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'dump');
+sql('CREATE DATABASE restored');
+$node->command_ok([ 'pg_restore', '--exit-on-error', @$_, '-d', 'restored', $dump ], "restore @$_")
+  for [], ['--clean'];
+is(sql('SELECT tbl, columns, fillfactor, state FROM hellpk_clustered ORDER BY tbl::text', 'restored'),
+    "new_flat|{customer}|80|active\nnew_parted|{customer}|80|active", 'the view after a restore');
+sql('CREATE TABLE parted_2 PARTITION OF new_parted FOR VALUES IN (2)', 'restored');
+for my $table (qw(new_flat parted_2)) {
+    is(sql("INSERT INTO $table " . rows(2) . ';' . spread($table, 'customer'), 'restored'), 't', "$table is placed");
+}
+is(sql('SELECT max(n) FROM (SELECT count(*) AS n FROM parted_2 GROUP BY (ctid::text::point)[0]) p', 'restored'),
+    sql('SELECT max(n) FROM (SELECT count(*) AS n FROM new_flat GROUP BY (ctid::text::point)[0]) p', 'restored'),
+    "a new partition is filled to its table's fillfactor");
+
+my $subscriber = start_node('subscriber');
+my $tables     = q{
+    CREATE TABLE sent (id int PRIMARY KEY, day int, tenant int, payload text);
+    CREATE TABLE keyed (n int, day int, tenant int, payload text, id hellpk PRIMARY KEY);
+    SELECT hellpk_attach('keyed', 'tenant');};
+sql("$tables CREATE PUBLICATION p FOR TABLE sent, keyed");
+my $publisher = $node->connstr('postgres');
+$subscriber->safe_psql('postgres', qq{
+    $tables CREATE INDEX ON sent (tenant);
+    SELECT hellpk_cluster('sent', '{tenant}');
+    ALTER TABLE keyed ENABLE ALWAYS TRIGGER zz_hellpk;
+    CREATE SUBSCRIPTION s CONNECTION \$\$$publisher\$\$ PUBLICATION p WITH (copy_data = false)});
+sql("INSERT INTO $_ " . rows(1)) for qw(sent keyed);
+$node->wait_for_catchup('s');
+is($subscriber->safe_psql('postgres', spread($_, 'tenant')), 't', "a subscriber places the rows of $_") for qw(sent keyed);
+$subscriber->safe_psql('postgres', "DELETE FROM sent WHERE id = 10001");
+my ($status, $out, $err) = run_program(qw(hellpk repair --apply), $publisher, $subscriber->connstr('postgres'), 'sent');
+is($status, 0, 'and the trigger is no obstacle to repair') or diag $out, $err;
+
+SKIP: {
+    skip 'pg_partman is not installed', 2
+      unless sql("SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_partman'");
+    sql(q{
+        CREATE SCHEMA partman;
+        CREATE EXTENSION pg_partman SCHEMA partman;
+        CREATE TABLE event (id int, day int NOT NULL, tenant int, payload text) PARTITION BY RANGE (day);
+        CREATE INDEX ON event (tenant)});
+    my $type = sql(q{SELECT CASE WHEN extversion < '5' THEN 'native' ELSE 'range' END FROM pg_extension WHERE extname = 'pg_partman'});
+    sql(qq{
+        SELECT partman.create_parent('public.event', 'day', p_type => '$type', p_interval => '10', p_premake => 1);
+        SELECT hellpk_cluster('event', '{tenant}');
+        INSERT INTO event (day) VALUES (15);
+        SELECT partman.run_maintenance();
+        INSERT INTO event } . rows(25));
+    is(sql(spread('event_p20', 'tenant')), 't', 'a partition that pg_partman made later is placed');
+    is(sql(q{SELECT state FROM hellpk_clustered WHERE tbl = 'event'::regclass}), 'active', 'and the view agrees');
+}
+
+# A connection that knows nothing must find a large parent's open page, or at least open no other.
+for my $index ('tenant', 'tenant, md5(id::text)') {
+    sql(qq{
+        DROP TABLE IF EXISTS big;
+        CREATE TABLE big (id serial, tenant int, payload text);
+        CREATE INDEX ON big ($index);
+        SELECT hellpk_cluster('big', '{tenant}');
+        INSERT INTO big (tenant, payload) SELECT 1, repeat('x', 75) FROM generate_series(1, 15000);
+        DELETE FROM big WHERE id <= 6000;
+        VACUUM big});
+    my ($succeeded, $output) = finish_pgbench(start_pgbench($node,
+        "INSERT INTO big (tenant, payload) VALUES (1, repeat('x', 75))", '--connect', '--transactions=80'));
+    ok($succeeded, "short-lived connections, index on ($index)") or diag $output;
+    cmp_ok(sql('SELECT count(DISTINCT (ctid::text::point)[0]) FROM big WHERE id > 15000'), '<=', 20, 'share their pages');
+}
+
+done_testing();
