@@ -35,7 +35,6 @@ BEGIN
   EXECUTE 'ALTER TABLE t ADD CONSTRAINT hellpk_family
            CHECK (hellpk_check_family(id, hellpk_from_key(a))) NOT ENFORCED';
   ASSERT NOT is_refused('UPDATE t SET a = 4');
-  ALTER TABLE t DROP CONSTRAINT hellpk_family;
 END $$;
 
 SET client_min_messages = warning;

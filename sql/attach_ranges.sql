@@ -134,7 +134,9 @@ DELETE FROM unproven;
 ALTER TABLE unproven ALTER id SET NOT NULL;
 SELECT uses_range('EXECUTE of_tenant');
 -- A cached plan goes with its constraint.
-ALTER TABLE unproven DROP CONSTRAINT hellpk_parent, DISABLE TRIGGER zz_hellpk;
+DROP TRIGGER zz_hellpk ON unproven;
+EXECUTE of_tenant \g /dev/null
+ALTER TABLE unproven DROP CONSTRAINT hellpk_parent;
 INSERT INTO unproven VALUES ('::', 1);
 EXECUTE of_tenant;
 ALTER TABLE unproven ADD CHECK (hellpk_check_parent(id, hellpk_from_key(tenant))) NOT VALID;

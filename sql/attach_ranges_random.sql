@@ -18,28 +18,47 @@ CREATE TABLE family_twin AS
   GROUP BY (hellpk_decode(hellpk_from_key(n))).family HAVING count(*) > 1;
 SELECT (SELECT count(*) FROM twin) AS twins, (SELECT count(*) FROM family_twin) AS family_twins;
 
+-- The same for uuid keys: parents of versions 4, 7 and 8 whose children share 54 bits with another's.
+CREATE TABLE uuid_twin AS
+  WITH base AS (
+    SELECT overlay(overlay(CASE version WHEN '4' THEN md5(n::text) ELSE '018f' || left(md5(n::text), 28) END
+                           PLACING version FROM 13) PLACING '9' FROM 17)::uuid AS root
+    FROM unnest('{4,7}'::text[]) AS version, generate_series(1, 3) n),
+  candidate AS (
+    SELECT root, root AS parent FROM base
+    -- Of one family, so that only the 26 bits of the parent field must agree.
+    UNION ALL SELECT root, hellpk_uuid_named(root, n::text) FROM base, generate_series(1, 10000) n)
+  SELECT unnest(array_agg(parent)) AS value, (array_agg(root))[1] AS root FROM candidate
+  GROUP BY hellpk_uuid_floor(parent, '-infinity') HAVING count(*) > 1 OR bool_or(parent = root);
+-- A UUID and the root that stands for it share a prefix too.
+INSERT INTO uuid_twin SELECT hellpk_uuid_from_key(root), root FROM uuid_twin WHERE value = root;
+SELECT substr(value::text, 15, 1) AS version, count(*) FROM uuid_twin GROUP BY 1 ORDER BY 1;
+
 -- Makes `child` and `other`, which holds the values to look for.
-CREATE PROCEDURE make_schema(type text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE make_schema(key text, type text) LANGUAGE plpgsql AS $$
 DECLARE
   partitioning text := pick('', 'PARTITION BY HASH (parent)', 'PARTITION BY HASH (n)');
 BEGIN
   DROP TABLE IF EXISTS child, other;
-  EXECUTE format('CREATE TABLE child (n integer, id hellpk NOT NULL, parent %1$s, family %2$s) %3$s;
+  EXECUTE format('CREATE TABLE child (n integer, id %5$s NOT NULL, parent %1$s, family %2$s) %3$s;
                   CREATE TABLE other (n integer, parent %1$s, family %2$s) %3$s;
                   CREATE INDEX ON child (%4$s)',
                  type, CASE type WHEN 'hellpk' THEN 'integer' ELSE type END, partitioning,
-                 pick('id', 'id DESC', 'id, n'));
+                 pick('id', 'id DESC', 'id, n'), key);
   IF partitioning <> '' THEN
     FOR part IN 0..1 LOOP
       EXECUTE format('CREATE TABLE child_%1$s PARTITION OF child FOR VALUES WITH (MODULUS 2, REMAINDER %1$s);
                       CREATE TABLE other_%1$s PARTITION OF other FOR VALUES WITH (MODULUS 2, REMAINDER %1$s)', part);
     END LOOP;
   END IF;
-  PERFORM hellpk_attach('child', 'parent', CASE type WHEN 'hellpk' THEN 'family' END, key => 'id');
+  PERFORM hellpk_attach('child', 'parent', CASE type WHEN key THEN 'family' END, key => 'id');
   IF type = 'hellpk' THEN
     INSERT INTO other SELECT 0, value, NULL FROM twin
       UNION ALL SELECT 1, hellpk_new(hellpk_from_key(value)), value FROM family_twin, generate_series(1, 2)
       UNION ALL SELECT 2, NULL, min(value) FROM family_twin;
+  ELSIF type = key THEN
+    INSERT INTO other SELECT hashtext(value::text) & 1, value, root FROM uuid_twin
+      UNION ALL SELECT DISTINCT 2, NULL::uuid, root FROM uuid_twin;
   ELSE
     EXECUTE format('INSERT INTO other SELECT n %% 3, (%s)::%s FROM generate_series(-5, 5) n',
                    CASE type WHEN 'uuid' THEN 'md5(n::text)' ELSE 'n' END, type);
@@ -51,10 +70,10 @@ BEGIN
   ANALYZE child, other;
 END $$;
 
-CREATE FUNCTION random_query(type text) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION random_query(key text, type text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-  col text := CASE type WHEN 'hellpk' THEN pick('parent', 'parent', 'family') ELSE 'parent' END;
-  as_type text := CASE WHEN col = 'family' OR type ~ 'int' THEN pick('smallint', 'integer', 'bigint')
+  col text := CASE type WHEN key THEN pick('parent', 'parent', 'family') ELSE 'parent' END;
+  as_type text := CASE WHEN (col, key) = ('family', 'hellpk') OR type ~ 'int' THEN pick('smallint', 'integer', 'bigint')
                        WHEN type = 'hellpk' THEN pick('hellpk', 'hellpk::uuid')
                        WHEN type = 'uuid' THEN 'uuid' ELSE pick('text', 'varchar') END;
   v text[];
@@ -64,10 +83,10 @@ BEGIN
                  col, '::' || as_type) INTO v;
   test := format(pick('c.%s = %s', '%2$s = c.%1$s', 'c.%s = (SELECT %s)', 'c.%s IN (%s, %s, %s)',
                       'c.%s = %s OR %s = c.%1$s', 'c.%s = ANY ((SELECT ARRAY[%s, %s, %s, %2$s]) || NULL)',
-                      'c.%s = %s AND c.id > (SELECT min(id) FROM child WHERE %1$s = %2$s)',
+                      'c.%s = %s AND c.id > (SELECT id FROM child WHERE %1$s = %2$s ORDER BY id LIMIT 1)',
                       '(c.%s, c.n) IN ((%s, 1), (%s, 2), (%2$s, 3))', 'c.%s = %s OR c.%1$s IN (%3$s, %4$s, NULL)',
-                      'c.%s = %s OR c.id = (SELECT max(id) FROM child)', 'c.%s = coalesce(%s, (SELECT %s))',
-                      'c.%s IN (%s, %s) AND (SELECT min(id) FROM child WHERE %1$s = %2$s) < c.id',
+                      'c.%s = %s OR c.id = (SELECT id FROM child ORDER BY id DESC LIMIT 1)', 'c.%s = coalesce(%s, (SELECT %s))',
+                      'c.%s IN (%s, %s) AND (SELECT id FROM child WHERE %1$s = %2$s ORDER BY id LIMIT 1) < c.id',
                       'c.%s = ANY (ARRAY[%s, %s]) AND c.n IN (SELECT n FROM other WHERE n <> c.n - 9)'),
                  VARIADIC col || v);
   RETURN format(pick(
@@ -109,20 +128,23 @@ EXCEPTION WHEN SQLSTATE 'UNDO0' THEN
 END $$;
 
 SET client_min_messages = warning;
-CREATE TABLE outcome (type text, query text, same boolean, ranged boolean, has_rows boolean);
+CREATE TABLE outcome (key text, type text, query text, same boolean, ranged boolean, has_rows boolean);
 DO $$
-DECLARE type text;
+DECLARE key text; type text;
 BEGIN
-  FOREACH type IN ARRAY '{hellpk,hellpk,hellpk,hellpk,hellpk,smallint,integer,bigint,uuid,text,varchar}'::text[] LOOP
-    CALL make_schema(type);
+  FOR key, type IN
+    SELECT 'hellpk', unnest('{hellpk,hellpk,hellpk,hellpk,hellpk,smallint,integer,bigint,uuid,text,varchar}'::text[])
+    UNION ALL SELECT 'uuid', unnest('{uuid,uuid,uuid,uuid,integer,bigint,text}'::text[])
+  LOOP
+    CALL make_schema(key, type);
     COMMIT;
     INSERT INTO outcome
-    SELECT type, query, ours.answer = theirs.answer, ours.ranged, ours.answer <> '{}'
-    FROM (SELECT random_query(type) FROM generate_series(1, 60)) AS q (query),
+    SELECT key, type, query, ours.answer = theirs.answer, ours.ranged, ours.answer <> '{}'
+    FROM (SELECT random_query(key, type) FROM generate_series(1, 60)) AS q (query),
          run(query, true) ours, run(query, false) theirs;
   END LOOP;
 END $$;
-SELECT type, query FROM outcome WHERE NOT same;
-SELECT type, avg((ranged AND has_rows)::integer) > 0.5 AS exercised FROM outcome GROUP BY type ORDER BY type;
+SELECT key, type, query FROM outcome WHERE NOT same;
+SELECT key, type, avg((ranged AND has_rows)::integer) > 0.5 AS exercised FROM outcome GROUP BY 1, 2 ORDER BY 1, 2;
 
 DROP SCHEMA attach_random CASCADE;

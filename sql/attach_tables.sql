@@ -37,8 +37,12 @@ INSERT INTO process DEFAULT VALUES RETURNING hellpk_time(id) > now() - interval 
 \set VERBOSITY terse
 UPDATE process SET server_id = (SELECT min(id) FROM server) WHERE server_id IS NOT NULL;
 INSERT INTO process (server_id, entity_id) SELECT min(id), max(entity_id) FROM server;
-INSERT INTO process (started) VALUES ('1999-01-01');
+INSERT INTO process (started) VALUES ('2099-01-01');
 \set VERBOSITY default
+
+-- A time from before the first tick is unknown.
+INSERT INTO process (started) VALUES ('1999-01-01'), ('2018-07-01 00:13:39.999999'), ('2018-07-01 00:13:40')
+  RETURNING hellpk_time(id);
 
 -- Renaming and dropping columns.
 ALTER TABLE process RENAME id TO "the key";
@@ -46,11 +50,31 @@ ALTER TABLE process RENAME server_id TO "owner's ""id""";
 ALTER TABLE process DROP started;
 INSERT INTO process SELECT NULL, id, entity_id FROM server;
 SELECT * FROM hellpk_tables WHERE tbl = 'process'::regclass;
-SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id');
-SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id', 3, placement => false);
-SELECT domain, placement FROM hellpk_tables WHERE tbl = 'process'::regclass;
+SELECT hellpk_attach('process', 'owner''s "id"', 'entity_id', 0);
+
+-- Attaching again changes only what is given.
+ALTER TABLE process SET (fillfactor = 75), SET WITHOUT CLUSTER, ENABLE ALWAYS TRIGGER zz_hellpk;
+SELECT hellpk_attach('process', placement => false);
+SELECT * FROM state JOIN hellpk_tables USING (tbl) WHERE tbl = 'process'::regclass;
+SELECT hellpk_attach('process');
+SELECT reloptions, clustered FROM state WHERE tbl = 'process'::regclass;
+SELECT hellpk_attach('process', fillfactor => 60);
+SELECT domain, placement, tgenabled FROM hellpk_tables JOIN pg_trigger ON tgrelid = tbl
+WHERE tbl = 'process'::regclass AND NOT tgisinternal;
 SELECT hellpk_attach('process', 'entity_id', domain => 3, key => 'the key');
+
+-- What inserts and key ranges need can be neither dropped nor renamed, unless event triggers are off.
 ALTER TABLE process DROP CONSTRAINT hellpk_parent;
+\set VERBOSITY terse
+ALTER TABLE process ADD extra integer, DROP CONSTRAINT IF EXISTS hellpk_family CASCADE;
+ALTER TABLE process RENAME CONSTRAINT hellpk_parent TO other;
+ALTER TABLE process DROP "the key";
+ALTER TABLE server DROP entity_id;
+\set VERBOSITY default
+INSERT INTO process DEFAULT VALUES;
+SET session_replication_role = replica;
+ALTER TABLE process DROP CONSTRAINT hellpk_parent;
+RESET session_replication_role;
 INSERT INTO process DEFAULT VALUES;
 
 -- Detaching leaves what the user set.
@@ -100,7 +124,7 @@ SELECT hellpk_attach('note', 'tenant');
 INSERT INTO note DEFAULT VALUES;
 ALTER TABLE note ALTER tenant TYPE text;
 INSERT INTO note DEFAULT VALUES;
-SELECT hellpk_attach('note', 'tenant');
+SELECT hellpk_attach('note');
 INSERT INTO note DEFAULT VALUES;
 SELECT count(*), count(DISTINCT left(id::text, 17)) FROM note;
 DROP TABLE note;
@@ -130,7 +154,6 @@ SELECT hellpk_attach('t', key => 'tenant');
 SELECT hellpk_attach('t', time_column => 'tenant');
 SELECT hellpk_attach('t', domain => 16);
 SELECT hellpk_attach('t', fillfactor => 5);
-SELECT hellpk_attach('t', placement => NULL);
 SELECT hellpk_attach('state');
 SELECT hellpk_attach(NULL);
 SELECT hellpk_locality('t');
@@ -152,6 +175,7 @@ SET ROLE regress_stranger;
 INSERT INTO live VALUES (1, 1);
 SELECT hellpk_attach('live', 'tenant', key => 'id', validate => false);
 INSERT INTO live VALUES (2, 1);
+SELECT hellpk_attach('live', placement => false), hellpk_attach('live', placement => true);
 SELECT validated FROM hellpk_tables;
 UPDATE live SET id = hellpk_new(hellpk_from_key(tenant)) WHERE id IS NULL;
 CREATE UNIQUE INDEX ON live (id);

@@ -36,6 +36,7 @@ step retouch
 {
   ALTER TABLE t ALTER id SET STATISTICS 50;
   GRANT SELECT (id) ON t TO PUBLIC;
+  DROP TRIGGER zz_hellpk ON t;
   ALTER TABLE t RENAME CONSTRAINT hellpk_parent TO renamed;
 }
 # From 18, NOT NULL can be added first and validated later, which leaves the column's entry as it was.

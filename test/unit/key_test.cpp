@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 #include <set>
 #include <string>
@@ -15,6 +16,8 @@
 namespace hellpk::key {
 namespace {
 
+using enum Format;
+
 const Key kParent = Key::from_halves(0x0123456789abcdef, 0x0011223344556677);
 
 std::string text_of(const Key& key) {
@@ -24,11 +27,32 @@ std::string text_of(const Key& key) {
 }
 
 TEST(Key, FieldsLieWhereTheLayoutSays) {
-  const Key key = Key::from_fields(0x11111122222222, 0x3333333, 0x4444444444, 5);
+  const Key key = Key::from_fields(kHellpk, 0x11111122222222, 0x3333333, 0x4444444444, 5);
   EXPECT_EQ(text_of(key), "1111:1122:2222:2233:3333:3444:4444:4445");
   EXPECT_EQ(key.family(), 0x111111U);
-  EXPECT_EQ(key.tick(), 0x3333333U);
+  EXPECT_EQ(key.tick(kHellpk), 0x3333333U);
   EXPECT_EQ(key.domain(), 5U);
+}
+
+TEST(Key, UuidsKeepTheirFieldsAndTheirOrder) {
+  std::mt19937_64 random(3);
+  std::vector<std::pair<Key, Key>> twins;
+  for (int round = 0; round < 5000; ++round) {
+    const uint64_t prefix = (random() & 0xc0000100000fc0) | 0x11111100000000;
+    const uint64_t tick = random() & low_bits(kTickBits);
+    const uint64_t object = random() & low_bits(kObjectBits);
+    const Key key = Key::from_fields(kUuid, prefix, tick, object, round % 16);
+    const auto text = uuid_text(key);
+    ASSERT_EQ(text[14], '8');
+    ASSERT_NE(std::string_view("89ab").find(text[19]), std::string_view::npos);
+    ASSERT_EQ(parse({text.data(), text.size()}), key);
+    ASSERT_EQ(key.family() << 32 | key.parent(kUuid) << kFixedUuidBits, prefix);
+    ASSERT_EQ(key.tick(kUuid), tick);
+    ASSERT_EQ(key.object(), object);
+    twins.emplace_back(Key::from_fields(kHellpk, prefix, tick, object, round % 16), key);
+  }
+  std::ranges::sort(twins);
+  EXPECT_TRUE(std::ranges::is_sorted(twins, {}, &std::pair<Key, Key>::second));
 }
 
 TEST(KeyText, RoundTripsAndRefusesEveryDamagedCharacter) {
@@ -65,9 +89,9 @@ TEST(Generator, KeysAscendWhenTheClockStepsBack) {
   uint64_t clock = 100'000;
   for (int made = 0; made < 20'000; ++made) {
     clock += random() % 21 - 10;
-    const Key key = generator.child(kParent, generator.steady_tick(clock), random() % 16);
+    const Key key = generator.child(kHellpk, kParent, generator.steady_tick(clock), random() % 16);
     ASSERT_GT(key, previous);
-    ASSERT_TRUE(range_of(Kinship::kParent, kParent).contains(key));
+    ASSERT_TRUE(range_of(kHellpk, Kinship::kParent, kParent).contains(key));
     previous = key;
   }
 }
@@ -77,9 +101,9 @@ TEST(Generator, ObjectsNeverWrapAndThenItIsExhausted) {
     Generator fresh({4, 5, 6});
     Generator old({4, 5, 6}, Generator::kCapacity - 1);
     ASSERT_FALSE(old.exhausted());
-    const Key last = old.child(kParent, tick, 0);
-    ASSERT_GT(last, fresh.child(kParent, tick, 0));
-    ASSERT_EQ(last.tick(), tick);
+    const Key last = old.child(kHellpk, kParent, tick, 0);
+    ASSERT_GT(last, fresh.child(kHellpk, kParent, tick, 0));
+    ASSERT_EQ(last.tick(kHellpk), tick);
     ASSERT_TRUE(old.exhausted());
   }
 }
@@ -87,10 +111,10 @@ TEST(Generator, ObjectsNeverWrapAndThenItIsExhausted) {
 TEST(Generator, StartDependsOnSecretParentAndTick) {
   std::set<uint64_t> starts;
   for (uint64_t n = 1; n <= 20; ++n) {
-    for (const Key& key :
-         {Generator({n, 0, 0}).child(kParent, 1, 0), Generator({0, 0, n}).child(kParent, 1, 0),
-          Generator().child(Key::from_halves(0, n), 1, 0),
-          Generator().child(kParent, 100 + n, 0)}) {
+    for (const Key& key : {Generator({n, 0, 0}).child(kHellpk, kParent, 1, 0),
+                           Generator({0, 0, n}).child(kHellpk, kParent, 1, 0),
+                           Generator().child(kHellpk, Key::from_halves(0, n), 1, 0),
+                           Generator().child(kHellpk, kParent, 100 + n, 0)}) {
       starts.insert(key.field(kPrefixBits + kTickBits, kObjectBits) >> 8);
     }
   }

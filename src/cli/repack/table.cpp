@@ -60,25 +60,9 @@ Locality measure_locality(Connection& database, const Table& table) {
 }
 
 int64_t count_stray_rows(Connection& database, const Table& table) {
-  const std::string& schema = database.extension_schema();
-  const Result parent = database.query(
-      "SELECT " + schema + "._hellpk_relative(conrelid::regclass, (" + schema +
-          "._hellpk_attachment(conrelid::regclass)).parent, 'parent'::text)"
-          " FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]"
-          " WHERE conrelid = $1 AND conname = 'hellpk_parent' AND conkey[2] IS NOT NULL"
-          " AND NOT (convalidated AND attnotnull)",
-      {table.oid});
-  if (parent.rows() == 0) return 0;
-  const std::string as_key = "::" + schema + ".hellpk";
-  const std::string relative = parent.text(0, 0) + as_key;
-  const auto within = [&](const std::string& comparison, const std::string& bound) {
-    return table.key + as_key + " OPERATOR(" + schema + "." + comparison + ") " + schema + "." +
-           bound + "(" + relative + ")";
-  };
   return database
-      .query("SELECT count(" + relative + ") FROM ONLY " + table.name + " WHERE (" +
-             within(">=", "_hellpk_first_child") + " AND " + within("<=", "_hellpk_last_child") +
-             ") IS NOT TRUE")
+      .query("SELECT " + database.extension_schema() + "._hellpk_stray_rows($1::regclass)",
+             {table.oid})
       .integer(0, 0);
 }
 

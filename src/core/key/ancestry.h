@@ -1,5 +1,7 @@
-// Which keys can belong under a given parent, or in a given family.
+// What follows from a parent: which keys can belong under it, or in its family.
 #pragma once
+
+#include <string_view>
 
 #include "core/key/key.h"
 
@@ -15,12 +17,28 @@ struct Range {
   bool contains(const Key& key) const { return first <= key && key <= last; }
 };
 
-// Unrelated keys can share a prefix, so the range may hold strangers too.
-inline Range range_of(Kinship kinship, const Key& relative) {
-  const bool of_parent = kinship == Kinship::kParent;
-  const int free_bits = 64 - (of_parent ? kPrefixBits : kFamilyBits);
-  const uint64_t high = (of_parent ? child_prefix(relative) : relative.family()) << free_bits;
-  return {Key::from_halves(high, 0), Key::from_halves(high | low_bits(free_bits), UINT64_MAX)};
+// The family and parent fields of every child of `parent`, as Key::from_fields() takes them.
+uint64_t child_prefix(Format format, const Key& parent);
+
+// The bits of a key's upper half that vary within a range. All of its lower half does.
+constexpr uint64_t varying_bits(Format format, Kinship kinship) {
+  return low_bits(64 - (kinship == Kinship::kParent ? prefix_bits(format) : kFamilyBits));
 }
+
+// Unrelated keys can share a prefix, so the range may hold strangers too.
+Range range_of(Format format, Kinship kinship, const Key& relative);
+
+// Whether the key is of the format and, if there is a relative, within its range.
+inline bool fits(Format format, Kinship kinship, const Key& key, const Key* relative) {
+  return key.is_of(format) &&
+         (relative == nullptr || range_of(format, kinship, *relative).contains(key));
+}
+
+// The root, with tick 0, that stands for a parent whose own key has this canonical UTF-8 text.
+Key from_foreign_key(Format format, std::string_view text, uint64_t domain);
+Key from_foreign_uuid(Format format, const Key& uuid, uint64_t domain);
+
+// The child, with tick 0, that this UTF-8 name stands for.
+Key named_child(Format format, const Key& parent, std::string_view name, uint64_t domain);
 
 }  // namespace hellpk::key

@@ -24,10 +24,10 @@ class Generator {
   // The tick to stamp when the clock reads `now`: never less than before.
   uint64_t steady_tick(uint64_t now) { return latest_tick_ = std::max(latest_tick_, now); }
 
-  Key root(uint64_t tick, uint64_t domain);
+  Key root(Format format, uint64_t tick, uint64_t domain);
 
   // Greater than every earlier key of this parent with the same or an earlier tick.
-  Key child(const Key& parent, uint64_t tick, uint64_t domain);
+  Key child(Format format, const Key& parent, uint64_t tick, uint64_t domain);
 
  private:
   Secret secret_;

@@ -1,14 +1,13 @@
-// The 128-bit key and its fields.
+// The 128-bit key and its fields, in two formats. Both end in object 40 | domain 4.
 //
-//   gggg:ggpp:pppp:pptt:tttt:tooo:oooo:oooh
-//   g 24 family   p 32 parent   t 28 tick   o 40 object   h 4 domain
+//   hellpk  family 24 | parent 32                       | tick 28                     | ...
+//   uuid    family 24 | parent 24, version 4, parent 2  | tick 10, variant 2, tick 18 | ...
 #pragma once
 
 #include <array>
 #include <boost/endian/conversion.hpp>
 #include <compare>
 #include <cstdint>
-#include <string_view>
 
 namespace hellpk::key {
 
@@ -18,6 +17,14 @@ inline constexpr int kPrefixBits = kFamilyBits + kParentBits;
 inline constexpr int kTickBits = 28;
 inline constexpr int kObjectBits = 40;
 inline constexpr int kDomainBits = 4;
+
+// A UUID's version and variant, which come out of the parent field.
+inline constexpr int kFixedUuidBits = 6;
+
+enum class Format { kHellpk, kUuid };
+
+// How many leading bits siblings share. In a UUID they include the version, but not the variant.
+constexpr int prefix_bits(Format format) { return format == Format::kHellpk ? kPrefixBits : 54; }
 
 constexpr uint64_t low_bits(int count) { return (uint64_t{1} << count) - 1; }
 
@@ -32,10 +39,15 @@ struct Key {
     return key;
   }
 
-  // Each field must fit its width.
-  static Key from_fields(uint64_t prefix, uint64_t tick, uint64_t object, uint64_t domain) {
-    return from_halves(prefix << (64 - kPrefixBits) | tick >> kTickBitsInLow,
-                       tick << (64 - kTickBitsInLow) | object << kDomainBits | domain);
+  // Each field must fit its width. A UUID has no room for the last bits of `prefix`.
+  static Key from_fields(Format format, uint64_t prefix, uint64_t tick, uint64_t object,
+                         uint64_t domain) {
+    const uint64_t high = prefix << (64 - kPrefixBits);
+    const uint64_t tail = object << kDomainBits | domain;
+    if (format == Format::kHellpk) return from_halves(high | tick >> 20, tick << 44 | tail);
+    return from_halves(
+        (high & ~low_bits(16)) | kVersion << 12 | (high >> 14 & 3) << 10 | tick >> 18,
+        kVariant << 62 | (tick & low_bits(18)) << 44 | tail);
   }
 
   uint64_t high() const { return boost::endian::load_big_u64(bytes.data()); }
@@ -47,9 +59,19 @@ struct Key {
     return static_cast<uint64_t>(value() >> (128 - offset - width)) & low_bits(width);
   }
 
+  // Any 128 bits are a hellpk.
+  bool is_of(Format format) const {
+    return format == Format::kHellpk || (field(48, 4) == kVersion && field(64, 2) == kVariant);
+  }
+
   uint64_t family() const { return field(0, kFamilyBits); }
-  uint64_t prefix() const { return field(0, kPrefixBits); }
-  uint64_t tick() const { return field(kPrefixBits, kTickBits); }
+  uint64_t parent(Format format) const {
+    return format == Format::kHellpk ? field(24, 32) : field(24, 24) << 2 | field(52, 2);
+  }
+  uint64_t tick(Format format) const {
+    return format == Format::kHellpk ? field(56, 28) : field(54, 10) << 18 | field(66, 18);
+  }
+  uint64_t object() const { return low() >> kDomainBits & low_bits(kObjectBits); }
   uint64_t domain() const { return low() & low_bits(kDomainBits); }
 
   friend bool operator==(const Key& a, const Key& b) { return a.value() == b.value(); }
@@ -59,13 +81,9 @@ struct Key {
   friend int compare(const Key& a, const Key& b) { return (a > b) - (a < b); }
 
  private:
-  static constexpr int kTickBitsInLow = 64 - kObjectBits - kDomainBits;
+  // Of RFC 9562.
+  static constexpr uint64_t kVersion = 8;
+  static constexpr uint64_t kVariant = 2;
 };
-
-// The 56 bits that every child of `parent` begins with.
-uint64_t child_prefix(const Key& parent);
-
-// The root, with tick 0, that stands for a parent whose own key has this canonical UTF-8 text.
-Key from_foreign_key(std::string_view text, uint64_t domain);
 
 }  // namespace hellpk::key

@@ -1,8 +1,5 @@
-// The field layouts that a key can be read by.
+// A key's fields, by either of our formats or by that of the Helix game server.
 #pragma once
-
-#include <array>
-#include <string_view>
 
 #include "core/key/tick.h"
 
@@ -16,26 +13,18 @@ struct Fields {
   uint64_t domain;
 };
 
-struct Layout {
-  std::string_view name;
-  std::array<int, 5> widths;  // in the order of Fields
-  int64_t tick_length;
+constexpr std::optional<int64_t> time_of(uint64_t tick, int64_t tick_length = kTickLength) {
+  if (tick == kUnknownTick) return std::nullopt;
+  return kEpoch + static_cast<int64_t>(tick) * tick_length;
+}
 
-  Fields decode(const Key& key) const {
-    std::array<uint64_t, 5> values{};
-    int offset = 0;
-    for (size_t i = 0; i < values.size(); offset += widths[i++]) {
-      values[i] = key.field(offset, widths[i]);
-    }
-    const auto [family, parent, tick, object, domain] = values;
-    const int64_t time = kEpoch + static_cast<int64_t>(tick) * tick_length;
-    return {family, parent, tick == kUnknownTick ? std::nullopt : std::optional(time), object,
-            domain};
-  }
-};
+inline Fields decode(Format format, const Key& key) {
+  return {key.family(), key.parent(format), time_of(key.tick(format)), key.object(), key.domain()};
+}
 
-inline constexpr Layout kOwnLayout{
-    "hellpk", {kFamilyBits, kParentBits, kTickBits, kObjectBits, kDomainBits}, kTickLength};
-inline constexpr Layout kHelixLayout{"helix", {24, 30, 30, 36, 8}, kSecond};
+inline Fields decode_helix(const Key& key) {
+  return {key.field(0, 24), key.field(24, 30), time_of(key.field(54, 30), kSecond),
+          key.field(84, 36), key.field(120, 8)};
+}
 
 }  // namespace hellpk::key

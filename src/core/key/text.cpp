@@ -95,6 +95,15 @@ void format(const Key& key, char* out) {
   out[kTextLength] = '\0';
 }
 
+std::array<char, 36> uuid_text(const Key& key) {
+  static constexpr uint8_t kPlaces[] = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
+  std::array<char, 36> text;
+  text.fill('-');
+  for (size_t i = 0; i < key.bytes.size(); ++i)
+    std::memcpy(&text[kPlaces[i]], kHexPairs[key.bytes[i]].data(), 2);
+  return text;
+}
+
 std::optional<Key> parse(std::string_view text) {
   // The two forms that programs write come first, untrimmed, for the sake of COPY.
   if (auto key = parse_groups(text, ':', Separator::kRequired)) return key;

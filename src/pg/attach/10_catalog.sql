@@ -22,6 +22,10 @@ CREATE FUNCTION @extschema@._hellpk_key_index(tbl regclass, key name) RETURNS re
           ORDER BY indisprimary DESC, indisunique DESC, indnatts, indexrelid
           LIMIT 1);
 
+-- How many rows have a parent, and no key that follows from it.
+CREATE FUNCTION @extschema@._hellpk_stray_rows(tbl regclass) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'hellpk_stray_rows' LANGUAGE c STRICT;
+
 CREATE VIEW @extschema@.hellpk_tables AS
   SELECT tbl, key, parent, family, time_column, domain, placement, validated
   FROM (SELECT DISTINCT tgrelid::regclass AS tbl FROM pg_catalog.pg_trigger

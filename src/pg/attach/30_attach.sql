@@ -75,31 +75,68 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
-    domain integer = 0, key name = NULL, time_column name = NULL, fillfactor integer = 90,
-    placement boolean = true, validate boolean = true)
+-- Triggers fire in order of name, and this one must see what the others made of the row. Replacing
+-- a trigger also enables it, which is undone.
+CREATE FUNCTION @extschema@._hellpk_set_trigger(tbl regclass, old_name name, arguments text[])
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+  switches text := (
+    SELECT string_agg(format('ALTER TABLE %s %s TRIGGER %I', tgrelid::regclass,
+                             CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
+                                            WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END, tgname),
+                      ';' ORDER BY level)
+    FROM (SELECT tbl AS relid, 0 AS level UNION SELECT relid, level FROM pg_partition_tree(tbl)) AS member
+    JOIN pg_trigger ON tgrelid = relid AND tgname = old_name HAVING bool_or(tgenabled <> 'O'));
+BEGIN
+  EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW
+                  EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L); %s',
+                 coalesce(old_name, 'zz_hellpk'), tbl, arguments[1], arguments[2], arguments[3], switches);
+END
+$$;
+
+-- An argument that is not given keeps its value from before, if there is one. A NULL fillfactor has a
+-- meaning of its own, so there "not given" is -1.
+CREATE FUNCTION @extschema@.hellpk_attach(tbl regclass, parent name = NULL, family name = NULL,
+    domain integer = NULL, key name = NULL, time_column name = NULL, fillfactor integer = -1,
+    placement boolean = NULL, validate boolean = NULL)
+  RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  old record;
+  keeps_fillfactor boolean;
+  only_switches boolean;
+  key_type regtype;
+  stem text;
   key_sql text;
   parent_sql text;
   family_sql text;
   time_type regtype;
-  old record;
 BEGIN
-  PERFORM @extschema@._hellpk_lock_for_attaching(tbl);
-  IF num_nulls(domain, placement, validate) > 0 THEN
-    RAISE null_value_not_allowed USING MESSAGE = 'domain, placement and validate must not be null';
-  END IF;
+  PERFORM @extschema@._hellpk_lock_for_attaching(tbl), @extschema@._hellpk_refuse_clustered(tbl);
+  old := @extschema@._hellpk_attachment(tbl);
+  keeps_fillfactor := old.trigger_name IS NOT NULL AND fillfactor IS NOT DISTINCT FROM -1;
+  -- Such a call must not start the long scan of a table that is still being filled.
+  only_switches := old.trigger_name IS NOT NULL AND num_nonnulls(parent, family, key, time_column) = 0
+                   AND (placement IS NOT NULL OR NOT keeps_fillfactor);
+  validate := coalesce(validate, NOT only_switches OR old.validated, true);
+  parent := coalesce(parent, old.parent);
+  family := coalesce(family, old.family);
+  time_column := coalesce(time_column, old.time_column);
+  domain := coalesce(domain, old.domain, 0);
+  placement := coalesce(placement, old.placement, true);
+  fillfactor := CASE WHEN keeps_fillfactor THEN old.fillfactor WHEN fillfactor = -1 THEN 90 ELSE fillfactor END;
   PERFORM @extschema@.hellpk_from_key(0::bigint, domain);  -- refuses a bad digit
-  PERFORM @extschema@._hellpk_check_fillfactor(fillfactor), @extschema@._hellpk_refuse_clustered(tbl);
+  PERFORM @extschema@._hellpk_check_fillfactor(fillfactor);
 
-  parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent'::text);
-  family_sql := @extschema@._hellpk_relative(tbl, family, 'family'::text);
+  -- A misspelt ancestor comes first, since it would leave the key ambiguous.
+  PERFORM @extschema@._hellpk_column(tbl, parent, 'parent'::text) WHERE parent IS NOT NULL;
+  key := coalesce(key, old.key, @extschema@._hellpk_default_key(tbl, ARRAY[parent, family]));
+  key_type := @extschema@._hellpk_column_type(tbl, key, 'key'::text, ARRAY['@extschema@.hellpk', 'uuid']::regtype[]);
+  stem := CASE key_type WHEN 'uuid'::regtype THEN 'hellpk_uuid' ELSE 'hellpk' END;
+  key_sql := format('%I::%s', key, key_type);
+  parent_sql := @extschema@._hellpk_relative(tbl, parent, 'parent'::text, key_type);
+  family_sql := @extschema@._hellpk_relative(tbl, family, 'family'::text, key_type);
   time_type := @extschema@._hellpk_column_type(tbl, time_column, 'time'::text,
                                                '{timestamptz,timestamp,date}'::regtype[]);
-  key := coalesce(key, @extschema@._hellpk_default_key(tbl, ARRAY[parent, family]));
-  PERFORM @extschema@._hellpk_column_type(tbl, key, 'key'::text, ARRAY['@extschema@.hellpk'::regtype]);
-  key_sql := format('%I::@extschema@.hellpk', key);
 
   IF key IN (parent, family) THEN
     RAISE invalid_parameter_value USING
@@ -107,18 +144,13 @@ BEGIN
   ELSIF family IS NOT NULL AND parent IS NULL THEN
     RAISE invalid_parameter_value USING MESSAGE = 'a family column needs a parent column',
       HINT = format('If the rows belong directly to "%s", give it as the parent.', family);
-  ELSIF family IS NOT NULL AND parent_sql <> quote_ident(parent) || '::@extschema@.hellpk' THEN
+  ELSIF family IS NOT NULL AND parent_sql <> format('%I::%s', parent, key_type) THEN
     RAISE invalid_parameter_value USING
-      MESSAGE = format('parent column "%s" is not a hellpk, so the table takes no family', parent),
+      MESSAGE = format('parent column "%s" is not a %s, so the table takes no family', parent,
+                       (SELECT typname FROM pg_type WHERE oid = key_type)),
       DETAIL = 'A parent that keeps its own key is a root: it has no ancestors.';
-  ELSIF coalesce(parent, time_column) IS NOT NULL
-        AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = key AND atthasdef) THEN
-    RAISE invalid_table_definition USING MESSAGE = format('key column "%s" has a default', key),
-      DETAIL = 'A default cannot see the row''s other columns, and the trigger fills only NULL keys.',
-      HINT = format('Run ALTER TABLE %s ALTER %I DROP DEFAULT first.', tbl, key);
   END IF;
 
-  old := @extschema@._hellpk_attachment(tbl);
   IF old.domain <> domain THEN
     RAISE duplicate_object USING
       MESSAGE = format('table %s is already attached with domain %s', tbl, old.domain),
@@ -129,25 +161,33 @@ BEGIN
   PERFORM @extschema@._hellpk_take_over_partitions(tbl, domain) WHERE old.trigger_name IS NULL;
 
   PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_parent'::name, key, parent, old.parent,
-    format('@extschema@.hellpk_check_parent(%s, %s)', key_sql,
-           coalesce(parent_sql, 'NULL::@extschema@.hellpk')), validate);
+    format('@extschema@.%s_check_parent(%s, %s)', stem, key_sql, coalesce(parent_sql, 'NULL::' || key_type::text)),
+    validate);
   PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_family'::name, key, family, old.family,
-    '@extschema@.hellpk_check_family(' || key_sql || ', ' || family_sql || ')', validate);
+    '@extschema@.' || stem || '_check_family(' || key_sql || ', ' || family_sql || ')', validate);
   PERFORM @extschema@._hellpk_add_check(tbl, 'hellpk_time'::name, key, time_column, old.time_column,
-    '@extschema@._hellpk_stamped_by(' || key_sql || ', ' || quote_ident(time_column) || '::'
+    format('@extschema@._hellpk_stamped_by(%I::@extschema@.hellpk, ', key) || quote_ident(time_column) || '::'
       || time_type::text || ')', validate);
 
-  -- Left alone when unchanged, so that attaching again blocks no writer. Triggers fire in order of
-  -- name, and this one must see what the others made of the row.
-  IF (domain, placement, fillfactor) IS DISTINCT FROM (old.domain, old.placement, old.fillfactor) THEN
-    EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW
-                    EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L)',
-                   coalesce(old.trigger_name, 'zz_hellpk'), tbl, domain, placement::text,
-                   coalesce(fillfactor::text, ''));
+  -- After the rows were checked, so that nobody drops a default for a table that is then refused.
+  IF (coalesce(parent, time_column) IS NOT NULL OR key_type = 'uuid'::regtype)
+     AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = tbl AND attname = key AND atthasdef) THEN
+    RAISE invalid_table_definition USING MESSAGE = format('key column "%s" has a default', key),
+      DETAIL = 'A default cannot see the row''s other columns, and the trigger fills only NULL keys.',
+      HINT = format('Run ALTER TABLE %s ALTER %I DROP DEFAULT first.', tbl, key);
   END IF;
 
-  PERFORM @extschema@._hellpk_mark_leaf(leaf, @extschema@._hellpk_key_index(leaf, key), fillfactor)
-  FROM @extschema@._hellpk_leaves(tbl) AS leaf;
+  -- Left alone when unchanged, so that attaching again blocks no writer.
+  PERFORM @extschema@._hellpk_set_trigger(tbl, old.trigger_name,
+                                          ARRAY[domain::text, placement::text, coalesce(fillfactor::text, '')])
+  WHERE (domain, placement, fillfactor) IS DISTINCT FROM (old.domain, old.placement, old.fillfactor);
+  PERFORM @extschema@._hellpk_set_loaders(tbl, true) WHERE key_type = 'uuid'::regtype AND parent IS NOT NULL;
+
+  -- A fillfactor or a CLUSTER mark that the user chose since stays, unless this call is about it.
+  PERFORM @extschema@._hellpk_mark_leaf(leaf, CASE WHEN NOT only_switches THEN @extschema@._hellpk_key_index(leaf, key) END,
+    CASE WHEN NOT keeps_fillfactor OR (reloptions::text ~ '[{,]fillfactor=') IS NOT TRUE THEN fillfactor END)
+  FROM @extschema@._hellpk_leaves(tbl) AS leaf JOIN pg_class ON oid = leaf
+  WHERE NOT (only_switches AND keeps_fillfactor);
 
   -- A table that is still being filled, and so is not validated, may lack these for now.
   IF parent IS NOT NULL AND validate THEN
@@ -185,6 +225,7 @@ BEGIN
     EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', tbl, check_name);
   END LOOP;
 
+  PERFORM @extschema@._hellpk_set_loaders(tbl, false);
   PERFORM @extschema@._hellpk_unmark_leaf(leaf, @extschema@._hellpk_key_index(leaf, old.key), old.fillfactor)
   FROM @extschema@._hellpk_leaves(tbl) AS leaf;
 END

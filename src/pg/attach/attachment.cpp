@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <string_view>
-
 #include "pg/attach/attachment.h"
 
 #include "pg/base/catalog.h"
@@ -25,6 +22,8 @@ extern "C" {
 
 Datum hellpk_check_parent(FunctionCallInfo);
 Datum hellpk_check_family(FunctionCallInfo);
+Datum hellpk_uuid_check_parent(FunctionCallInfo);
+Datum hellpk_uuid_check_family(FunctionCallInfo);
 Datum hellpk_stamped_by(FunctionCallInfo);
 }
 
@@ -37,6 +36,8 @@ PGFunction address_of(Oid function) {
   fmgr_info(function, &info);
   return info.fn_addr;
 }
+
+const char* stem_of(Format format) { return format == Format::kUuid ? "hellpk_uuid" : "hellpk"; }
 
 // The column that an argument is, through casts that keep its value.
 const Var* column_in(const void* argument) {
@@ -78,18 +79,19 @@ bool read_relative(const void* argument, Link& link) {
   link.from_key = call->funcid;
   const Oid hashed = type == INT2OID || type == INT4OID ? INT8OID : link.foreign_type;
   return (hashed == INT8OID || hashed == UUIDOID || hashed == TEXTOID) &&
-         call->funcid == own_function("hellpk_from_key", {hashed, INT4OID});
+         call->funcid ==
+             own_function(psprintf("%s_from_key", stem_of(link.format)), {hashed, INT4OID});
 }
 
-// Every release has had these, so they are there before ALTER EXTENSION UPDATE too.
+// A constraint has called one of the format's functions, so the catalog is new enough for the rest.
 void look_up_bounds(Link& link) {
   const Oid type = link.key_type;
-  const bool of_parent = link.kinship == Kinship::kParent;
   link.btree_family = get_opclass_family(GetDefaultOpClass(type, BTREE_AM_OID));
   link.at_least = get_opfamily_member(link.btree_family, type, type, BTGreaterEqualStrategyNumber);
   link.at_most = get_opfamily_member(link.btree_family, type, type, BTLessEqualStrategyNumber);
-  link.first = own_function(of_parent ? "_hellpk_first_child" : "_hellpk_first_in_family", {type});
-  link.last = own_function(of_parent ? "_hellpk_last_child" : "_hellpk_last_in_family", {type});
+  const char* range = link.kinship == Kinship::kParent ? "child" : "in_family";
+  link.first = own_function(psprintf("_%s_first_%s", stem_of(link.format), range), {type});
+  link.last = own_function(psprintf("_%s_last_%s", stem_of(link.format), range), {type});
 }
 
 Guarantee guarantee_in(HeapTuple row) {
@@ -118,9 +120,7 @@ void read_check(HeapTuple row, Attachment& result) {
   bool is_null = false;
   const Datum stored = SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &is_null);
   auto* check = static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
-  const size_t role =
-      std::ranges::find(kCheckNames, std::string_view(NameStr(constraint->conname))) -
-      kCheckNames.begin();
+  const size_t role = role_of(NameStr(constraint->conname));
   if (role < kCheckNames.size()) {
     result.checks[role] = columns_in(check);
     result.checks[role].validated = constraint->convalidated;
@@ -128,23 +128,20 @@ void read_check(HeapTuple row, Attachment& result) {
 
   if (!IsA(check, FuncExpr)) return;
   const PGFunction address = address_of(castNode(FuncExpr, check)->funcid);
-  if (address != hellpk_check_parent && address != hellpk_check_family &&
-      address != hellpk_stamped_by) {
-    return;
-  }
-  const List* arguments = arguments_of(castNode(FuncExpr, check));
-  const Var* key = column_in(linitial(arguments));
-  if (key == nullptr || getBaseType(key->vartype) != own_objects().key_type) return;
-
-  if (address == hellpk_stamped_by) {
-    result.checks[kTimeCheck].understood |= role == kTimeCheck;
-    return;
-  }
+  if (address == hellpk_stamped_by && role == kTimeCheck) result.checks[role].understood = true;
+  const bool of_uuid = address == hellpk_uuid_check_parent || address == hellpk_uuid_check_family;
+  if (!of_uuid && address != hellpk_check_parent && address != hellpk_check_family) return;
 
   Link link{};
-  link.kinship = address == hellpk_check_parent ? Kinship::kParent : Kinship::kFamily;
+  link.format = of_uuid ? Format::kUuid : Format::kHellpk;
+  link.key_type = of_uuid ? UUIDOID : own_objects().key_type;
+  link.kinship = address == hellpk_check_parent || address == hellpk_uuid_check_parent
+                     ? Kinship::kParent
+                     : Kinship::kFamily;
+  const List* arguments = arguments_of(castNode(FuncExpr, check));
+  const Var* key = column_in(linitial(arguments));
+  if (key == nullptr || getBaseType(key->vartype) != link.key_type) return;
   link.key = key->varattno;
-  link.key_type = getBaseType(key->vartype);
   link.made_by_attach = role == (link.kinship == Kinship::kParent ? kParentCheck : kFamilyCheck);
   // The last two places are kept for attach's own links.
   const size_t room = Attachment::kMostLinks - (link.made_by_attach ? 0 : 2);
@@ -189,17 +186,21 @@ Oid find_key_index(Relation table, const Link& link) {
   return InvalidOid;
 }
 
-uint64 prefix_of(Datum key) { return key_of(key).prefix(); }
+template <Format kFormat>
+uint64 prefix_of(Datum key) {
+  return key_of(key).field(0, prefix_bits(kFormat));
+}
 
 Layout layout_for(Relation table, const Attachment& attachment) {
   Layout layout{};
+  layout.prefix_of = prefix_of<Format::kHellpk>;
   const NamedCheck& check = attachment.checks[kParentCheck];
   if (check.column != InvalidAttrNumber) layout.parent.add(check.column);
   if (const Link* parent = attachment.attached_link(Kinship::kParent)) {
     layout.index = find_key_index(table, *parent);
     layout.position.add(parent->key);
+    if (parent->format == Format::kUuid) layout.prefix_of = prefix_of<Format::kUuid>;
   }
-  layout.prefix_of = prefix_of;
   layout.fillfactor = effective_fillfactor(RelationGetRelid(table),
                                            attachment.trigger ? attachment.trigger->fillfactor : 0);
   return layout;
@@ -254,7 +255,7 @@ Attachment attachment_of(Relation table) {
 }
 
 Key Link::relative(Datum value, Oid type) const {
-  return OidIsValid(foreign_type) ? foreign_root(value, type) : key_of(value);
+  return OidIsValid(foreign_type) ? foreign_root(format, value, type) : key_of(value);
 }
 
 }  // namespace hellpk::pg

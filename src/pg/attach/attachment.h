@@ -2,9 +2,11 @@
 // attachment, so renames, dumps and partitions need no care. This is their only reader.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "core/key/ancestry.h"
 
@@ -27,8 +29,9 @@ struct Guarantee {
 };
 
 // One CHECK of the form hellpk_check_parent(key, column) or hellpk_check_family(key, column), the
-// column perhaps inside hellpk_from_key().
+// column perhaps inside hellpk_from_key(); or the same with their uuid twins.
 struct Link {
+  Format format;
   Kinship kinship;
   AttrNumber key;
   AttrNumber column;  // none in a table of roots
@@ -47,13 +50,18 @@ struct Link {
   // The key that a value is or stands for. `type` is the column's, or another integer type.
   Key relative(Datum value, Oid type) const;
   key::Range range_for(Datum value, Oid type) const {
-    return range_of(kinship, relative(value, type));
+    return range_of(format, kinship, relative(value, type));
   }
 };
 
 // The constraints that attach makes, which it knows by their names.
 enum CheckRole { kParentCheck, kFamilyCheck, kTimeCheck };
 inline constexpr std::array kCheckNames{"hellpk_parent", "hellpk_family", "hellpk_time"};
+
+// kCheckNames.size() for any other name.
+inline size_t role_of(std::string_view constraint) {
+  return std::ranges::find(kCheckNames, constraint) - kCheckNames.begin();
+}
 
 struct NamedCheck {
   AttrNumber key;  // none if there is no such constraint

@@ -16,6 +16,7 @@
 extern "C" {
 #include <access/table.h>
 #include <catalog/pg_am.h>
+#include <catalog/pg_type.h>
 #include <optimizer/cost.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/pathnode.h>
@@ -177,7 +178,8 @@ class RangePaths {
 
 // Cheap, since every scan of every table comes through here.
 bool may_index_keys(const IndexOptInfo* index) {
-  return index->relam == BTREE_AM_OID && index->opfamily[0] >= FirstNormalObjectId &&
+  return index->relam == BTREE_AM_OID &&
+         (index->opfamily[0] >= FirstNormalObjectId || index->opcintype[0] == UUIDOID) &&
          index->indpred == NIL;
 }
 
@@ -192,13 +194,17 @@ void add_range_paths(PlannerInfo* root, RelOptInfo* rel, Index table_index, Rang
       for (const Link& link : attachment.links()) {
         if (serves(index, link)) RangePaths(root, index, link).add_all();
       }
-      add_alternative_paths(root, index, attachment);
+      if (attachment.link_count > 0) add_alternative_paths(root, index, attachment);
     }
   }
   if (next_hook != nullptr) next_hook(root, rel, table_index, entry);
 }
 
 }  // namespace
+
+// Calling either has loaded the library, which is all that they are for: see 25_loader.sql.
+HELLPK_FUNCTION(hellpk_loaded) { PG_RETURN_BOOL(true); }
+HELLPK_FUNCTION(hellpk_loaded_support) { PG_RETURN_POINTER(nullptr); }
 
 void install_range_paths() {
   DefineCustomBoolVariable("hellpk.enable_key_ranges",

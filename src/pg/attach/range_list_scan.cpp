@@ -34,6 +34,7 @@ struct Element {
 // The scans of a table's partitions all get the same array, so they hash, sort and hold it once.
 struct SharedElements {
   const EState* query;
+  Format format;
   Kinship kinship;
   bool foreign;
   bool descending;
@@ -111,8 +112,9 @@ struct RangeListScan {
     const EState* query = base.ss.ps.state;
     const bool foreign = OidIsValid(list.link.foreign_type);
     SharedElements* found = Registry<SharedElements>::find([&](const SharedElements& other) {
-      return other.query == query && other.kinship == list.link.kinship &&
-             other.foreign == foreign && other.descending == descends() &&
+      return other.query == query && other.format == list.link.format &&
+             other.kinship == list.link.kinship && other.foreign == foreign &&
+             other.descending == descends() &&
              datumIsEqual(PointerGetDatum(other.array), PointerGetDatum(array), false, -1);
     });
     if (found == nullptr) {
@@ -120,8 +122,9 @@ struct RangeListScan {
           AllocSetContextCreate(query->es_query_cxt, "hellpk key ranges", ALLOCSET_SMALL_SIZES);
       found = in_context(memory, [&] {
         ArrayType* copy = DatumGetArrayTypePCopy(PointerGetDatum(array));
-        return Registry<SharedElements>::add({query, list.link.kinship, foreign, descends(), copy,
-                                              sorted_elements(copy, most), memory, 0});
+        return Registry<SharedElements>::add({query, list.link.format, list.link.kinship, foreign,
+                                              descends(), copy, sorted_elements(copy, most), memory,
+                                              0});
       });
     }
     ++found->users;
@@ -267,8 +270,7 @@ void begin(CustomScanState* node, EState* estate, int flags) {
   const auto* plan = reinterpret_cast<CustomScan*>(node->ss.ps.plan);
   Relation table = node->ss.ss_currentRelation;
   scan.list = range_list_in(plan->custom_private);
-  const key::Range any_range = range_of(scan.list.link.kinship, Key{});
-  scan.varying_bits = any_range.first.high() ^ any_range.last.high();
+  scan.varying_bits = varying_bits(scan.list.link.format, scan.list.link.kinship);
 
   // The server has compiled the expressions for a virtual slot, which has no system columns.
   node->ss.ps.subPlan = NIL;

@@ -1,6 +1,8 @@
 // The BEFORE INSERT trigger: fills a NULL key, then aims the row at its siblings' page.
 #include <optional>
 
+#include "core/key/tick.h"
+
 #include "pg/attach/attachment.h"
 #include "pg/base/allocate.h"
 #include "pg/key/generate.h"
@@ -134,8 +136,12 @@ Key key_for(const TriggerData& call, const Inserter& inserter) {
   auto parent = relative_in(call.tg_trigslot, inserter.parent);
   // A row with no parent must still carry its family's prefix.
   if (!parent) parent = relative_in(call.tg_trigslot, inserter.family);
-  return new_key(parent ? &*parent : nullptr, inserter.settings.domain,
-                 time_in(call.tg_trigslot, inserter));
+  auto time = time_in(call.tg_trigslot, inserter);
+  // One old row must not fail a whole import, so its time is "unknown".
+  if (time && *time < key::start_of_tick(key::kUnknownTick + 1) - kUnixTimeOfServerEpoch)
+    time = DT_NOBEGIN;
+  return new_key(inserter.parent->format, parent ? &*parent : nullptr, inserter.settings.domain,
+                 time);
 }
 
 }  // namespace

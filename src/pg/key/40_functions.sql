@@ -26,7 +26,7 @@ CREATE FUNCTION hellpk_decode(id hellpk, layout text = 'hellpk', OUT family inte
     OUT parent bigint, OUT created_at timestamptz, OUT object bigint, OUT domain integer)
   AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 COMMENT ON FUNCTION hellpk_decode(hellpk, text)
-  IS 'a key''s fields, by the layout ''hellpk'' or ''helix''';
+  IS 'a key''s fields, by the layout ''hellpk'', ''uuid'' or ''helix''';
 
 CREATE FUNCTION hellpk_floor(parent hellpk, created_at timestamptz) RETURNS hellpk
   AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;

@@ -11,6 +11,7 @@ extern "C" {
 
 namespace hellpk::pg {
 
+using key::Format;
 using key::Key;
 
 // Serves a uuid too, which is the same 16 bytes.
@@ -23,6 +24,12 @@ inline Datum key_datum(const Key& key) {
 }
 
 #define PG_GETARG_KEY(n) hellpk::pg::key_of(PG_GETARG_DATUM(n))
+#define PG_GETARG_KEY_OR_NULL(n) (PG_ARGISNULL(n) ? nullptr : &PG_GETARG_KEY(n))
+
+// Defines hellpk_NAME and hellpk_uuid_NAME, which both call body(fcinfo, format).
+#define HELLPK_TWINS(name, body)                                             \
+  HELLPK_FUNCTION(hellpk_##name) { return (body)(fcinfo, Format::kHellpk); } \
+  HELLPK_FUNCTION(hellpk_uuid_##name) { return (body)(fcinfo, Format::kUuid); }
 
 inline constexpr int64_t kUnixTimeOfServerEpoch =
     int64_t{POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE} * USECS_PER_DAY;

@@ -13,13 +13,22 @@ extern "C" {
 namespace hellpk::pg {
 namespace {
 
-const key::Layout& layout_named(const char* name) {
-  for (const key::Layout* layout : {&key::kOwnLayout, &key::kHelixLayout}) {
-    if (pg_strcasecmp(layout->name.data(), name) == 0) return *layout;
-  }
+// Nothing for a UUID of another version.
+std::optional<key::Fields> decode_by(const char* layout, const Key& key) {
+  if (pg_strcasecmp(layout, "hellpk") == 0) return decode(Format::kHellpk, key);
+  if (pg_strcasecmp(layout, "helix") == 0) return decode_helix(key);
+  if (pg_strcasecmp(layout, "uuid") == 0)
+    return key.is_of(Format::kUuid) ? std::optional(decode(Format::kUuid, key)) : std::nullopt;
   ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-          errmsg("unrecognized key layout \"%s\"", name),
-          errhint("The layouts are \"hellpk\" and \"helix\"."));
+          errmsg("unrecognized key layout \"%s\"", layout),
+          errhint("The layouts are \"hellpk\", \"uuid\" and \"helix\"."));
+}
+
+Datum time_of_key(FunctionCallInfo fcinfo, Format format) {
+  const Key& key = PG_GETARG_KEY(0);
+  const auto time = key::time_of(key.tick(format));
+  if (!time || !key.is_of(format)) PG_RETURN_NULL();
+  PG_RETURN_TIMESTAMPTZ(*time - kUnixTimeOfServerEpoch);
 }
 
 TupleDesc result_descriptor(FunctionCallInfo fcinfo) {
@@ -35,17 +44,14 @@ TupleDesc result_descriptor(FunctionCallInfo fcinfo) {
 
 }  // namespace
 
-HELLPK_FUNCTION(hellpk_time) {
-  const uint64_t tick = PG_GETARG_KEY(0).tick();
-  if (tick == key::kUnknownTick) PG_RETURN_NULL();
-  PG_RETURN_TIMESTAMPTZ(key::start_of_tick(tick) - kUnixTimeOfServerEpoch);
-}
+HELLPK_TWINS(time, time_of_key)
 
 HELLPK_FUNCTION(hellpk_domain) { PG_RETURN_INT32(PG_GETARG_KEY(0).domain()); }
 
 HELLPK_FUNCTION(hellpk_decode) {
-  const key::Fields fields =
-      layout_named(text_to_cstring(PG_GETARG_TEXT_PP(1))).decode(PG_GETARG_KEY(0));
+  const auto decoded = decode_by(text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_GETARG_KEY(0));
+  if (!decoded) PG_RETURN_NULL();
+  const key::Fields& fields = *decoded;
   Datum values[] = {Int32GetDatum(fields.family), Int64GetDatum(fields.parent),
                     TimestampTzGetDatum(fields.created_at.value_or(0) - kUnixTimeOfServerEpoch),
                     Int64GetDatum(fields.object), Int32GetDatum(fields.domain)};

@@ -2,6 +2,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "core/key/ancestry.h"
 #include "core/key/generator.h"
 #include "core/key/tick.h"
 
@@ -75,15 +76,16 @@ void warn_once_of_window_end() {
           errdetail("No key can be stamped with a later time."));
 }
 
-Key root_for_integer(int64 value, uint64_t domain) {
+Key root_for_integer(Format format, int64 value, uint64_t domain) {
   char digits[MAXINT8LEN];
   char* end = std::to_chars(digits, digits + sizeof digits, value).ptr;
-  return key::from_foreign_key({digits, end}, domain);
+  return from_foreign_key(format, {digits, end}, domain);
 }
 
 // Text is hashed as UTF-8, so that its key is the same in every database. The planner hashes
 // whatever a query compares a column with, so text that has no such form must not be an error.
-std::string_view bytes_to_hash(std::string_view stored) {
+std::string_view bytes_to_hash(const text* value) {
+  const std::string_view stored{VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
   const int encoding = GetDatabaseEncoding();
   // SQL_ASCII says nothing about what the bytes mean, so they are hashed as they are.
   if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII ||
@@ -107,60 +109,71 @@ std::string_view bytes_to_hash(std::string_view stored) {
   return {bytes, stored.size() + 1};
 }
 
-Key root_for_text(const text* value, uint64_t domain) {
-  return key::from_foreign_key(bytes_to_hash({VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)}),
-                               domain);
+template <Oid kType>
+Datum call_from_key(FunctionCallInfo fcinfo, Format format) {
+  return key_datum(foreign_root(format, PG_GETARG_DATUM(0), kType, PG_GETARG_INT32(1)));
 }
 
-Datum call_foreign_root(FunctionCallInfo fcinfo, Oid type) {
-  return key_datum(foreign_root(PG_GETARG_DATUM(0), type, PG_GETARG_INT32(1)));
+int32 domain_argument(FunctionCallInfo fcinfo, int position) {
+  if (PG_ARGISNULL(position))
+    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("domain must not be null"));
+  return PG_GETARG_INT32(position);
+}
+
+Datum call_new(FunctionCallInfo fcinfo, Format format) {
+  return key_datum(
+      new_key(format, PG_GETARG_KEY_OR_NULL(0), domain_argument(fcinfo, 1),
+              PG_ARGISNULL(2) ? std::nullopt : std::optional(PG_GETARG_TIMESTAMPTZ(2))));
+}
+
+Datum call_named(FunctionCallInfo fcinfo, Format format) {
+  const uint64_t digit = checked_domain(domain_argument(fcinfo, 2));
+  if (PG_ARGISNULL(1)) PG_RETURN_NULL();
+  const std::string_view name = bytes_to_hash(PG_GETARG_TEXT_PP(1));
+  return key_datum(PG_ARGISNULL(0) ? from_foreign_key(format, name, digit)
+                                   : named_child(format, PG_GETARG_KEY(0), name, digit));
+}
+
+Datum call_floor(FunctionCallInfo fcinfo, Format format) {
+  const uint64_t tick = checked_tick(PG_GETARG_TIMESTAMPTZ(1));
+  return key_datum(Key::from_fields(format, child_prefix(format, PG_GETARG_KEY(0)), tick, 0, 0));
 }
 
 }  // namespace
 
-Key new_key(const Key* parent, int32 domain, std::optional<TimestampTz> created_at) {
+Key new_key(Format format, const Key* parent, int32 domain, std::optional<TimestampTz> created_at) {
   const uint64_t digit = checked_domain(domain);
   key::Generator& generator = process_generator();
   const uint64_t tick = created_at ? checked_tick(*created_at)
                                    : generator.steady_tick(checked_tick(GetCurrentTimestamp()));
   if (unlikely(tick >= key::kWarningTick)) warn_once_of_window_end();
-  return parent != nullptr ? generator.child(*parent, tick, digit) : generator.root(tick, digit);
+  return parent != nullptr ? generator.child(format, *parent, tick, digit)
+                           : generator.root(format, tick, digit);
 }
 
-Key foreign_root(Datum value, Oid type, int32 domain) {
+Key foreign_root(Format format, Datum value, Oid type, int32 domain) {
   const uint64_t digit = checked_domain(domain);
   switch (type) {
     case INT2OID:
-      return root_for_integer(DatumGetInt16(value), digit);
+      return root_for_integer(format, DatumGetInt16(value), digit);
     case INT4OID:
-      return root_for_integer(DatumGetInt32(value), digit);
+      return root_for_integer(format, DatumGetInt32(value), digit);
     case INT8OID:
-      return root_for_integer(DatumGetInt64(value), digit);
+      return root_for_integer(format, DatumGetInt64(value), digit);
     case UUIDOID:
-      return key::from_foreign_key(DatumGetCString(DirectFunctionCall1(uuid_out, value)), digit);
+      return from_foreign_uuid(format, key_of(value), digit);
     case TEXTOID:
-      return root_for_text(DatumGetTextPP(value), digit);
+      return from_foreign_key(format, bytes_to_hash(DatumGetTextPP(value)), digit);
     default:
       elog(ERROR, "type %u cannot stand for a parent", type);
   }
 }
 
-HELLPK_FUNCTION(hellpk_new) {
-  if (PG_ARGISNULL(1)) {
-    ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("domain must not be null"));
-  }
-  return key_datum(
-      new_key(PG_ARGISNULL(0) ? nullptr : &PG_GETARG_KEY(0), PG_GETARG_INT32(1),
-              PG_ARGISNULL(2) ? std::nullopt : std::optional(PG_GETARG_TIMESTAMPTZ(2))));
-}
-
-HELLPK_FUNCTION(hellpk_from_int8_key) { return call_foreign_root(fcinfo, INT8OID); }
-HELLPK_FUNCTION(hellpk_from_uuid_key) { return call_foreign_root(fcinfo, UUIDOID); }
-HELLPK_FUNCTION(hellpk_from_text_key) { return call_foreign_root(fcinfo, TEXTOID); }
-
-HELLPK_FUNCTION(hellpk_floor) {
-  const uint64_t tick = checked_tick(PG_GETARG_TIMESTAMPTZ(1));
-  return key_datum(Key::from_fields(key::child_prefix(PG_GETARG_KEY(0)), tick, 0, 0));
-}
+HELLPK_TWINS(new, call_new)
+HELLPK_TWINS(named, call_named)
+HELLPK_TWINS(floor, call_floor)
+HELLPK_TWINS(from_int8_key, call_from_key<INT8OID>)
+HELLPK_TWINS(from_uuid_key, call_from_key<UUIDOID>)
+HELLPK_TWINS(from_text_key, call_from_key<TEXTOID>)
 
 }  // namespace hellpk::pg
