@@ -19,6 +19,11 @@ my ($id, $fingerprint) = split /\|/, $node->safe_psql('postgres', q{
 
 for my $step (
     [ 'attach', q{SELECT FROM hellpk_attach('late', 'tenant'); SELECT count(*) FROM hellpk_tables}, 3 ],
+    [ 'uuid keys', q{CREATE TABLE note (id uuid PRIMARY KEY, tenant integer); SELECT FROM hellpk_attach('note', 'tenant');
+                     INSERT INTO note VALUES (NULL, 7), (hellpk_uuid_named(hellpk_uuid_from_key(7), 'a'), 7), (NULL, 8);
+                     ALTER TABLE note ALTER tenant TYPE bigint; SET enable_seqscan = off;
+                     SELECT count(*), count(hellpk_uuid_time(id)) FROM note WHERE tenant = 7; SELECT FROM hellpk_detach('note');
+                     RESET enable_seqscan}, '2|1' ],
     [ 'insert', q{INSERT INTO item (tenant, token, amount) VALUES (7, 7000, 0), (7, 7001, 0) RETURNING tenant}, "7\n7" ],
     [ 'key range', 'SELECT count(*) FROM item WHERE tenant = 7', 4 ],
     [ 'key ranges', 'SELECT count(*) FROM item WHERE tenant = ANY (ARRAY[7, 8])', 6 ],

@@ -64,7 +64,7 @@ like(error_of(q{BEGIN; CREATE TABLE root (id uuid PRIMARY KEY DEFAULT gen_random
 
 my $subscriber = start_node('subscriber', extension => 0);
 sql('CREATE PUBLICATION everything FOR ALL TABLES');
-$subscriber->safe_psql('postgres', "$tables CREATE SUBSCRIPTION copy CONNECTION '@{[ $node->connstr('postgres') ]}' PUBLICATION everything");
+$subscriber->safe_psql('postgres', "$tables CREATE SUBSCRIPTION copy CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything");
 $subscriber->wait_for_subscription_sync($node, 'copy');
 sql(qq{INSERT INTO task SELECT NULL, id, tenant_id, '2026-01-01' FROM project;
        UPDATE task SET day = day + 1 WHERE tenant_id = '$tenant'; DELETE FROM tenant WHERE n = 40});

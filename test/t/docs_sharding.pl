@@ -13,12 +13,17 @@ sub on_shards { my ($query) = @_; map { $_->safe_psql('postgres', $query) } @sha
 
 sql(slurp_file('examples/sharding/coordinator.sql'));
 on_shards(slurp_file('examples/sharding/shard.sql'));
-for my $number (0, 1) {
-    my $shard = $shards[$number];
-    $coordinator->safe_psql('postgres', slurp_file('examples/sharding/add_shard.sql'),
-        extra_params => [ map {"--set=$_"} "shard=$number", 'shards=2', 'host=' . $shard->host,
-            'port=' . $shard->port, 'dbname=postgres' ]);
+
+sub add_shards {
+    my ($database) = @_;
+    for my $number (0, 1) {
+        my $shard = $shards[$number];
+        $coordinator->safe_psql($database, slurp_file('examples/sharding/add_shard.sql'),
+            extra_params => [ map {"--set=$_"} "shard=$number", 'shards=2', 'host=' . $shard->host,
+                'port=' . $shard->port, "dbname=$database" ]);
+    }
 }
+add_shards('postgres');
 
 my $output = sql(join '', map { $_->{code} } doc_blocks('docs/sharding.md'));
 note $output;
@@ -45,6 +50,17 @@ my $family = "SELECT count(*) FROM process WHERE entity_id = '$entity'";
 my ($remote) = sql("EXPLAIN VERBOSE $family") =~ /Remote SQL: (.*)/;
 like($shards[0]->safe_psql('postgres', "ANALYZE; SET search_path = pg_catalog; EXPLAIN $remote"),
     qr/process_pkey/, "the shard reads a family through its primary key");
+
+# The same with uuid keys, in a database of their own.
+sub with_uuids { $_[0] =~ s/id hellpk\b/id uuid/gr =~ s/hellpk_new/hellpk_uuid/gr }
+$_->safe_psql('postgres', 'CREATE DATABASE uuids') for $coordinator, @shards;
+$coordinator->safe_psql('uuids', with_uuids(slurp_file('examples/sharding/coordinator.sql')));
+$_->safe_psql('uuids', with_uuids(slurp_file('examples/sharding/shard.sql'))) for @shards;
+add_shards('uuids');
+$output = $coordinator->safe_psql('uuids', join '', map { $_->{code} } doc_blocks('docs/sharding.md'));
+like($output, qr/\A\w{8}-\w{4}-8\w{3}-[89ab].*5$/m, 'a shard makes uuid keys');
+is(scalar keys %{ { map { $_ => 1 } $output =~ /\b(shard\d)\./g } }, 1, 'a family is on one shard');
+like($output, qr/^t\|3000\z/m, 'and no row is lost');
 
 $shards[1]->stop;
 is(sql($family), 30, 'a family is read with the other shard down');

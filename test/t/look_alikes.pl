@@ -29,6 +29,7 @@ $node->safe_psql('source', q{
     CREATE TABLE event_0 PARTITION OF event FOR VALUES WITH (MODULUS 2, REMAINDER 0);
     CREATE TABLE event_1 PARTITION OF event FOR VALUES WITH (MODULUS 2, REMAINDER 1);
     CREATE TABLE plain (id integer PRIMARY KEY, note text);
+    CREATE TABLE note (id uuid PRIMARY KEY, item uuid, tenant integer, at timestamptz);
     CREATE TABLE misfit (id hellpk PRIMARY KEY, tenant text);
     INSERT INTO misfit VALUES ('1::1', 'one')});
 plant();
@@ -52,6 +53,12 @@ $node->safe_psql('source', q{
 like(($node->psql('source', $attach->('item', "'tenant'", 'NULL', "'at'")))[2], qr/not part of hellpk/, 'an overload');
 $node->safe_psql('source', 'SET search_path = pg_catalog; DROP FUNCTION public._hellpk_stamped_by(public.hellpk, timestamptz)');
 works('attach', $attach->('item', "'tenant'", 'NULL', "'at'") . $attach->('event', "'item'", "'tenant'", 'NULL'));
+works('uuid keys', $attach->('note', "'item'", "'tenant'", "'at'") . q{
+    SELECT hellpk_attach('note'::regclass, NULL::name, NULL::name, NULL::integer, NULL::name, NULL::name, -1, false, NULL::boolean);
+    INSERT INTO note (item, tenant) VALUES (hellpk_uuid_named(hellpk_uuid_from_key(7::bigint, 0), 'a'::text, 0), 7);
+    SET enable_seqscan = off;
+    SELECT tenant FROM note WHERE tenant OPERATOR(pg_catalog.=) (SELECT 7);
+    SELECT FROM hellpk_detach('note'::regclass)}, qr/^7$/m);
 works('attach again', $attach->('item', "'tenant'", 'NULL', "'at'"));
 like(($node->psql('source', $attach->('misfit', "'tenant'", 'NULL', 'NULL')))[2],
     qr/has rows whose key does not follow/, 'a refused attach');
