@@ -3,9 +3,9 @@
 #include "pg/attach/clauses.h"
 #include "pg/attach/joins.h"
 #include "pg/attach/proof.h"
-#include "pg/attach/registry.h"
 #include "pg/base/allocate.h"
 #include "pg/base/list.h"
+#include "pg/base/registry.h"
 
 extern "C" {
 #include <miscadmin.h>

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "pg/attach/range_list.h"
-#include "pg/attach/registry.h"
 #include "pg/base/compat.h"
+#include "pg/base/registry.h"
 #include "pg/module.h"
 
 extern "C" {

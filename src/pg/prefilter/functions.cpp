@@ -2,11 +2,11 @@
 
 #include "pg/base/compat.h"
 #include "pg/base/privileges.h"
-#include "pg/prefilter/access_method.h"
-#include "pg/prefilter/key_hash.h"
-#include "pg/prefilter/loader.h"
-#include "pg/prefilter/predicate.h"
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/access_method.h"
+#include "pg/prefilter/index/key_hash.h"
+#include "pg/prefilter/index/loader.h"
+#include "pg/prefilter/index/predicate.h"
+#include "pg/prefilter/index/settings.h"
 
 extern "C" {
 #include <access/genam.h>

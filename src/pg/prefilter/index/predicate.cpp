@@ -1,4 +1,4 @@
-#include "pg/prefilter/predicate.h"
+#include "pg/prefilter/index/predicate.h"
 
 #include "pg/base/compat.h"
 #include "pg/base/user_code.h"

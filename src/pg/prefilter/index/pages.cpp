@@ -1,4 +1,4 @@
-#include "pg/prefilter/pages.h"
+#include "pg/prefilter/index/pages.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "core/filter/kind.h"
-#include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/index/key_hash.h"
 
 extern "C" {
 #include <access/htup_details.h>

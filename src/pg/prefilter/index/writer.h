@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "pg/prefilter/pages.h"
+#include "pg/prefilter/index/pages.h"
 
 extern "C" {
 #include <storage/itemptr.h>

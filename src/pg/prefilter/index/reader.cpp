@@ -1,10 +1,10 @@
-#include "pg/prefilter/reader.h"
+#include "pg/prefilter/index/reader.h"
 
 #include <algorithm>
 
 #include "pg/base/compat.h"
-#include "pg/prefilter/memory.h"
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/memory.h"
+#include "pg/prefilter/index/settings.h"
 
 extern "C" {
 #include <access/transam.h>

@@ -1,6 +1,6 @@
 // Runs the gate.
 
-#include "pg/prefilter/gate.h"
+#include "pg/prefilter/lookup/gate.h"
 
 #include <array>
 
@@ -9,9 +9,9 @@
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/module.h"
-#include "pg/prefilter/cursors.h"
-#include "pg/prefilter/lookup_key.h"
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/lookup/cursors.h"
+#include "pg/prefilter/lookup/lookup_key.h"
 
 extern "C" {
 #include <access/genam.h>

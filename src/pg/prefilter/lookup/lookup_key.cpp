@@ -1,4 +1,4 @@
-#include "pg/prefilter/lookup_key.h"
+#include "pg/prefilter/lookup/lookup_key.h"
 
 extern "C" {
 #include <miscadmin.h>

@@ -1,4 +1,4 @@
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/settings.h"
 
 #include "pg/base/compat.h"
 #include "pg/module.h"

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "pg/prefilter/key_hash.h"
-#include "pg/prefilter/reader.h"
+#include "pg/prefilter/index/key_hash.h"
+#include "pg/prefilter/index/reader.h"
 
 extern "C" {
 #include <executor/executor.h>

@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "pg/base/compat.h"
-#include "pg/prefilter/access_method.h"
-#include "pg/prefilter/block_sample.h"
-#include "pg/prefilter/loader.h"
-#include "pg/prefilter/predicate.h"
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/access_method.h"
+#include "pg/prefilter/index/block_sample.h"
+#include "pg/prefilter/index/loader.h"
+#include "pg/prefilter/index/predicate.h"
+#include "pg/prefilter/index/writer.h"
 
 extern "C" {
 #include <access/multixact.h>

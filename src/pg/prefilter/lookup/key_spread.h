@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "pg/prefilter/gate_match.h"
+#include "pg/prefilter/lookup/gate_match.h"
 
 namespace hellpk::pg::prefilter {
 

@@ -6,10 +6,10 @@
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/module.h"
-#include "pg/prefilter/gate.h"
-#include "pg/prefilter/gate_match.h"
-#include "pg/prefilter/key_spread.h"
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/lookup/gate.h"
+#include "pg/prefilter/lookup/gate_match.h"
+#include "pg/prefilter/lookup/key_spread.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "pg/prefilter/pages.h"
+#include "pg/prefilter/index/pages.h"
 
 extern "C" {
 #include <utils/snapshot.h>

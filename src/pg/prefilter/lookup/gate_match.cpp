@@ -1,8 +1,8 @@
-#include "pg/prefilter/gate_match.h"
+#include "pg/prefilter/lookup/gate_match.h"
 
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
-#include "pg/prefilter/access_method.h"
+#include "pg/prefilter/index/access_method.h"
 
 extern "C" {
 #include <optimizer/clauses.h>

@@ -1,11 +1,11 @@
-#include "pg/prefilter/key_spread.h"
+#include "pg/prefilter/lookup/key_spread.h"
 
 #include <algorithm>
 #include <array>
 
 #include "pg/base/list.h"
-#include "pg/prefilter/reader.h"
-#include "pg/prefilter/settings.h"
+#include "pg/prefilter/index/reader.h"
+#include "pg/prefilter/index/settings.h"
 
 extern "C" {
 #include <access/genam.h>

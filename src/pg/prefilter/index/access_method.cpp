@@ -1,10 +1,10 @@
-#include "pg/prefilter/access_method.h"
+#include "pg/prefilter/index/access_method.h"
 
 #include "pg/module.h"
-#include "pg/prefilter/key_hash.h"
-#include "pg/prefilter/reader.h"
-#include "pg/prefilter/settings.h"
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/key_hash.h"
+#include "pg/prefilter/index/reader.h"
+#include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/index/writer.h"
 
 extern "C" {
 #include <access/htup_details.h>

@@ -1,4 +1,4 @@
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/writer.h"
 
 #include <algorithm>
 

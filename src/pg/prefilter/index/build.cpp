@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "pg/prefilter/access_method.h"
-#include "pg/prefilter/heap_keys.h"
-#include "pg/prefilter/memory.h"
-#include "pg/prefilter/settings.h"
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/access_method.h"
+#include "pg/prefilter/index/heap_keys.h"
+#include "pg/prefilter/index/memory.h"
+#include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/index/writer.h"
 
 extern "C" {
 #include <access/tableam.h>

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/index/key_hash.h"
 
 extern "C" {
 #include <nodes/pathnodes.h>

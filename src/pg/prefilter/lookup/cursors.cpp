@@ -2,14 +2,14 @@
 // one. Whether it will have to is not known until a plan starts, since one cached plan may serve
 // both a cursor and a plain statement. So a cursor runs a copy of its plan without those gates.
 
-#include "pg/prefilter/cursors.h"
+#include "pg/prefilter/lookup/cursors.h"
 
 #include <string_view>
 
 #include "pg/base/allocate.h"
 #include "pg/base/callback.h"
 #include "pg/module.h"
-#include "pg/prefilter/gate.h"
+#include "pg/prefilter/lookup/gate.h"
 
 extern "C" {
 #include <executor/executor.h>

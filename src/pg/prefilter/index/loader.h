@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "pg/prefilter/pages.h"
-#include "pg/prefilter/reader.h"
+#include "pg/prefilter/index/pages.h"
+#include "pg/prefilter/index/reader.h"
 
 namespace hellpk::pg::prefilter {
 

@@ -1,12 +1,12 @@
-#include "pg/prefilter/loader.h"
+#include "pg/prefilter/index/loader.h"
 
 #include <algorithm>
 #include <optional>
 
 #include "pg/base/compat.h"
-#include "pg/prefilter/block_sample.h"
-#include "pg/prefilter/heap_keys.h"
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/block_sample.h"
+#include "pg/prefilter/index/heap_keys.h"
+#include "pg/prefilter/index/writer.h"
 
 extern "C" {
 #include <miscadmin.h>

@@ -1,9 +1,9 @@
-#include "pg/prefilter/heap_keys.h"
+#include "pg/prefilter/index/heap_keys.h"
 
 #include "pg/base/compat.h"
-#include "pg/prefilter/predicate.h"
-#include "pg/prefilter/reader.h"
-#include "pg/prefilter/writer.h"
+#include "pg/prefilter/index/predicate.h"
+#include "pg/prefilter/index/reader.h"
+#include "pg/prefilter/index/writer.h"
 
 extern "C" {
 #include <access/detoast.h>

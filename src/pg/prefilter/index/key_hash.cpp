@@ -1,4 +1,4 @@
-#include "pg/prefilter/key_hash.h"
+#include "pg/prefilter/index/key_hash.h"
 #include "pg/base/own_objects.h"
 
 extern "C" {
