@@ -7,7 +7,6 @@ INSERT INTO t SELECT n, 'name ' || n FROM generate_series(1, 1000) n;
 CREATE INDEX ON t USING prefilter (price);
 CREATE INDEX ON t USING prefilter (code);
 CREATE INDEX ON t USING prefilter (lower(name));
-CREATE INDEX ON t USING prefilter (id, name);
 CREATE UNIQUE INDEX ON t USING prefilter (id);
 CREATE INDEX ON t USING prefilter (id) WITH (filter = quotient);
 CREATE INDEX ON t USING prefilter (id) WITH (false_positive_rate = 0);

@@ -161,7 +161,8 @@ CREATE TABLE p2 PARTITION OF p23 FOR VALUES IN (2);
 CREATE TABLE p3 PARTITION OF p23 FOR VALUES IN (3);
 INSERT INTO p SELECT n, n % 4 FROM generate_series(1, 40000) n UNION ALL VALUES (1, 3);
 CREATE INDEX ON p (id);
-CREATE INDEX p_filter ON p USING prefilter (id) WITH (false_positive_rate = 0.000001);
+-- A partial prefilter always has the partitions planned.
+CREATE INDEX p_filter ON p USING prefilter (id) WITH (false_positive_rate = 0.000001) WHERE id IS NOT NULL;
 VACUUM ANALYZE p;
 EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 6;
 -- The planner counts on the gate: without it, this join would read every partition whole.

@@ -26,5 +26,22 @@ SELECT pg_temp.look_up('with their prefilters:');
 SELECT format('The B-trees take %s, the prefilters %s.',
   (SELECT pg_size_pretty(sum(pg_relation_size(relid))) FROM pg_partition_tree('archive_btree')),
   (SELECT pg_size_pretty(sum(pg_relation_size(relid))) FROM pg_partition_tree('archive_filter')));
+
+SELECT FROM prefilter_add_unique('archive_filter');
+CREATE FUNCTION pg_temp.repeat_an_id() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  INSERT INTO archive SELECT id, 'another name' FROM wanted LIMIT 1;
+  RETURN 'accepted';
+EXCEPTION WHEN unique_violation THEN RETURN SQLERRM;
+END $$;
+SELECT 'An id that is taken, under another name: ' || pg_temp.repeat_an_id();
+
+BEGIN;
+SELECT FROM pg_advisory_xact_lock('archive'::regclass::oid::bigint);
+WITH batch AS (TABLE wanted UNION ALL SELECT hellpk_new() FROM generate_series(1, 100)),
+     added AS (INSERT INTO archive SELECT DISTINCT id, 'new' FROM batch b
+               WHERE NOT EXISTS (SELECT FROM archive WHERE id = b.id) RETURNING id)
+SELECT format('Of a batch of %s ids, %s were new.', (SELECT count(*) FROM batch), count(*)) FROM added;
+COMMIT;
 DROP TABLE archive;
 SQL

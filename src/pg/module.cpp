@@ -19,6 +19,8 @@ PGDLLEXPORT void _PG_init() {
   install_clustering_cache();
   install_attachment_cache();
   tree::install_trigger_cache();
+  prefilter::install_partition_cache();
+  prefilter::install_key_frequency_cache();
 
   // Writes logged keys before each commit, and notices TRUNCATE. It comes before the other
   // transaction callbacks so as to run after them, when they can write no more.
@@ -28,19 +30,21 @@ PGDLLEXPORT void _PG_init() {
   // A gate wraps a finished path. So the prefilter's set_rel_pathlist_hook calls the next hook
   // before it adds gates, and that of key ranges adds its paths before it calls the next.
   prefilter::define_settings();
-  prefilter::install_planner_hooks();
+  prefilter::install_parent_plans();  // get_relation_info_hook: keeps partitions out of a lookup
+  prefilter::install_gate_paths();
   install_range_paths();
 
   // A parallel worker finds a custom scan by its name.
   prefilter::register_gate();
   register_range_list_scan();
 
-  // At ExecutorStart: takes gates out of cursors that need plain scans, and retires plans that
-  // were proved for one snapshot only.
-  prefilter::install_cursor_check();
+  // At ExecutorStart: takes gates out of cursors that need plain scans, gives lookups their
+  // partitions, and retires plans that were proved for one snapshot only.
+  prefilter::install_executor_start();
   install_single_use_plans();
 
   prefilter::install_index_check();     // a partitioned index is never built, so is checked here
+  prefilter::install_attach_check();    // a new partition's rows must not repeat a unique key
   install_whole_row_rewrite();          // hashes a row's columns without packing them first
   reconcile::install_handle_cleanup();  // a handle ends with its transaction
 

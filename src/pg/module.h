@@ -16,9 +16,13 @@ void install_single_use_plans();
 namespace prefilter {
 void define_settings();
 void install_index_check();
-void install_planner_hooks();
+void install_partition_cache();
+void install_key_frequency_cache();
+void install_attach_check();
+void install_parent_plans();
+void install_gate_paths();
 void register_gate();
-void install_cursor_check();
+void install_executor_start();
 }  // namespace prefilter
 
 namespace tree {

@@ -12,6 +12,11 @@ $node->safe_psql('postgres', join ';', $TABLES, $FEATURES, load_items(200), q{
     INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
     CREATE TABLE late (id hellpk PRIMARY KEY, tenant integer);
     CREATE TABLE task (tenant text, n integer, PRIMARY KEY (tenant, n));
+    CREATE TABLE claim (id bigint, part integer) PARTITION BY LIST (part);
+    CREATE TABLE claim_0 PARTITION OF claim FOR VALUES IN (0);
+    CREATE INDEX ON claim (id);
+    CREATE INDEX claim_key ON claim USING prefilter (id);
+    INSERT INTO claim VALUES (1, 0);
     ANALYZE});
 
 my ($id, $fingerprint) = split /\|/, $node->safe_psql('postgres', q{
@@ -34,6 +39,10 @@ for my $step (
                    SELECT state, parents FROM hellpk_clustered, hellpk_locality(tbl)}, 'active|2' ],
     [ 'prefilter load', q{SELECT prefilter_load('event_bloom'), prefilter_check('item_cuckoo')}, 't|402' ],
     [ 'gate', "SELECT part FROM event WHERE id = '$id'; SELECT count(*) FROM item WHERE token = -1", "7\n0" ],
+    [ 'lookup', "LOAD 'hellpk'; UPDATE event SET tenant = tenant WHERE id = '$id' RETURNING part", 7 ],
+    [ 'unique key', q{SELECT FROM prefilter_add_unique('claim_key'); INSERT INTO claim VALUES (2, 0) RETURNING id;
+                      CREATE TABLE claim_1 PARTITION OF claim FOR VALUES IN (1);
+                      SELECT FROM prefilter_drop_unique('claim_key')}, 2 ],
     [ 'aggregate', 'SELECT range_fingerprint(event) FROM event', $fingerprint ],
     [ 'tree read', q{SELECT table_fingerprint('event')}, $fingerprint ],
     [ 'tree write', q{UPDATE item SET amount = 5 WHERE token = 7000; SELECT fingerprint_tree_refresh('item');

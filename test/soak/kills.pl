@@ -19,6 +19,14 @@ $primary->safe_psql('postgres', qq{
     $TABLES; $FEATURES; @{[ load_items(2000) ]};
     CREATE EXTENSION pg_repack; CREATE EXTENSION amcheck;
     CREATE TABLE ledger ();
+    CREATE TABLE claim (id integer, part integer) PARTITION BY LIST (part);
+    CREATE TABLE claim_0 PARTITION OF claim FOR VALUES IN (0);
+    CREATE TABLE claim_1 PARTITION OF claim FOR VALUES IN (1);
+    CREATE INDEX ON claim (id);
+    CREATE INDEX claim_key ON claim USING prefilter (id);
+    SELECT prefilter_add_unique('claim_key');
+    CREATE PROCEDURE try_claim(key integer, place integer) LANGUAGE plpgsql AS
+      'BEGIN INSERT INTO claim VALUES (key, place); EXCEPTION WHEN unique_violation THEN NULL; END';
     CREATE PUBLICATION everything FOR TABLE item, event});
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -52,6 +60,15 @@ my $writer = q{
     ROLLBACK TO doomed;
     COMMIT;
 };
+# All fight over the first few keys. Each client also has one of its own, which must never be refused.
+my $claimer = q{
+    \set key random(1, 5)
+    \set place random(0, 1)
+    CALL try_claim(:key, :place);
+    DELETE FROM claim WHERE id IN (:key % 5 + 1, 100 + :client_id) AND (SELECT count(*) FROM claim WHERE id = :key % 5 + 1) < 2;
+    INSERT INTO claim VALUES (100 + :client_id, :place);
+    \sleep 2 ms
+};
 # To a snapshot that is older than its lock, a table that pg_repack has just swapped lacks rows.
 my $reader = q{
     BEGIN;
@@ -62,13 +79,14 @@ my $reader = q{
 my $upkeep = q{
     \set action random(1, 8)
     \if :action <= 3
-      VACUUM item, event;
+      VACUUM item, event, claim;
     \elif :action <= 5
       SELECT fingerprint_tree_refresh('item', :action = 5), fingerprint_tree_refresh('event');
     \elif :action = 6
       SELECT prefilter_load('event_bloom', 5);
     \elif :action = 7
       REINDEX INDEX item_cuckoo;
+      REINDEX INDEX claim_key;
     \else
       CHECKPOINT;
     \endif
@@ -99,7 +117,7 @@ my ($acknowledged, $diffs_by_tree) = (0, 0);
 for my $round (1 .. $kills) {
     my @options = ('--time=20', '--max-tries=100', "--random-seed=$round");
     my $writers = start_pgbench($primary, $writer, '--client=3', @options);
-    my @others = (start_pgbench($primary, $upkeep, @options),
+    my @others = (start_pgbench($primary, $upkeep, @options), start_pgbench($primary, $claimer, '--client=2', @options),
         start_pgbench(($primary, $standby, $subscriber)[ $round % 3 ], $reader, @options));
     my $repack = $round % 4 == 0 && IPC::Run::start([ 'hellpk', 'repack', '--force', $primary->connstr('postgres') ],
         '<', \undef, '>&', \my $ignored);
@@ -115,7 +133,8 @@ for my $round (1 .. $kills) {
     $repack->finish if $repack;
 
     my $sound = is($primary->safe_psql('postgres', qq{
-        $VERIFY, bt_index_check('item_pkey', true) f; SELECT count(*) >= $acknowledged FROM ledger}) =~ s/\s//gr,
+        $VERIFY, bt_index_check('item_pkey', true) f;
+        SELECT count(*) >= $acknowledged AND NOT EXISTS (SELECT FROM claim GROUP BY id HAVING count(*) > 1) FROM ledger}) =~ s/\s//gr,
         't', "kill $round, of the @{[ $victim->name ]}: the primary is sound and has every commit");
     $primary->wait_for_catchup($_) for $standby, 'subscriber';
     for my $copy ($standby, $subscriber) {

@@ -79,6 +79,15 @@ like(($node->psql('source', q{SELECT hellpk_cluster('plain'::regclass, '{note}':
     qr/CREATE INDEX CONCURRENTLY/, 'a missing index');
 works('hellpk_tables', 'SELECT * FROM hellpk_tables', qr/^item\|id\|tenant\|/m);
 
+works('a unique prefilter', q{
+    CREATE TABLE claim (id bigint, part integer) PARTITION BY LIST (part);
+    CREATE TABLE claim_0 PARTITION OF claim DEFAULT;
+    CREATE INDEX ON claim (id);
+    CREATE INDEX claim_key ON claim USING prefilter (id);
+    SELECT prefilter_add_unique('claim_key'::regclass);
+    INSERT INTO claim VALUES (1, 0);
+    SELECT prefilter_drop_unique('claim_key'::regclass);
+    DROP TABLE claim});
 works('prefilters', q{
     CREATE INDEX filter ON event USING prefilter (id) WITH (deferred = on);
     SELECT prefilter_load('filter'::regclass, NULL::bigint), prefilter_check('filter'::regclass);

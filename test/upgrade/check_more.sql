@@ -17,3 +17,14 @@ CREATE TABLE all_notes (LIKE note) PARTITION BY HASH (author);
 ALTER TABLE all_notes ATTACH PARTITION note FOR VALUES WITH (MODULUS 1, REMAINDER 0);
 SELECT hellpk_attach('all_notes', parent => 'author', key => 'id', time_column => 'written', domain => 7, fillfactor => 80);
 DROP TABLE all_notes, payment;
+
+-- A prefilter from the earlier build can keep its key unique, once the extension is updated.
+DO $$ BEGIN
+  IF to_regproc('prefilter_add_unique') IS NULL THEN RETURN; END IF;
+  PERFORM prefilter_add_unique('ticket_key');
+  INSERT INTO ticket VALUES (1, 0);
+  ASSERT false, 'a duplicate is refused';
+EXCEPTION WHEN unique_violation THEN
+  ASSERT SQLERRM ~ '^duplicate key', SQLERRM;
+END $$;
+DROP TABLE ticket;

@@ -12,3 +12,10 @@ INSERT INTO payment SELECT 'é' || n % 30, n, n % 200 - 90 FROM generate_series(
 SELECT fingerprint_tree_create('payment', '{
   "refunds": "count(*) FILTER (WHERE amount < 0)", "balance": "balance((amount, amount)::course)"}');
 UPDATE payment SET amount = -amount WHERE n % 500 = 0;
+
+CREATE TABLE ticket (id bigint, part integer) PARTITION BY LIST (part);
+CREATE TABLE ticket_0 PARTITION OF ticket FOR VALUES IN (0);
+CREATE TABLE ticket_1 PARTITION OF ticket FOR VALUES IN (1);
+INSERT INTO ticket SELECT n, n % 2 FROM generate_series(1, 100) AS n;
+CREATE INDEX ON ticket (id);
+CREATE INDEX ticket_key ON ticket USING prefilter (id);

@@ -23,6 +23,12 @@ inline uint64_t hash_integer(int64_t value) {
   return hash_bytes(&bytes, sizeof bytes);
 }
 
+// A key of several columns starts from the hash of its first, and adds each of the others in turn.
+inline uint64_t hash_next_column(uint64_t so_far, uint64_t column_hash) {
+  const uint64_t words[] = {little_endian(so_far), little_endian(column_hash)};
+  return hash_bytes(words, sizeof words);
+}
+
 // Maps a hash evenly onto [0, range), by its high bits.
 inline uint32_t scale(uint64_t hash, uint32_t range) {
   return static_cast<uint32_t>((static_cast<__uint128_t>(hash) * range) >> 64);

@@ -15,9 +15,14 @@ extern "C" {
 #include <commands/vacuum.h>
 #include <executor/execPartition.h>
 #include <executor/executor.h>
+#include <miscadmin.h>
 #include <nodes/makefuncs.h>
 #include <nodes/nodeFuncs.h>
+#include <optimizer/cost.h>
+#include <optimizer/restrictinfo.h>
 #include <parser/parse_node.h>
+#include <parser/parse_relation.h>
+#include <partitioning/partprune.h>
 #include <rewrite/rewriteHandler.h>
 #include <storage/bufmgr.h>
 #include <storage/lmgr.h>
@@ -238,6 +243,69 @@ inline PartitionPruneState* begin_pruning(PlanState* owner, const Append* append
   if (append->part_prune_info == nullptr) return nullptr;
   return ExecInitPartitionPruning(owner, count, append->part_prune_info, survivors);
 #endif
+}
+
+// For a zeroed Append that the planner did not make.
+inline void prune_nothing([[maybe_unused]] Append* append) {
+#if PG_VERSION_NUM >= 180000
+  append->part_prune_index = -1;
+#endif
+}
+
+// Whether an Append of these scans of the table's partitions would skip some of them as it runs.
+inline bool prunes_when_run(PlannerInfo* root, RelOptInfo* table, List* scans) {
+  List* conditions = extract_actual_clauses(table->baserestrictinfo, false);
+  if (!enable_partition_pruning || conditions == NIL) return false;
+#if PG_VERSION_NUM >= 180000
+  return make_partition_pruneinfo(root, table, scans, conditions) >= 0;
+#else
+  return make_partition_pruneinfo(root, table, scans, conditions) != nullptr;
+#endif
+}
+
+// Whose privileges count for an entry of a finished statement's range table.
+inline Oid role_that_reads(const PlannedStmt* statement, Index number) {
+  auto* entry = list_nth_node(RangeTblEntry, statement->rtable, static_cast<int>(number) - 1);
+#if PG_VERSION_NUM >= 160000
+  const Oid role = entry->perminfoindex == 0
+                       ? InvalidOid
+                       : getRTEPermissionInfo(statement->permInfos, entry)->checkAsUser;
+#else
+  const Oid role = entry->checkAsUser;
+#endif
+  return OidIsValid(role) ? role : GetUserId();
+}
+
+// Adds a partition to a finished statement's range table, as the planner would have, and returns
+// its number. `column_in_partition` translates the number of one of the parent's columns.
+template <typename Translate>
+Index add_partition_entry(PlannedStmt* statement, Index parent, Relation partition,
+                          [[maybe_unused]] const Translate& column_in_partition) {
+  RangeTblEntry* entry = makeNode(RangeTblEntry);
+  *entry = *list_nth_node(RangeTblEntry, statement->rtable, static_cast<int>(parent) - 1);
+  entry->relid = RelationGetRelid(partition);
+  entry->relkind = partition->rd_rel->relkind;
+  entry->inh = false;
+  entry->alias = entry->eref = makeAlias(entry->eref->aliasname, NIL);
+#if PG_VERSION_NUM >= 160000
+  entry->perminfoindex = 0;
+#else
+  const Bitmapset* updated = entry->updatedCols;
+  entry->requiredPerms = 0;
+  entry->selectedCols = entry->insertedCols = entry->updatedCols = nullptr;
+  entry->extraUpdatedCols = nullptr;
+  for (int member = -1; (member = bms_next_member(updated, member)) >= 0;) {
+    const int column = column_in_partition(member + FirstLowInvalidHeapAttributeNumber);
+    entry->updatedCols =
+        bms_add_member(entry->updatedCols, column - FirstLowInvalidHeapAttributeNumber);
+  }
+#endif
+  statement->rtable = lappend(statement->rtable, entry);
+  const int number = list_length(statement->rtable);
+#if PG_VERSION_NUM >= 180000
+  statement->unprunableRelids = bms_add_member(bms_copy(statement->unprunableRelids), number);
+#endif
+  return number;
 }
 
 inline Bitmapset* matching_subplans(PartitionPruneState* pruning) {

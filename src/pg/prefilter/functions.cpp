@@ -3,6 +3,7 @@
 #include "pg/base/compat.h"
 #include "pg/base/privileges.h"
 #include "pg/prefilter/index/access_method.h"
+#include "pg/prefilter/index/catalog.h"
 #include "pg/prefilter/index/key_hash.h"
 #include "pg/prefilter/index/loader.h"
 #include "pg/prefilter/index/predicate.h"
@@ -21,28 +22,13 @@ extern "C" {
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
+#include <utils/typcache.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
 
 using filter::Directory;
-
-[[noreturn]] void reject_non_prefilter(Oid relation) {
-  const char* name = get_rel_name(relation);
-  if (name == nullptr) {
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("index with OID %u does not exist", relation));
-  }
-  ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a prefilter", name),
-          errhint("Name an index that was created with USING prefilter."));
-}
-
-Oid table_of(Oid index) {
-  const Oid table = IndexGetRelation(index, true);
-  if (!OidIsValid(table)) reject_non_prefilter(index);
-  return table;
-}
 
 // Locks each table before its index, as DDL does.
 void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
@@ -82,23 +68,13 @@ Reader* open_reader(Relation index) {
   return Reader::open(index, horizon_of(GetActiveSnapshot()));
 }
 
-const char* why_unusable(Relation index, const Directory& directory) {
-  if (!index->rd_index->indisvalid) return "the index is invalid";
-  if (!directory.live.exists()) return "the index is still loading";
-  if (const char* reason = why_bypassed()) return reason;
-  if (horizon_of(GetActiveSnapshot()) < directory.live.horizon) {
-    return "the index is newer than a snapshot in use";
-  }
-  return nullptr;
-}
-
 void put_info(const ReturnSetInfo* result, Relation index) {
   const File file = File::of(index);
   const Directory directory = read_directory(file);
   const bool complete = directory.live.exists();
   const filter::Generation& shown = complete ? directory.live : directory.next;
   const Survey found = survey(file, directory.kind(), shown);
-  const char* reason = why_unusable(index, directory);
+  const char* reason = why_unusable(index, horizon_of(GetActiveSnapshot()));
   const bool loading = directory.next.exists();
   Datum values[] = {ObjectIdGetDatum(RelationGetRelid(index)),
                     CStringGetTextDatum(directory.kind().name),
@@ -117,23 +93,51 @@ void put_info(const ReturnSetInfo* result, Relation index) {
   tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-uint64_t hash_argument(Relation index, Oid type, Datum value) {
-  const Oid column_type = index->rd_opcintype[0];
+// Makes a value fit to be hashed for one of the index's columns, and returns its type.
+KeyType prepare_argument(Relation index, int position, Oid type, Datum& value) {
+  const Oid column_type = index->rd_opcintype[position];
+  const KeyType column_key_type = KeyTypes::of(index).types[position];
   if (type == UNKNOWNOID) {
     Oid input;
     Oid parameter;
     getTypeInputInfo(column_type, &input, &parameter);
-    return hash_key(key_type_of(index),
-                    OidInputFunctionCall(input, DatumGetCString(value), parameter, -1));
+    value = OidInputFunctionCall(input, DatumGetCString(value), parameter, -1);
+    return column_key_type;
   }
   const auto key_type = key_type_of(getBaseType(type));
-  if (!key_type || !hash_alike(*key_type, key_type_of(index))) {
+  if (!key_type || !hash_alike(*key_type, column_key_type)) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
             errmsg("prefilter \"%s\" holds keys of type %s, not %s", RelationGetRelationName(index),
                    format_type_be(column_type), format_type_be(type)),
             errhint("Cast the value to the column's type."));
   }
-  return hash_key(*key_type, value);
+  return *key_type;
+}
+
+// A key of several columns comes as a row. Nothing if one of its fields is NULL.
+std::optional<uint64_t> hash_argument(Relation index, Oid type, Datum value) {
+  KeyTypes key = KeyTypes::of(index);
+  if (key.count == 1) {
+    key.types[0] = prepare_argument(index, 0, type, value);
+    return key.hash(&value);
+  }
+  HeapTupleHeader row = type_is_rowtype(type) ? DatumGetHeapTupleHeader(value) : nullptr;
+  TupleDesc fields = row == nullptr ? nullptr
+                                    : lookup_rowtype_tupdesc_copy(HeapTupleHeaderGetTypeId(row),
+                                                                  HeapTupleHeaderGetTypMod(row));
+  if (fields == nullptr || fields->natts != key.count) {
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("prefilter \"%s\" has %d columns", RelationGetRelationName(index), key.count),
+            errhint("Pass a value for each, as ROW(a, b)."));
+  }
+  Datum values[kMaxColumns];
+  for (int at = 0; at < key.count; ++at) {
+    bool is_null;
+    values[at] = GetAttributeByNum(row, static_cast<AttrNumber>(at + 1), &is_null);
+    if (is_null) return std::nullopt;
+    key.types[at] = prepare_argument(index, at, TupleDescAttr(fields, at)->atttypid, values[at]);
+  }
+  return key.hash(values);
 }
 
 // Returns how many rows it checked.
@@ -146,11 +150,14 @@ int64 check_rows(Relation heap, Relation index, Reader& reader) {
   int64 checked = 0;
   while (table_scan_getnextslot(scan, ForwardScanDirection, row)) {
     CHECK_FOR_INTERRUPTS();
-    bool is_null;
-    const Datum key = slot_getattr(row, index->rd_index->indkey.values[0], &is_null);
-    if (is_null || !ExecQualAndReset(predicate, context)) continue;
+    Datum values[kMaxColumns];
+    HeapTuple tuple = ExecFetchSlotHeapTuple(row, false, nullptr);
+    if (!read_key(tuple, RelationGetDescr(heap), columns_of(index), values) ||
+        !ExecQualAndReset(predicate, context)) {
+      continue;
+    }
     ++checked;
-    if (reader.may_contain(hash_key(key_type_of(index), key))) continue;
+    if (reader.may_contain(KeyTypes::of(index).hash(values))) continue;
     ereport(
         ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
         errmsg("prefilter \"%s\" refuses the key of row (%u,%u)", RelationGetRelationName(index),
@@ -214,9 +221,9 @@ HELLPK_FUNCTION(prefilter_may_contain) {
   bool found = false;
   for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
                 [&](Relation, Relation index) {
-                  const uint64_t hash = hash_argument(index, type, PG_GETARG_DATUM(1));
+                  const auto hash = hash_argument(index, type, PG_GETARG_DATUM(1));
                   Reader* reader = open_reader(index);
-                  found = found || reader == nullptr || reader->may_contain(hash);
+                  found = found || (hash && (reader == nullptr || reader->may_contain(*hash)));
                 });
   PG_RETURN_BOOL(found);
 }

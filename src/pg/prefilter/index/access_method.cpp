@@ -1,10 +1,14 @@
 #include "pg/prefilter/index/access_method.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "pg/module.h"
 #include "pg/prefilter/index/key_hash.h"
 #include "pg/prefilter/index/reader.h"
 #include "pg/prefilter/index/settings.h"
 #include "pg/prefilter/index/writer.h"
+#include "pg/prefilter/unique/new_rows.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -21,10 +25,12 @@ extern "C" {
 namespace hellpk::pg::prefilter {
 namespace {
 
-bool insert(Relation index, Datum* values, bool* is_null, ItemPointer address, Relation,
+bool insert(Relation index, Datum* values, bool* is_null, ItemPointer address, Relation heap,
             IndexUniqueCheck, bool key_unchanged, IndexInfo* info) {
-  if (is_null[0]) return false;
-  const filter::Entry entry{hash_key(key_type_of(index), values[0]), row_at(*address)};
+  const KeyTypes key = KeyTypes::of(index);
+  if (std::ranges::any_of(std::span(is_null, key.count), std::identity())) return false;
+  const filter::Entry entry{key.hash(values), row_at(*address)};
+  if (!key_unchanged) NewRows::note(heap, index, info, *address);
   Reader::note_insert();
   // The last phase of a concurrent build inserts every row that the index did not report.
   add_to_all_generations(File::of(index), entry, key_unchanged || info->ii_Concurrent);
@@ -94,6 +100,7 @@ HELLPK_FUNCTION(prefilter_handler) {
   using namespace hellpk::pg::prefilter;
   IndexAmRoutine* routine = makeNode(IndexAmRoutine);
   routine->amstrategies = 1;
+  routine->amcanmulticol = true;
   // Otherwise the server would make every insert conflict with every serializable reader.
   routine->ampredlocks = true;
   routine->amusemaintenanceworkmem = true;

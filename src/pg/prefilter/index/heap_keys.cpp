@@ -1,5 +1,7 @@
 #include "pg/prefilter/index/heap_keys.h"
 
+#include <algorithm>
+
 #include "pg/base/compat.h"
 #include "pg/prefilter/index/predicate.h"
 #include "pg/prefilter/index/reader.h"
@@ -56,16 +58,6 @@ varlena* fetch_external(Relation heap, const varlena* pointer) {
   return filled == size ? value : nullptr;
 }
 
-HeapTupleData tuple_at(Relation heap, Page page, BlockNumber block, OffsetNumber offset) {
-  ItemId item = PageGetItemId(page, offset);
-  HeapTupleData tuple;
-  tuple.t_len = ItemIdGetLength(item);
-  ItemPointerSet(&tuple.t_self, block, offset);
-  tuple.t_tableOid = RelationGetRelid(heap);
-  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
-  return tuple;
-}
-
 // As ANALYZE counts, for pg_class.reltuples.
 bool counts_as_live(HTSV_Result state, HeapTupleHeader header) {
   switch (state) {
@@ -80,15 +72,25 @@ bool counts_as_live(HTSV_Result state, HeapTupleHeader header) {
 
 }  // namespace
 
+HeapTupleData tuple_at(Relation heap, Page page, BlockNumber block, OffsetNumber offset) {
+  ItemId item = PageGetItemId(page, offset);
+  HeapTupleData tuple;
+  tuple.t_len = ItemIdGetLength(item);
+  ItemPointerSet(&tuple.t_self, block, offset);
+  tuple.t_tableOid = RelationGetRelid(heap);
+  tuple.t_data = reinterpret_cast<HeapTupleHeader>(PageGetItem(page, item));
+  return tuple;
+}
+
 HeapKeys::HeapKeys(Relation heap, Relation index, BufferAccessStrategy strategy)
     : heap_(heap),
       strategy_(strategy),
-      column_(index->rd_index->indkey.values[0]),
-      type_(key_type_of(index)),
+      key_(KeyTypes::of(index)),
       horizon_(oldest_horizon(heap)),
       harmless_(has_harmless_predicate(index)),
       estate_(CreateExecutorState()),
       context_(GetPerTupleExprContext(estate_)) {
+  std::ranges::copy(columns_of(index), columns_.begin());
   // Preparing a predicate may run a user's code, which ON COMMIT DELETE ROWS must not.
   List* predicate = RelationGetNumberOfBlocks(heap) == 0 ? NIL : RelationGetIndexPredicate(index);
   predicate_ = ExecPrepareQual(predicate, estate_);
@@ -145,18 +147,21 @@ bool HeapKeys::is_outside_predicate(HeapTuple tuple) {
   return !ExecQualAndReset(predicate_, context_);
 }
 
-bool HeapKeys::hash_value(Datum value, uint64_t& hash) {
-  const auto* pointer = reinterpret_cast<const varlena*>(value);
-  if (type_ < KeyType::kText || !VARATT_IS_EXTERNAL_ONDISK(pointer)) {
-    hash = hash_key(type_, value);
-    return true;
-  }
+// Nothing if a value has vanished.
+std::optional<uint64_t> HeapKeys::hash_values(Datum* values) {
   MemoryContext outer = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
-  const varlena* fetched = fetch_external(heap_, pointer);
-  if (fetched != nullptr) hash = hash_varlena(PointerGetDatum(fetched));
+  bool whole = true;
+  for (int at = 0; at < key_.count && whole; ++at) {
+    const auto* pointer = reinterpret_cast<const varlena*>(values[at]);
+    if (key_.types[at] < KeyType::kText || !VARATT_IS_EXTERNAL_ONDISK(pointer)) continue;
+    const varlena* fetched = fetch_external(heap_, pointer);
+    values[at] = PointerGetDatum(fetched);
+    whole = fetched != nullptr;
+  }
+  const auto hash = whole ? std::optional(key_.hash(values)) : std::nullopt;
   MemoryContextSwitchTo(outer);
-  ResetExprContext(context_);
-  return fetched != nullptr;
+  if (!context_->ecxt_per_tuple_memory->isReset) ResetExprContext(context_);
+  return hash;
 }
 
 size_t HeapKeys::read(BlockNumber block, filter::Entry* entries) {
@@ -166,11 +171,15 @@ size_t HeapKeys::read(BlockNumber block, filter::Entry* entries) {
   size_t count = 0;
   for (const auto [offset, live] : std::span(versions, copy_block(block, versions))) {
     HeapTupleData tuple = tuple_at(heap_, copy_.data, block, offset);
-    bool is_null;
-    const Datum value = heap_getattr(&tuple, column_, RelationGetDescr(heap_), &is_null);
+    Datum values[kMaxColumns];
+    if (!read_key(&tuple, RelationGetDescr(heap_), std::span(columns_).first(key_.count), values)) {
+      continue;
+    }
     // The predicate may fail on a row that was deleted for that very reason.
-    if (is_null || ((live || harmless_) && is_outside_predicate(&tuple))) continue;
-    if (!hash_value(value, entries[count].hash)) continue;
+    if ((live || harmless_) && is_outside_predicate(&tuple)) continue;
+    const std::optional<uint64_t> hash = hash_values(values);
+    if (!hash) continue;
+    entries[count].hash = *hash;
 
     // VACUUM reports a HOT chain by its root; the other members' slots are recycled unreported.
     OffsetNumber root = offset;

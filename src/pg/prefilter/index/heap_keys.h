@@ -15,6 +15,9 @@ extern "C" {
 
 namespace hellpk::pg::prefilter {
 
+// The row in a normal slot of a heap page.
+HeapTupleData tuple_at(Relation heap, Page page, BlockNumber block, OffsetNumber offset);
+
 class HeapKeys {
  public:
   static constexpr size_t kMaxPerBlock = MaxHeapTuplesPerPage;
@@ -40,12 +43,12 @@ class HeapKeys {
 
   size_t copy_block(BlockNumber block, Version* versions);
   bool is_outside_predicate(HeapTuple tuple);
-  bool hash_value(Datum value, uint64_t& hash);
+  std::optional<uint64_t> hash_values(Datum* values);
 
   Relation heap_;
   BufferAccessStrategy strategy_;
-  AttrNumber column_;
-  KeyType type_;
+  std::array<AttrNumber, kMaxColumns> columns_{};
+  KeyTypes key_;
   uint64_t horizon_;
   bool harmless_;
   double live_rows_ = 0;

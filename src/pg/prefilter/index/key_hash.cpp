@@ -14,6 +14,26 @@ namespace {
 
 bool is_integer(KeyType type) { return type <= KeyType::kInt8; }
 
+void require_supported_column(Relation index, int position) {
+  if (index->rd_index->indkey.values[position] == InvalidAttrNumber) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot index an expression"),
+            errhint("Index a stored generated column instead."));
+  }
+  const Oid type = index->rd_opcintype[position];
+  if (!key_type_of(type)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot index type %s", format_type_be(type)));
+  }
+  const Oid collation = index->rd_indcollation[position];
+  if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) {
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("a prefilter cannot use nondeterministic collation \"%s\"",
+                   get_collation_name(collation)),
+            errdetail("It compares bytes, and under this collation different bytes can be equal."));
+  }
+}
+
 }  // namespace
 
 std::optional<KeyType> key_type_of(Oid type) {
@@ -37,27 +57,20 @@ std::optional<KeyType> key_type_of(Oid type) {
 }
 
 void require_supported_key(Relation index) {
-  if (index->rd_index->indkey.values[0] == InvalidAttrNumber) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("a prefilter cannot index an expression"),
-            errhint("Index a stored generated column instead."));
+  if (index->rd_index->indnatts > kMaxColumns) {
+    ereport(ERROR, errcode(ERRCODE_TOO_MANY_COLUMNS),
+            errmsg("a prefilter cannot have more than %d columns", kMaxColumns));
   }
-  if (!key_type_of(index->rd_opcintype[0])) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("a prefilter cannot index type %s", format_type_be(index->rd_opcintype[0])));
-  }
-  const Oid collation = index->rd_indcollation[0];
-  if (OidIsValid(collation) && !get_collation_isdeterministic(collation)) {
-    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-            errmsg("a prefilter cannot use nondeterministic collation \"%s\"",
-                   get_collation_name(collation)),
-            errdetail("It compares bytes, and under this collation different bytes can be equal."));
-  }
+  for (int at = 0; at < index->rd_index->indnatts; ++at) require_supported_column(index, at);
 }
 
-KeyType key_type_of(Relation index) {
-  const Oid type = index->rd_opcintype[0];
-  return type >= FirstNormalObjectId ? KeyType::kSixteenBytes : *key_type_of(type);
+KeyTypes KeyTypes::of(Relation index) {
+  KeyTypes key{index->rd_index->indnatts, {}};
+  for (int at = 0; at < key.count; ++at) {
+    const Oid type = index->rd_opcintype[at];
+    key.types[at] = type >= FirstNormalObjectId ? KeyType::kSixteenBytes : *key_type_of(type);
+  }
+  return key;
 }
 
 bool hash_alike(KeyType left, KeyType right) {

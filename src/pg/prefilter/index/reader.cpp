@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "pg/base/compat.h"
+#include "pg/prefilter/index/access_method.h"
 #include "pg/prefilter/index/memory.h"
 #include "pg/prefilter/index/settings.h"
 
 extern "C" {
+#include <access/relation.h>
 #include <access/transam.h>
 #include <access/xact.h>
 #include <miscadmin.h>
+#include <pgstat.h>
 #include <storage/procarray.h>
 #include <utils/inval.h>
 #include <utils/memutils.h>
@@ -64,6 +67,21 @@ Reader* Reader::open(Relation index, uint64_t snapshot_horizon) {
   return reader;
 }
 
+Reader* Reader::open_for_lookups(Relation index, uint64_t snapshot_horizon) {
+  Reader* reader = open(index, snapshot_horizon);
+  if (reader != nullptr) {
+    pgstat_count_index_scan(index);
+  } else if (wants_reasons()) {
+    report_unused(RelationGetRelid(index), why_unusable(index, snapshot_horizon));
+  }
+  return reader;
+}
+
+void Reader::close() {
+  if (copies_ != nullptr) MemoryContextDelete(copies_);
+  pfree(this);
+}
+
 // A row bears the number of the command that writes it. If that command has called a function
 // which began later ones, their snapshots see even the rows that it has yet to write.
 void Reader::note_insert() {
@@ -100,14 +118,15 @@ void Reader::make_copy(Layer& layer) {
   const size_t limit = static_cast<size_t>(cache_kilobytes) * 1024 / sizeof(filter::Body);
   if (pages_copied >= limit) return;
   const size_t pages = std::min<size_t>(layer.shape().groups, limit - pages_copied);
-  MemoryContext context = GetMemoryChunkContext(this);
-  auto* const copy = reinterpret_cast<filter::Body*>(CACHELINEALIGN(
-      allocate_for_random_access(context, pages * sizeof(filter::Body) + PG_CACHE_LINE_SIZE)));
-  if (copied_pages_ == 0) {
+  if (copies_ == nullptr) {
+    copies_ = AllocSetContextCreate(GetMemoryChunkContext(this), "prefilter copies",
+                                    ALLOCSET_SMALL_SIZES);
     release_.func = [](void* self) { pages_copied -= static_cast<Reader*>(self)->copied_pages_; };
     release_.arg = this;
-    MemoryContextRegisterResetCallback(context, &release_);
+    MemoryContextRegisterResetCallback(copies_, &release_);
   }
+  auto* const copy = reinterpret_cast<filter::Body*>(CACHELINEALIGN(
+      allocate_for_random_access(copies_, pages * sizeof(filter::Body) + PG_CACHE_LINE_SIZE)));
   copied_pages_ += pages;
   pages_copied += pages;
 
@@ -119,6 +138,28 @@ void Reader::make_copy(Layer& layer) {
       if (page.intact()) copy[layer.copied_groups++] = page.body;
     });
   }
+}
+
+const char* why_unusable(Relation index, uint64_t snapshot_horizon) {
+  filter::Directory directory;
+  if (!index->rd_index->indisvalid) return "the index is invalid";
+  if (!try_read_directory({index, false}, directory)) return "the index is damaged";
+  if (!directory.live.exists()) return "the index is still loading";
+  if (const char* reason = why_bypassed()) return reason;
+  if (snapshot_horizon < directory.live.horizon) return "the index is newer than a snapshot in use";
+  return nullptr;
+}
+
+// The table is not locked. A concurrent REINDEX or DROP then does not wait for this connection, but
+// Reader::open() copes with that, as it must on a standby.
+void with_reader(Oid index_oid, uint64_t snapshot_horizon, Callback<void(Reader*)> ask) {
+  Relation index = OidIsValid(index_oid) ? try_relation_open(index_oid, AccessShareLock) : nullptr;
+  if (index == nullptr) return ask(nullptr);
+  Reader* reader =
+      is_prefilter(index) ? Reader::open_for_lookups(index, snapshot_horizon) : nullptr;
+  ask(reader);
+  if (reader != nullptr) reader->close();
+  relation_close(index, AccessShareLock);
 }
 
 Survey survey(const File& file, const filter::Kind& kind, const filter::Generation& generation) {

@@ -25,6 +25,12 @@ class Reader {
   // lives in the current memory context.
   static Reader* open(Relation index, uint64_t snapshot_horizon);
 
+  // The same, but counts as a scan of the index, or says why not.
+  static Reader* open_for_lookups(Relation index, uint64_t snapshot_horizon);
+
+  // Frees it ahead of its memory context.
+  void close();
+
   // Call for each key that this connection adds to any prefilter.
   static void note_insert();
 
@@ -82,11 +88,19 @@ class Reader {
   uint64_t snapshot_horizon_;
   double rate_;
   Relation index_;
+  MemoryContext copies_;
   size_t copied_pages_;
   MemoryContextCallback release_;
   const filter::Kind* kind_;
   std::span<Layer> layers_;  // newest first
 };
+
+// Why lookups under such a snapshot cannot use the index, or null.
+const char* why_unusable(Relation index, uint64_t snapshot_horizon);
+
+// Runs `ask` with a reader of the index, or with null if that is gone or cannot be trusted. Neither
+// a lock nor memory is kept, so a query can ask more filters than it could afford to lock.
+void with_reader(Oid index, uint64_t snapshot_horizon, Callback<void(Reader*)> ask);
 
 // What a pass over a generation's probe pages finds.
 struct Survey {

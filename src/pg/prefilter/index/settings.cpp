@@ -7,6 +7,7 @@ extern "C" {
 #include <access/reloptions.h>
 #include <access/xact.h>
 #include <utils/guc.h>
+#include <utils/lsyscache.h>
 #include <utils/plancache.h>
 #include <utils/rel.h>
 }
@@ -68,6 +69,13 @@ const char* why_bypassed() {
   // VACUUM may then remove rows that a snapshot sees, and only a scan notices.
   if (snapshots_expire()) return "old_snapshot_threshold is set";
   return nullptr;
+}
+
+void report_unused(Oid index, const char* reason) {
+  if (reason == nullptr || !wants_reasons()) return;
+  if (const char* name = get_rel_name(index)) {
+    ereport(DEBUG1, errmsg_internal("prefilter \"%s\" is not used: %s", name, reason));
+  }
 }
 
 bytea* parse_options(Datum options, bool validate) {

@@ -16,6 +16,10 @@ extern int cache_kilobytes;
 // Why this transaction's lookups must not trust any prefilter's refusal, or null.
 const char* why_bypassed();
 
+// At DEBUG1, a prefilter that is not used says why. A null reason says nothing.
+inline bool wants_reasons() { return message_level_is_interesting(DEBUG1); }
+void report_unused(Oid index, const char* reason);
+
 // Only a build reads these. Afterwards the metapage is what counts.
 struct Options {
   int32 varlena_header;

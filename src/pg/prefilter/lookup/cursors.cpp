@@ -9,6 +9,8 @@
 #include "pg/base/allocate.h"
 #include "pg/base/callback.h"
 #include "pg/module.h"
+#include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/lookup/expansion.h"
 #include "pg/prefilter/lookup/gate.h"
 
 extern "C" {
@@ -43,7 +45,10 @@ void for_each_exposed_gate(Plan*& plan, Callback<void(Plan*&)> visit) {
 
 // A gate returns its child's rows as they are, so the child can take its place.
 void remove_gate(Plan*& gate) {
-  auto* child = static_cast<Plan*>(linitial(castNode(CustomScan, gate)->custom_plans));
+  const CustomScan* node = castNode(CustomScan, gate);
+  report_unused(linitial_oid(static_cast<List*>(list_nth(node->custom_private, kGateIndexes))),
+                kCursorReason);
+  auto* child = static_cast<Plan*>(linitial(node->custom_plans));
   apply_tlist_labeling(child->targetlist, gate->targetlist);
   child->initPlan = list_concat(child->initPlan, gate->initPlan);
   child->extParam = gate->extParam;
@@ -69,17 +74,18 @@ bool needs_plain_scans(PlannedStmt* statement, int flags) {
 }
 
 void start_executor(QueryDesc* query, int flags) {
+  const bool positioned = is_named_cursor(query->plannedstmt);
   if (needs_plain_scans(query->plannedstmt, flags)) {
     PlannedStmt* plain = query->plannedstmt = copy_of(query->plannedstmt);
     plain->planTree = static_cast<Plan*>(copyObjectImpl(plain->planTree));
     for_each_exposed_gate(plain->planTree, [](Plan*& gate) { remove_gate(gate); });
   }
-  next_start_hook(query, flags);
+  start_with_lookups_expanded(query, flags, positioned, next_start_hook);
 }
 
 }  // namespace
 
-void install_cursor_check() {
+void install_executor_start() {
   next_start_hook = ExecutorStart_hook != nullptr ? ExecutorStart_hook : standard_ExecutorStart;
   ExecutorStart_hook = start_executor;
 }

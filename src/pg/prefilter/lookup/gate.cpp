@@ -19,7 +19,6 @@ extern "C" {
 #include <access/xact.h>
 #include <access/xlog.h>
 #include <nodes/makefuncs.h>
-#include <pgstat.h>
 }
 
 namespace hellpk::pg::prefilter {
@@ -130,6 +129,7 @@ class Gate {
   // The parameters that change from one lookup to the next.
   Bitmapset* changing_;
   bool rescanned_;
+  bool rested_;
   bool may_probe_;
   uint64_t horizon_;
   filter::Backoff own_backoff_;
@@ -148,13 +148,11 @@ class Gate {
 
 void Gate::begin(int flags) {
   const auto* plan = reinterpret_cast<CustomScan*>(self()->plan);
-  const auto* settings = static_cast<List*>(list_nth(plan->custom_private, kGateSettings));
   Assert((flags & (EXEC_FLAG_BACKWARD | EXEC_FLAG_MARK)) == 0);
   flags_ = flags;
-  array_param_ = list_nth_int(settings, kGateArrayParam);
-  key_.init(self(), static_cast<Expr*>(linitial(plan->custom_exprs)),
-            static_cast<KeyType>(list_nth_int(settings, kGateKeyType)),
-            list_nth_int(settings, kGateKeyIsArray) != 0);
+  array_param_ = intVal(list_nth(plan->custom_private, kGateArrayParam));
+  key_.init(self()->ps_ExprContext, self(), plan->custom_exprs,
+            static_cast<List*>(list_nth(plan->custom_private, kGateKey)));
   // Members' slots are passed on as they are.
   self()->resultopsset = true;
   self()->resultopsfixed = false;
@@ -165,6 +163,7 @@ void Gate::begin(int flags) {
                estate()->es_snapshot->snapshot_type == SNAPSHOT_MVCC;
 
   collect_members(plan);
+  if (member_count_ > 0) report_unused(members_[0].index_oid, why_bypassed());
   const bool explaining = estate()->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0;
   backoff_ =
       explaining || member_count_ != 1 ? &own_backoff_ : remembered_backoff(members_[0].index_oid);
@@ -244,8 +243,7 @@ void Gate::open_filter(Member& member) {
   if (horizon_ == 0) horizon_ = horizon_of(estate()->es_snapshot);
   // It may have been dropped since the statement began, and the scan can do without it.
   member.index = try_relation_open(member.index_oid, AccessShareLock);
-  if (member.index != nullptr) member.reader = Reader::open(member.index, horizon_);
-  if (member.reader != nullptr) pgstat_count_index_scan(member.index);
+  if (member.index != nullptr) member.reader = Reader::open_for_lookups(member.index, horizon_);
   MemoryContextSwitchTo(outer);
 }
 
@@ -253,6 +251,10 @@ void Gate::begin_lookup() {
   in_lookup_ = true;
   position_ = -1;
   probing_ = may_probe_ && backoff_->should_probe();
+  if (may_probe_ && !probing_ && !rested_ && member_count_ > 0) {
+    rested_ = true;
+    report_unused(members_[0].index_oid, "nearly every key has been passing, so probes are paused");
+  }
   key_known_ = false;
   if (pruning_ != nullptr && !unpruned_known_) {
     unpruned_ = matching_subplans(pruning_);

@@ -3,61 +3,26 @@
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/prefilter/index/access_method.h"
+#include "pg/prefilter/index/settings.h"
 
 extern "C" {
+#include <access/table.h>
 #include <optimizer/clauses.h>
 #include <optimizer/optimizer.h>
 #include <optimizer/paths.h>
 #include <optimizer/restrictinfo.h>
-#include <utils/lsyscache.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
 
+constexpr char kNoKey[] =
+    "no condition compares each of its columns, by = or IN, with a value known before the scan";
+
 // The gate computes the key ahead of the scan, which then computes it again.
-bool is_repeatable_key(PlannerInfo* root, Node* key, const RelOptInfo* table) {
-  return !bms_is_member(static_cast<int>(table->relid), pull_varnos(root, key)) &&
-         !contain_volatile_functions(key) && !contain_subplans(key);
-}
-
-std::optional<Match> match_condition(PlannerInfo* root, IndexOptInfo* prefilter,
-                                     RestrictInfo* condition) {
-  Oid op;
-  Oid collation;
-  List* operands;
-  const bool is_array = IsA(condition->clause, ScalarArrayOpExpr);
-  if (is_array) {
-    const auto* any = reinterpret_cast<ScalarArrayOpExpr*>(condition->clause);
-    if (!any->useOr) return std::nullopt;
-    op = any->opno, collation = any->inputcollid, operands = any->args;
-  } else if (IsA(condition->clause, OpExpr)) {
-    const auto* comparison = reinterpret_cast<OpExpr*>(condition->clause);
-    op = comparison->opno, collation = comparison->inputcollid, operands = comparison->args;
-  } else {
-    return std::nullopt;
-  }
-  if (list_length(operands) != 2) return std::nullopt;
-
-  for (int key_side = 1; key_side >= (is_array ? 1 : 0); --key_side) {
-    auto* key = static_cast<Node*>(list_nth(operands, key_side));
-    auto* column = static_cast<Node*>(list_nth(operands, 1 - key_side));
-    if (!match_index_to_operand(column, 0, prefilter) ||
-        !op_in_opfamily(op, prefilter->opfamily[0]) ||
-        (OidIsValid(collation) && !get_collation_isdeterministic(collation)) ||
-        !restriction_is_securely_promotable(condition, prefilter->rel) ||
-        !is_repeatable_key(root, key, prefilter->rel)) {
-      continue;
-    }
-    Oid types[2];
-    op_input_types(op, &types[0], &types[1]);
-    const auto key_type = key_type_of(types[key_side]);
-    const auto column_type = key_type_of(prefilter->opcintype[0]);
-    if (key_type && column_type && hash_alike(*key_type, *column_type)) {
-      return Match{prefilter, condition, reinterpret_cast<Expr*>(key), *key_type, is_array, -1};
-    }
-  }
-  return std::nullopt;
+bool is_repeatable(PlannerInfo* root, Node* value, const RelOptInfo* table) {
+  return !bms_is_member(static_cast<int>(table->relid), pull_varnos(root, value)) &&
+         !contain_volatile_functions(value) && !contain_subplans(value);
 }
 
 List* index_clauses_of(const Path* scan) {
@@ -65,47 +30,21 @@ List* index_clauses_of(const Path* scan) {
   return IsA(scan, IndexPath) ? reinterpret_cast<const IndexPath*>(scan)->indexclauses : NIL;
 }
 
-bool may_raise_error(Node* key, void* context) {
-  if (IsA(key, Var) || IsA(key, Const) || IsA(key, Param)) return false;
-  const bool is_wrapper = IsA(key, RelabelType) || IsA(key, List) ||
-                          (IsA(key, ArrayExpr) && !castNode(ArrayExpr, key)->multidims);
-  return !is_wrapper || walk_expression(key, may_raise_error, context);
-}
-
 // An index scan computes its keys before it reads a row. A filter might never compute them.
-bool can_compute_first(const Match& match, const Path* scan) {
-  return is_redundant_with_indexclauses(match.condition, index_clauses_of(scan)) ||
-         !may_raise_error(reinterpret_cast<Node*>(match.key), nullptr);
+bool can_compute_first(const Equality& part, const Path* scan) {
+  return is_redundant_with_indexclauses(castNode(RestrictInfo, part.condition),
+                                        index_clauses_of(scan)) ||
+         !may_raise_error(reinterpret_cast<Node*>(part.value));
 }
 
 // The plan will list its index qualifications in the order of the path's clauses.
-int position_in_index_quals(Path* scan, const RestrictInfo* condition) {
+int position_in_index_quals(const Path* scan, const Node* condition) {
   int position = 0;
   for (IndexClause* clause : Each<IndexClause*>(index_clauses_of(scan))) {
     if (linitial(clause->indexquals) == condition) return position;
     position += list_length(clause->indexquals);
   }
   return -1;
-}
-
-// Errs towards yes: a subquery being planned does not know which entry of its parent it is.
-bool is_inside_security_barrier(const PlannerInfo* root) {
-  for (const PlannerInfo* outer = root->parent_root; outer != nullptr; outer = outer->parent_root) {
-    for (RangeTblEntry* entry : Each<RangeTblEntry*>(outer->parse->rtable)) {
-      if (entry->security_barrier) return true;
-    }
-  }
-  return false;
-}
-
-// A filter knows of every row, and EXPLAIN ANALYZE would show its answers about hidden ones.
-bool may_have_hidden_rows(const PlannerInfo* root, Index table) {
-  while (root->simple_rte_array[table]->securityQuals == NIL) {
-    const AppendRelInfo* link = root->append_rel_array ? root->append_rel_array[table] : nullptr;
-    if (link == nullptr) return is_inside_security_barrier(root);
-    table = link->parent_relid;
-  }
-  return true;
 }
 
 // The filter knows only the heap's rows, and another extension's scan may return others. A sample
@@ -115,37 +54,115 @@ bool is_plain_heap_scan(const Path* scan) {
          scan->pathtype == T_IndexOnlyScan || scan->pathtype == T_BitmapHeapScan;
 }
 
-bool has_same_key(const Match& left, const Match& right) {
-  return left.is_array == right.is_array && left.key_type == right.key_type &&
-         equal(left.key, right.key);
+KeyColumns columns_of(const IndexOptInfo* prefilter) {
+  KeyColumns columns{prefilter->ncolumns, {}, {}, {}};
+  for (int at = 0; at < columns.count; ++at) {
+    columns.numbers[at] = static_cast<AttrNumber>(prefilter->indexkeys[at]);
+    columns.families[at] = prefilter->opfamily[at];
+    columns.types[at] = prefilter->opcintype[at];
+  }
+  return columns;
+}
+
+// Returns why the prefilter cannot gate the scan, or else null, and fills in `match`.
+const char* try_match(PlannerInfo* root, const Path* scan, IndexOptInfo* prefilter,
+                      const Match* like, Match& match) {
+  // Workers share a parallel scan's rows, and must agree on whether it runs.
+  if (scan->parallel_aware || !is_plain_heap_scan(scan)) return "it cannot gate this kind of scan";
+  if (prefilter->indpred != NIL && !prefilter->predOK) {
+    return "the query's conditions do not imply its WHERE clause";
+  }
+  RelOptInfo* table = scan->parent;
+  const KeyColumns columns = columns_of(prefilter);
+  if (like != nullptr && like->key.count != columns.count) return kNoKey;
+  const auto accept = [&](int position, const Equality& part) {
+    return (like == nullptr || part.has_same_value(like->key.parts[position])) &&
+           restriction_is_securely_promotable(castNode(RestrictInfo, part.condition), table) &&
+           is_repeatable(root, reinterpret_cast<Node*>(part.value), table) &&
+           can_compute_first(part, scan);
+  };
+  List* conditions = scan->param_info == nullptr
+                         ? table->baserestrictinfo
+                         : list_concat_copy(scan->param_info->ppi_clauses, table->baserestrictinfo);
+  const std::optional<Key> key = find_key(columns, table->relid, conditions, accept);
+  if (!key) return kNoKey;
+
+  List* policies = policy_conditions(root, table->relid);
+  List* indexes = NIL;
+  for (IndexOptInfo* index : Each<IndexOptInfo*>(policies == NIL ? NIL : table->indexlist)) {
+    indexes = lappend_oid(indexes, index->indexoid);
+  }
+  const int array_qual =
+      key->has_array() ? position_in_index_quals(scan, key->parts[key->array_position].condition)
+                       : -1;
+  match = {prefilter, *key, array_qual};
+  return why_hidden_rows_forbid(root, table->relid, policies, columns, *key, indexes);
+}
+
+// Null if the prefilter gates a scan that needs no join.
+const char* why_ungated(PlannerInfo* root, const RelOptInfo* table, Oid index) {
+  if (!enabled) return why_bypassed();
+  for (IndexOptInfo* prefilter : Each<IndexOptInfo*>(table->indexlist)) {
+    if (prefilter->indexoid != index) continue;
+    const char* reason = kNoKey;
+    for (Path* scan : Each<Path*>(table->pathlist)) {
+      Match match{};
+      const char* own = try_match(root, scan, prefilter, nullptr, match);
+      if (own == nullptr && scan->param_info == nullptr) return nullptr;
+      if (own == nullptr) own = "its key comes from a join, unless that is a nested loop";
+      if (reason == kNoKey) reason = own;
+    }
+    return reason;
+  }
+  return "the index is invalid";
+}
+
+bool belongs_to(const PlannerInfo* root, Index member, Index table) {
+  while (member != table) {
+    const AppendRelInfo* link = root->append_rel_array ? root->append_rel_array[member] : nullptr;
+    if (link == nullptr) return false;
+    member = link->parent_relid;
+  }
+  return true;
 }
 
 }  // namespace
 
 std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like) {
-  // Workers share a parallel scan's rows, and must agree on whether it runs.
-  if (scan->parallel_aware || !is_plain_heap_scan(scan)) return std::nullopt;
-  const RelOptInfo* table = scan->parent;
-  List* const join_conditions = scan->param_info == nullptr ? NIL : scan->param_info->ppi_clauses;
   std::optional<Match> array_match;
   // The list leaves out indexes that are invalid, or too new for this transaction (indcheckxmin).
-  for (IndexOptInfo* index : Each<IndexOptInfo*>(table->indexlist)) {
-    if (!is_prefilter(index) || index->hypothetical || (index->indpred != NIL && !index->predOK) ||
-        may_have_hidden_rows(root, table->relid)) {
+  for (IndexOptInfo* index : Each<IndexOptInfo*>(scan->parent->indexlist)) {
+    if (!is_prefilter(index) || index->hypothetical) continue;
+    Match match{};
+    if (try_match(root, scan, index, like, match) != nullptr) continue;
+    if (!match.key.has_array()) return match;
+    if (!array_match) array_match = match;
+  }
+  return array_match;
+}
+
+// Partitions mostly share their reasons, so a later one speaks only if it has a new one.
+void report_ungated(PlannerInfo* root, const RelOptInfo* table) {
+  List* given = NIL;
+  for (int number = 1; number < root->simple_rel_array_size; ++number) {
+    RelOptInfo* member = root->simple_rel_array[number];
+    const RangeTblEntry* entry = root->simple_rte_array[number];
+    if (member == nullptr || entry->rtekind != RTE_RELATION || entry->inh || IS_DUMMY_REL(member) ||
+        !belongs_to(root, number, table->relid)) {
       continue;
     }
-    for (List* conditions : {join_conditions, table->baserestrictinfo}) {
-      for (RestrictInfo* condition : Each<RestrictInfo*>(conditions)) {
-        const auto match = match_condition(root, index, condition);
-        if (!match || (like != nullptr && !has_same_key(*match, *like))) continue;
-        if (!can_compute_first(*match, scan)) continue;
-        if (!match->is_array) return match;
-        if (!array_match) array_match = match;
-      }
+    Relation relation = table_open(entry->relid, NoLock);
+    List* reasons = NIL;
+    for (const Oid index : Each<Oid>(RelationGetIndexList(relation))) {
+      const auto found = IndexEntry::read(index);
+      if (!found || !found->is_prefilter()) continue;
+      char* reason = const_cast<char*>(why_ungated(root, member, index));
+      if (!list_member_ptr(given, reason)) report_unused(index, reason);
+      reasons = lappend(reasons, reason);
     }
+    given = list_concat_unique_ptr(given, reasons);
+    table_close(relation, NoLock);
   }
-  if (array_match) array_match->array_qual = position_in_index_quals(scan, array_match->condition);
-  return array_match;
 }
 
 }  // namespace hellpk::pg::prefilter

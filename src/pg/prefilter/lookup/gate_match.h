@@ -1,27 +1,23 @@
-// Finds the condition of a scan that a prefilter can answer.
+// Finds the prefilter that can gate a scan.
 #pragma once
 
 #include <optional>
 
-#include "pg/prefilter/index/key_hash.h"
-
-extern "C" {
-#include <nodes/pathnodes.h>
-}
+#include "pg/prefilter/lookup/conditions.h"
 
 namespace hellpk::pg::prefilter {
 
-// `column = key` or `column = ANY (key)`, which every row of the scan must satisfy.
+// Every row of the scan must have the key.
 struct Match {
   IndexOptInfo* prefilter;
-  RestrictInfo* condition;
-  Expr* key;
-  KeyType key_type;
-  bool is_array;
+  Key key;
   int array_qual;  // see kGateArrayQuals
 };
 
-// Prefers a single key to an array. Given `like`, accepts only a condition on that same key.
+// Prefers a single key to an array. Given `like`, accepts only conditions on that same key.
 std::optional<Match> find_match(PlannerInfo* root, Path* scan, const Match* like = nullptr);
+
+// Says why the prefilters of the table, or of its partitions, will not be used.
+void report_ungated(PlannerInfo* root, const RelOptInfo* table);
 
 }  // namespace hellpk::pg::prefilter

@@ -1,11 +1,11 @@
 #include "pg/prefilter/lookup/key_spread.h"
 
 #include <algorithm>
-#include <array>
 
 #include "pg/base/list.h"
 #include "pg/prefilter/index/reader.h"
 #include "pg/prefilter/index/settings.h"
+#include "pg/prefilter/lookup/key_sample.h"
 
 extern "C" {
 #include <access/genam.h>
@@ -20,11 +20,12 @@ extern "C" {
 namespace hellpk::pg::prefilter {
 namespace {
 
-// The rows that one key has in the whole table, if the parent has been analyzed.
-std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
-                                   const Match& match) {
+// The rows that one value of a column of the key has in the whole table, if the parent has been
+// analyzed.
+std::optional<double> rows_per_value(PlannerInfo* root, const AppendPath* append,
+                                     const Match& match, int position) {
   const AppendRelInfo* link = nullptr;
-  AttrNumber column = match.prefilter->indexkeys[0];
+  AttrNumber column = match.prefilter->indexkeys[position];
   for (Index child = match.prefilter->rel->relid; child != append->path.parent->relid;
        child = link->parent_relid) {
     link = root->append_rel_array[child];
@@ -36,7 +37,7 @@ std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
   double rows = 0;
   for (Path* scan : Each<Path*>(append->subpaths)) rows += scan->parent->tuples;
   Var* parent_column = makeVar(static_cast<int>(append->path.parent->relid), column,
-                               match.prefilter->opcintype[0], -1, InvalidOid, 0);
+                               match.prefilter->opcintype[position], -1, InvalidOid, 0);
   VariableStatData statistics;
   examine_variable(root, reinterpret_cast<Node*>(parent_column), 0, &statistics);
   const double distinct =
@@ -48,52 +49,10 @@ std::optional<double> rows_per_key(PlannerInfo* root, const AppendPath* append,
   return distinct < 0 ? -1 / distinct : rows / distinct;
 }
 
-// Hashes of a few keys that the tables hold, from their own statistics.
-class KeySample {
- public:
-  void draw(const PlannerInfo* root, std::span<const std::optional<Match>> matches) {
-    for (size_t part = 0; part < kTables; ++part) {
-      const size_t end = (part + 1) * matches.size() / kTables;
-      for (size_t at = part * matches.size() / kTables; at < end; ++at) {
-        if (matches[at] && draw_from(root, matches[at]->prefilter)) break;
-      }
-    }
-  }
-
-  std::span<const uint64_t> hashes() const { return {hashes_.data(), count_}; }
-
- private:
-  static constexpr size_t kTables = 4;
-  static constexpr std::array kLists{STATISTIC_KIND_MCV, STATISTIC_KIND_HISTOGRAM};
-
-  // Returns whether it found any key.
-  bool draw_from(const PlannerInfo* root, const IndexOptInfo* prefilter) {
-    HeapTuple statistics = SearchSysCache3(
-        STATRELATTINH, ObjectIdGetDatum(root->simple_rte_array[prefilter->rel->relid]->relid),
-        Int16GetDatum(static_cast<int16>(prefilter->indexkeys[0])), BoolGetDatum(false));
-    if (!HeapTupleIsValid(statistics)) return false;
-    const size_t before = count_;
-    for (const int kind : kLists) {
-      AttStatsSlot list;
-      if (!get_attstatsslot(&list, statistics, kind, InvalidOid, ATTSTATSSLOT_VALUES)) continue;
-      const auto type = key_type_of(getBaseType(list.valuetype));
-      if (type && list.nvalues > 0) {
-        hashes_[count_++] = hash_key(*type, list.values[list.nvalues / 2]);
-      }
-      free_attstatsslot(&list);
-    }
-    ReleaseSysCache(statistics);
-    return count_ > before;
-  }
-
-  std::array<uint64_t, kTables * kLists.size()> hashes_{};
-  size_t count_ = 0;
-};
-
 // Such a query has no rival plan that could be much better, and its time is mostly planning.
 bool is_lone_lookup(const PlannerInfo* root, const AppendPath* append, const Match& match) {
   return root->parent_root == nullptr && bms_membership(root->all_baserels) == BMS_SINGLETON &&
-         !match.is_array && append->path.rows <= list_length(append->subpaths);
+         !match.key.has_array() && append->path.rows <= list_length(append->subpaths);
 }
 
 }  // namespace
@@ -104,7 +63,14 @@ double estimate_key_spread(PlannerInfo* root, const AppendPath* append, const Ma
                            std::span<const std::optional<Match>> matches, std::span<double> rates) {
   const bool lone = is_lone_lookup(root, append, first);
   KeySample sample;
-  if (!lone) sample.draw(root, matches);
+  if (!lone && first.key.count == 1) {
+    sample.draw(matches.size(), [&](size_t at) -> KeySample::Source {
+      if (!matches[at]) return {};
+      const IndexOptInfo* prefilter = matches[at]->prefilter;
+      return {root->simple_rte_array[prefilter->rel->relid]->relid,
+              static_cast<AttrNumber>(prefilter->indexkeys[0])};
+    });
+  }
 
   double probes = 0;
   double found = 0;
@@ -123,7 +89,11 @@ double estimate_key_spread(PlannerInfo* root, const AppendPath* append, const Ma
     index_close(index, NoLock);
   }
 
-  const std::optional<double> rows = rows_per_key(root, append, first);
+  std::optional<double> rows;
+  for (int position = 0; position < first.key.count; ++position) {
+    const std::optional<double> by_column = rows_per_value(root, append, first, position);
+    if (by_column && (!rows || *by_column < *rows)) rows = by_column;
+  }
   // With nothing to go by, promise no saving.
   if (!lone && !rows && probes == 0) return 1;
   const double by_statistics = rows.value_or(1) / static_cast<double>(matches.size());

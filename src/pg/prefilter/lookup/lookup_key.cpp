@@ -8,23 +8,40 @@ extern "C" {
 
 namespace hellpk::pg::prefilter {
 
-void LookupKey::init(PlanState* owner, Expr* expression, KeyType type, bool is_array) {
+List* LookupKey::describe(const Key& key) {
+  List* description = list_make1_int(key.array_position);
+  for (const Equality& part : key.span()) {
+    description = lappend_int(description, static_cast<int>(part.type));
+  }
+  return description;
+}
+
+void LookupKey::init(ExprContext* context, PlanState* owner, List* values,
+                     const List* description) {
+  context_ = context;
   owner_ = owner;
-  expression_ = expression;
-  type_ = type;
-  is_array_ = is_array;
+  expressions_ = values;
+  array_position_ = linitial_int(description);
+  key_.count = list_length(values);
+  for (int at = 0; at < key_.count; ++at) {
+    key_.types[at] = static_cast<KeyType>(list_nth_int(description, at + 1));
+  }
   hashes_ = &hash_;
 }
 
 void LookupKey::compile() {
-  MemoryContext outer = MemoryContextSwitchTo(owner_->state->es_query_cxt);
-  compiled_ = ExecInitExpr(expression_, owner_);
+  MemoryContext outer = MemoryContextSwitchTo(context_->ecxt_per_query_memory);
+  for (int at = 0; at < key_.count; ++at) {
+    auto* value = static_cast<Expr*>(list_nth(expressions_, at));
+    compiled_[at] = owner_ != nullptr
+                        ? ExecInitExpr(value, owner_)
+                        : ExecInitExprWithParams(value, context_->ecxt_param_list_info);
+  }
   MemoryContextSwitchTo(outer);
 }
 
 void LookupKey::hash_elements() {
-  ArrayType* array = DatumGetArrayTypeP(value_);
-  value_ = PointerGetDatum(array);
+  ArrayType* array = DatumGetArrayTypeP(values_[array_position_]);
   if (element_type_ != ARR_ELEMTYPE(array)) {
     element_type_ = ARR_ELEMTYPE(array);
     get_typlenbyvalalign(element_type_, &element_length_, &element_by_value_, &element_alignment_);
@@ -40,13 +57,15 @@ void LookupKey::hash_elements() {
   for (int at = 0; at < total; ++at) {
     if (nulls[at]) continue;
     elements_[count_] = elements_[at];
-    hashes_[count_++] = hash_key(type_, elements_[at]);
+    values_[array_position_] = elements_[at];
+    hashes_[count_++] = key_.hash(values_.data());
   }
+  values_[array_position_] = PointerGetDatum(array);
 }
 
 int LookupKey::select_elements(Reader* reader, ParamExecData& array) {
-  array.value = value_;
-  array.isnull = is_null_;
+  array.value = values_[array_position_];
+  array.isnull = nulls_[array_position_];
   if (reader == nullptr) return count_;
 
   int passed = 0;
@@ -58,7 +77,7 @@ int LookupKey::select_elements(Reader* reader, ParamExecData& array) {
 
   // The scan that had the last selection has ended.
   if (last_selection_ != nullptr) pfree(last_selection_);
-  MemoryContext outer = MemoryContextSwitchTo(owner_->ps_ExprContext->ecxt_per_tuple_memory);
+  MemoryContext outer = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
   last_selection_ = construct_array(selected_, passed, element_type_, element_length_,
                                     element_by_value_, element_alignment_);
   MemoryContextSwitchTo(outer);

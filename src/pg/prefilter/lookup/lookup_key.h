@@ -1,10 +1,10 @@
-// The value, or the array of values, that a gate is looking up.
+// The key, or the array of keys, that a running query is looking up.
 #pragma once
 
 #include <cstdint>
 
-#include "pg/prefilter/index/key_hash.h"
 #include "pg/prefilter/index/reader.h"
+#include "pg/prefilter/lookup/conditions.h"
 
 extern "C" {
 #include <executor/executor.h>
@@ -12,25 +12,32 @@ extern "C" {
 
 namespace hellpk::pg::prefilter {
 
-// Lives in zeroed memory. What evaluate() allocates lasts until the owner's next rescan.
+// Lives in zeroed memory. What evaluate() allocates lasts until the expression context is reset.
 class LookupKey {
  public:
-  void init(PlanState* owner, Expr* expression, KeyType type, bool is_array);
+  // What a plan keeps beside the key's values: integers for the array's position, then each type.
+  static List* describe(const Key& key);
+  static bool has_array(const List* description) { return linitial_int(description) >= 0; }
+
+  // Without an owner, the values may use only the context's external parameters.
+  void init(ExprContext* context, PlanState* owner, List* values, const List* description);
 
   // Otherwise the first evaluate() does it.
   void compile();
 
   // Computes and hashes the key. NULLs equal nothing, and are left out.
   void evaluate() {
-    ExprContext* context = owner_->ps_ExprContext;
-    MemoryContext outer = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
-    if (compiled_ == nullptr) compile();
-    value_ = ExecEvalExpr(compiled_, context, &is_null_);
-    count_ = is_null_ ? 0 : 1;
-    if (!is_null_ && is_array_) {
+    MemoryContext outer = MemoryContextSwitchTo(context_->ecxt_per_tuple_memory);
+    if (compiled_[0] == nullptr) compile();
+    count_ = 1;
+    for (int at = 0; at < key_.count; ++at) {
+      values_[at] = ExecEvalExpr(compiled_[at], context_, &nulls_[at]);
+      if (nulls_[at]) count_ = 0;
+    }
+    if (count_ > 0 && array_position_ >= 0) {
       hash_elements();
-    } else if (!is_null_) {
-      hash_ = hash_key(type_, value_);
+    } else if (count_ > 0) {
+      hash_ = key_.hash(values_.data());
     }
     MemoryContextSwitchTo(outer);
   }
@@ -39,20 +46,21 @@ class LookupKey {
   std::span<const uint64_t> hashes() const { return {hashes_, static_cast<size_t>(count_)}; }
 
   // Sets `array` to the elements that the reader passes, or to all if there is no reader, and
-  // returns how many those are.
+  // returns how many those are. The array lasts until the next call.
   int select_elements(Reader* reader, ParamExecData& array);
 
  private:
   void hash_elements();
 
+  ExprContext* context_;
   PlanState* owner_;
-  Expr* expression_;
-  ExprState* compiled_;
-  KeyType type_;
-  bool is_array_;
-  bool is_null_;
+  List* expressions_;
+  KeyTypes key_;
+  int array_position_;
+  std::array<ExprState*, kMaxColumns> compiled_;
+  std::array<Datum, kMaxColumns> values_;
+  std::array<bool, kMaxColumns> nulls_;
   int count_;
-  Datum value_;
   uint64_t hash_;
   uint64_t* hashes_;
 

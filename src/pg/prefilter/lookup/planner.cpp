@@ -1,4 +1,5 @@
-// Puts gates in front of the paths that the planner made for a table.
+// Puts gates in front of the paths that the planner made for a table, unless parent_plan.cpp has
+// taken the table over.
 
 #include <algorithm>
 
@@ -10,6 +11,8 @@
 #include "pg/prefilter/lookup/gate.h"
 #include "pg/prefilter/lookup/gate_match.h"
 #include "pg/prefilter/lookup/key_spread.h"
+#include "pg/prefilter/lookup/lookup_key.h"
+#include "pg/prefilter/lookup/parent_plan.h"
 
 extern "C" {
 #include <nodes/makefuncs.h>
@@ -18,14 +21,12 @@ extern "C" {
 #include <optimizer/paramassign.h>
 #include <optimizer/pathnode.h>
 #include <optimizer/paths.h>
-#include <optimizer/planner.h>
 }
 
 namespace hellpk::pg::prefilter {
 namespace {
 
 set_rel_pathlist_hook_type next_pathlist_hook;
-create_upper_paths_hook_type next_upper_paths_hook;
 
 bool collect_functions(Node* node, void* functions) {
   if (node == nullptr) return false;
@@ -65,7 +66,7 @@ bool scans_hypothetical_index(Path* path) {
   return false;
 }
 
-// A gate path's custom_private is the key, followed by the plan's up to kGateFunctions.
+// A gate path's custom_private is the key's columns, followed by the plan's up to kGateArrayQuals.
 Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_list, List*,
                 List* plans) {
   CustomScan* gate = makeNode(CustomScan);
@@ -73,16 +74,16 @@ Plan* plan_gate(PlannerInfo* root, RelOptInfo*, CustomPath* path, List* target_l
   gate->scan.plan.targetlist = target_list;
   gate->custom_scan_tlist = static_cast<List*>(copyObjectImpl(target_list));
   gate->custom_plans = plans;
-  gate->custom_exprs = list_make1(linitial(path->custom_private));
+  gate->custom_exprs = static_cast<List*>(linitial(path->custom_private));
   gate->custom_private = list_copy_tail(path->custom_private, 1);
 
-  auto* settings = static_cast<List*>(list_nth(gate->custom_private, kGateSettings));
-  if (list_nth_int(settings, kGateKeyIsArray) != 0) {
-    lfirst_int(list_nth_cell(settings, kGateArrayParam)) = assign_special_exec_param(root);
-  }
   List* functions = NIL;
   collect_scan_functions(static_cast<Path*>(linitial(path->custom_paths)), functions);
   gate->custom_private = lappend(gate->custom_private, functions);
+  const bool has_array =
+      LookupKey::has_array(static_cast<List*>(list_nth(gate->custom_private, kGateKey)));
+  gate->custom_private =
+      lappend(gate->custom_private, makeInteger(has_array ? assign_special_exec_param(root) : -1));
   // A cursor that can go backwards drops the gate as it starts. The server's test looks for each
   // index in pg_class, where a hypothetical one is not.
   if (!scans_hypothetical_index(static_cast<Path*>(linitial(path->custom_paths))) &&
@@ -111,8 +112,8 @@ Path* make_gate(Path* gated, const Match& match, const Members& members) {
   gate->path.pathtype = T_CustomScan;
   gate->methods = &kPathMethods;
   gate->custom_paths = list_make1(gated);
-  List* settings = list_make3_int(static_cast<int>(match.key_type), match.is_array, -1);
-  gate->custom_private = list_make4(match.key, settings, members.indexes, members.array_quals);
+  gate->custom_private = list_make4(match.key.values(), LookupKey::describe(match.key),
+                                    members.indexes, members.array_quals);
   return &gate->path;
 }
 
@@ -182,11 +183,11 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
     auto* scan = static_cast<Path*>(lfirst(cell));
     const auto& match = matches[foreach_current_index(cell)];
     members.add(match);
-    if (!match || (match->is_array && match->array_qual < 0)) continue;
+    if (!match || (match->key.has_array() && match->array_qual < 0)) continue;
     const double refusals = (1 - needed) * (1 - rates[foreach_current_index(cell)]);
     const Cost refused = scan->total_cost * refusals;
     saving += std::max(0.0, refused - cpu_operator_cost);
-    if (!match->is_array && scan->rows <= 1 && refusals > 0)
+    if (!match->key.has_array() && scan->rows <= 1 && refusals > 0)
       phantom_rows += scan->rows * (1 - needed);
   }
 
@@ -218,23 +219,27 @@ bool gate_append(PlannerInfo* root, AppendPath* append) {
 }
 
 // When a partitioned table is all that a query reads, the planner discards its paths and makes new
-// ones from the partitions'. A negative partition count stops that; restore_partitions() undoes it
-// before the plan is made. The subquery for a MIN or MAX does neither.
-void hide_partitions(PlannerInfo* root, RelOptInfo* table) {
-  const bool is_min_max = root->agginfos != NIL && !root->parse->hasAggs;
-  if (bms_membership(root->all_baserels) == BMS_SINGLETON && !is_min_max) {
-    table->nparts = -table->nparts;
+// ones from the partitions'. It leaves alone a table that is marked as unpartitioned, but then
+// plans no pruning for it. So where there is pruning to lose, each partition gets its own gate.
+void keep_gates(PlannerInfo* root, RelOptInfo* table, List* scans) {
+  if (bms_membership(root->all_baserels) != BMS_SINGLETON) return;
+  if (!prunes_when_run(root, table, scans)) {
+    table->nparts = 0;
+    return;
   }
+  for (Path* scan : Each<Path*>(scans)) gate_each(root, scan->parent->pathlist);
 }
 
-void restore_partitions(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
-                        RelOptInfo* output, void* extra) {
-  int only;
-  if (bms_get_singleton_member(root->all_baserels, &only)) {
-    RelOptInfo* table = root->simple_rel_array[only];
-    if (table != nullptr && table->part_rels != nullptr) table->nparts = std::abs(table->nparts);
+// A scan of each of the table's partitions.
+List* partition_scans(const RelOptInfo* table) {
+  List* scans = NIL;
+  for (int at = -1; (at = bms_next_member(table->live_parts, at)) >= 0;) {
+    RelOptInfo* part = table->part_rels[at];
+    if (IS_DUMMY_REL(part)) continue;
+    scans = IS_PARTITIONED_REL(part) ? list_concat(scans, partition_scans(part))
+                                     : lappend(scans, part->cheapest_total_path);
   }
-  if (next_upper_paths_hook != nullptr) next_upper_paths_hook(root, stage, input, output, extra);
+  return scans;
 }
 
 int by_total_cost(const ListCell* left, const ListCell* right) {
@@ -246,7 +251,9 @@ int by_total_cost(const ListCell* left, const ListCell* right) {
 // knows how to rework.
 void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry* entry) {
   if (next_pathlist_hook != nullptr) next_pathlist_hook(root, table, number, entry);
-  if (!enabled || table->reloptkind != RELOPT_BASEREL) return;
+  if (table->reloptkind != RELOPT_BASEREL || add_parent_path(root, table)) return;
+  if (wants_reasons()) report_ungated(root, table);
+  if (!enabled) return;
 
   bool gated_children = false;
   ListCell* cell;
@@ -262,18 +269,16 @@ void add_gates(PlannerInfo* root, RelOptInfo* table, Index number, RangeTblEntry
   }
   if (!gated_children) return;
   list_sort(table->pathlist, by_total_cost);
-  if (IS_PARTITIONED_REL(table)) hide_partitions(root, table);
+  if (IS_PARTITIONED_REL(table)) keep_gates(root, table, partition_scans(table));
 }
 
 }  // namespace
 
 // The library may be loaded only as the planner opens the first prefilter, too late for
 // planner_hook.
-void install_planner_hooks() {
+void install_gate_paths() {
   next_pathlist_hook = set_rel_pathlist_hook;
   set_rel_pathlist_hook = add_gates;
-  next_upper_paths_hook = create_upper_paths_hook;
-  create_upper_paths_hook = restore_partitions;
 }
 
 }  // namespace hellpk::pg::prefilter

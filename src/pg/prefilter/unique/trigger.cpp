@@ -1,0 +1,207 @@
+#include "pg/prefilter/unique/trigger.h"
+
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
+#include "pg/base/compat.h"
+#include "pg/base/list.h"
+#include "pg/base/own_objects.h"
+#include "pg/prefilter/unique/checker.h"
+#include "pg/prefilter/unique/new_rows.h"
+
+extern "C" {
+#include <access/heapam.h>
+#include <access/xact.h>
+#include <catalog/pg_trigger.h>
+#include <catalog/pg_type.h>
+#include <commands/trigger.h>
+#include <utils/datum.h>
+#include <utils/lsyscache.h>
+}
+
+namespace hellpk::pg::prefilter {
+namespace {
+
+// What one statement's calls for one partition share.
+struct Guard {
+  GlobalIndex index;
+  KeyColumns key;
+  const NewRows* rows;
+};
+
+bool find_first_relation(Node* node, void* found) {
+  if (node == nullptr) return false;
+  if (!IsA(node, Const)) return walk_expression(node, find_first_relation, found);
+  const Const* constant = castNode(Const, node);
+  if (constant->consttype != REGCLASSOID || constant->constisnull) return false;
+  *static_cast<Oid*>(found) = DatumGetObjectId(constant->constvalue);
+  return true;
+}
+
+// The parse tree of: 'relation'::regclass IS NOT NULL.
+NullTest* mention(Oid relation) {
+  A_Const* literal = makeNode(A_Const);
+  literal->val.sval = *makeString(psprintf("%u", relation));
+  TypeCast* cast = makeNode(TypeCast);
+  cast->arg = reinterpret_cast<Node*>(literal);
+  cast->typeName = makeTypeNameFromOid(REGCLASSOID, -1);
+  NullTest* test = makeNode(NullTest);
+  test->arg = reinterpret_cast<Expr*>(cast);
+  test->nulltesttype = IS_NOT_NULL;
+  literal->location = cast->location = test->location = -1;
+  return test;
+}
+
+[[noreturn]] void reject_call() {
+  ereport(
+      ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+      errmsg("%s() must be called by a trigger that prefilter_add_unique() made", kUniqueTrigger));
+}
+
+Guard& guard_of(FmgrInfo* function, const TriggerData& call) {
+  if (function->fn_extra == nullptr) {
+    const std::optional<GlobalIndex> index = index_named_in(call.tg_trigger->tgqual);
+    if (!index) reject_call();
+    const KeyColumns key = Partition::of(RelationGetRelid(call.tg_relation), *index).key;
+    if (key.position_of(InvalidAttrNumber) >= 0) reject_call();
+    function->fn_extra =
+        in_context(function->fn_mcxt, [&] { return make<Guard>(*index, key, nullptr); });
+  }
+  return *static_cast<Guard*>(function->fn_extra);
+}
+
+// A version that this transaction wrote may have died before its own check.
+bool keeps_checked_key(const TriggerData& call, const KeyColumns& key) {
+  if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(call.tg_trigtuple->t_data))) {
+    return false;
+  }
+  TupleDesc layout = RelationGetDescr(call.tg_relation);
+  Datum before[kMaxColumns];
+  Datum after[kMaxColumns];
+  if (!read_key(call.tg_newtuple, layout, key.span(), after)) return true;
+  if (!read_key(call.tg_trigtuple, layout, key.span(), before)) return false;
+  for (int at = 0; at < key.count; ++at) {
+    const auto* column = TupleDescAttr(layout, key.numbers[at] - 1);
+    if (!datumIsEqual(before[at], after[at], column->attbyval, column->attlen)) return false;
+  }
+  return true;
+}
+
+// AFTER triggers fire once their statement has written all its rows, as Checker requires.
+void check_statement(MemoryContext statement, Guard& guard, Relation table, HeapTuple row,
+                     NewRows::Command command) {
+  Checker checker(guard.index, nullptr);
+  if (!checker.covers(RelationGetRelid(table))) reject_call();
+  List* lists = NIL;
+  NewRows::for_each(statement, [&](NewRows& rows) {
+    const bool done = rows.checked_index == guard.index.oid && rows.checked_after == command;
+    if (done || !checker.covers(rows.table) ||
+        Partition::of(rows.table, guard.index).filter != rows.filter) {
+      return;
+    }
+    checker.add_rows(rows.table, rows.sort());
+    lists = lappend(lists, &rows);
+  });
+  bool listed = false;
+  // Only a check that has ended without an error may spare later triggers theirs.
+  checker.check();
+  for (NewRows* rows : Each<NewRows*>(lists)) {
+    rows->checked_index = guard.index.oid;
+    rows->checked_after = command;
+    rows->checked_count = rows->count;
+    listed |= rows->table == RelationGetRelid(table) &&
+              rows->has_checked(guard.index.oid, command, row->t_self);
+  }
+  if (!listed) checker.add_rows(RelationGetRelid(table), {&row->t_self, 1});
+  checker.finish();
+}
+
+}  // namespace
+
+bool is_unique_trigger_function(Oid function) {
+  HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (row == nullptr) return false;
+  const auto* fields = fields_of<Form_pg_proc>(row);
+  const bool named = strcmp(NameStr(fields->proname), kUniqueTrigger) == 0;
+  const Oid schema = fields->pronamespace;
+  ReleaseSysCache(row);
+  return named && schema == own_objects().schema;
+}
+
+bool has_unique_trigger(Relation table) {
+  for (int at = 0; table->trigdesc != nullptr && at < table->trigdesc->numtriggers; ++at) {
+    if (is_unique_trigger_function(table->trigdesc->triggers[at].tgfoid)) return true;
+  }
+  return false;
+}
+
+std::optional<GlobalIndex> index_named_in(const char* when) {
+  Oid oid = InvalidOid;
+  if (when != nullptr) find_first_relation(static_cast<Node*>(stringToNode(when)), &oid);
+  const auto entry = IndexEntry::read(oid);
+  if (!entry || !entry->is_prefilter() || get_rel_relkind(oid) != RELKIND_PARTITIONED_INDEX) {
+    return std::nullopt;
+  }
+  return GlobalIndex::of(*entry);
+}
+
+const Trigger* find_unique_trigger(Relation table, Oid index) {
+  const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
+  for (int at = 0; triggers != nullptr && at < triggers->numtriggers; ++at) {
+    const Trigger& trigger = triggers->triggers[at];
+    if (!is_unique_trigger_function(trigger.tgfoid)) continue;
+    const std::optional<GlobalIndex> named = index_named_in(trigger.tgqual);
+    if (named && named->oid == index) return &trigger;
+  }
+  return nullptr;
+}
+
+// It has no list of columns, since a BEFORE trigger can change a key that the UPDATE does not name.
+void create_unique_trigger(Relation table, const GlobalIndex& index, Oid btree) {
+  const Trigger* existing = find_unique_trigger(table, index.oid);
+  CreateTrigStmt* statement = makeNode(CreateTrigStmt);
+  statement->replace = existing != nullptr;
+  statement->trigname = existing != nullptr ? existing->tgname : get_rel_name(index.oid);
+  statement->row = true;
+  statement->timing = TRIGGER_TYPE_AFTER;
+  statement->events = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE;
+  statement->funcname = list_make1(makeString(pstrdup(kUniqueTrigger)));
+  statement->whenClause = reinterpret_cast<Node*>(
+      makeBoolExpr(AND_EXPR, list_make2(mention(index.oid), mention(btree)), -1));
+  CreateTriggerFiringOn(statement, nullptr, index.table, InvalidOid, InvalidOid, InvalidOid,
+                        own_function(kUniqueTrigger, {}), InvalidOid, nullptr, false, false,
+                        TRIGGER_FIRES_ALWAYS);
+}
+
+HELLPK_FUNCTION(prefilter_unique_trigger) {
+  if (!CALLED_AS_TRIGGER(fcinfo)) reject_call();
+  const TriggerData& call = *reinterpret_cast<TriggerData*>(fcinfo->context);
+  const bool updated = TRIGGER_FIRED_BY_UPDATE(call.tg_event);
+  if (!TRIGGER_FIRED_AFTER(call.tg_event) || !TRIGGER_FIRED_FOR_ROW(call.tg_event) ||
+      TRIGGER_FIRED_BY_DELETE(call.tg_event) ||
+      call.tg_relation->rd_tableam != GetHeapamTableAmRoutine()) {
+    reject_call();
+  }
+  Guard& guard = guard_of(fcinfo->flinfo, call);
+  if (updated && keeps_checked_key(call, guard.key)) return PointerGetDatum(nullptr);
+
+  HeapTuple row = updated ? call.tg_newtuple : call.tg_trigtuple;
+  const NewRows::Command command{HeapTupleHeaderGetRawXmin(row->t_data),
+                                 HeapTupleHeaderGetCmin(row->t_data)};
+  const auto is_checked = [&](const NewRows* rows) {
+    return rows != nullptr && rows->table == RelationGetRelid(call.tg_relation) &&
+           rows->has_checked(guard.index.oid, command, row->t_self);
+  };
+  if (is_checked(guard.rows)) return PointerGetDatum(nullptr);
+  Datum values[kMaxColumns];
+  if (!read_key(row, RelationGetDescr(call.tg_relation), guard.key.span(), values)) {
+    return PointerGetDatum(nullptr);
+  }
+  MemoryContext statement = fcinfo->flinfo->fn_mcxt;
+  NewRows::for_each(statement, [&](NewRows& rows) {
+    if (is_checked(&rows)) guard.rows = &rows;
+  });
+  if (!is_checked(guard.rows)) check_statement(statement, guard, call.tg_relation, row, command);
+  return PointerGetDatum(nullptr);
+}
+
+}  // namespace hellpk::pg::prefilter
