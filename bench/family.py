@@ -11,6 +11,12 @@ from bench.harness import Database, medians, report, scaled
 SERVERS_PER_ENTITY = 10
 PAYLOAD = "repeat('x', 60)"
 COLUMNS = "server_id {0} NOT NULL, entity_id {0} NOT NULL, payload text"
+PLANNED = {
+    "by parent": "SELECT * FROM {table} WHERE server_id = '{key}'",
+    "newest 20": "SELECT * FROM {table} WHERE server_id = '{key}' ORDER BY id DESC LIMIT 20",
+    "join": "SELECT * FROM server JOIN {table} ON server_id = server_{kind} WHERE n = 1",
+    "by key": "SELECT * FROM {table} WHERE id = '{key}'",
+}
 
 
 def _time_ordered_uuid(db: Database) -> str:
@@ -94,6 +100,11 @@ class Schema:
         return f"""SELECT sum(bytes) FROM (SELECT * FROM each_{ancestor} LIMIT {most}) a, LATERAL (
                      SELECT count(payload) AS bytes FROM {self.name} WHERE {match}) b"""
 
+    def fill_in(self, template: str) -> str:
+        """One of PLANNED, for this table."""
+        key = self.db.value(f"SELECT server_{self.kind} FROM server WHERE n = 0")
+        return template.format(table=self.name, key=key, kind=self.kind)
+
     def pages(self) -> int:
         return int(self.db.value(f"SELECT pg_relation_size('{self.name}') / 8192"))
 
@@ -104,12 +115,12 @@ class Schema:
         )
 
 
-def attached(db: Database, name: str, placement: bool = True) -> Schema:
+def attached(db: Database, name: str, placement: bool = True, kind: str = "hellpk") -> Schema:
     return Schema(
         db,
         name,
-        "hellpk",
-        f"CREATE TABLE {name} (id hellpk PRIMARY KEY, {COLUMNS.format('hellpk')})",
+        kind,
+        f"CREATE TABLE {name} (id {kind} PRIMARY KEY, {COLUMNS.format(kind)})",
         f"SELECT hellpk_attach('{name}', 'server_id', 'entity_id', placement => {placement})",
     )
 
@@ -142,6 +153,14 @@ def indexed(db: Database, name: str, clustered: bool = False) -> Schema:
     if clustered:
         definition.append(f"SELECT hellpk_cluster('{name}', '{{entity_id, server_id}}')")
     return Schema(db, name, "uuid", *definition)
+
+
+def time_planning(db: Database, query: str) -> float:
+    # EXECUTE parses and plans anew; LIMIT 0 would change the plan, so a false test stops it.
+    stopped = query.replace("WHERE", "WHERE now() IS NULL AND").replace("'", "''")
+    return (
+        db.time(f"DO $$ BEGIN FOR i IN 1..5000 LOOP EXECUTE '{stopped}'; END LOOP; END $$") / 5000
+    )
 
 
 def time_pgbench(schemas: Sequence[Schema], servers: int, batch: int) -> list[float]:

@@ -96,27 +96,13 @@ def planning(db: Database) -> None:
     family.create_arrivals(db, "100")
     ours, peer = family.attached(db, "placed"), family.peer(db)
     db.run(ours.insert(), peer.insert(), "VACUUM ANALYZE", "VACUUM")
-    keys = dict(zip(("placed", "peer"), db.row("SELECT server_hellpk, server_uuid FROM server")))
 
     def seconds_to_plan(query: str, ranges: str = "on") -> float:
-        # EXECUTE parses and plans anew; LIMIT 0 would change the plan, so a false test stops it.
-        stopped = query.replace("WHERE", "WHERE now() IS NULL AND").replace("'", "''")
         db.run(f"SET hellpk.enable_key_ranges = {ranges}")
-        return (
-            db.time(f"DO $$ BEGIN FOR i IN 1..5000 LOOP EXECUTE '{stopped}'; END LOOP; END $$")
-            / 5000
-        )
+        return family.time_planning(db, query)
 
-    queries = {
-        "by parent": "SELECT * FROM {table} WHERE server_id = '{key}'",
-        "newest 20": "SELECT * FROM {table} WHERE server_id = '{key}' ORDER BY id DESC LIMIT 20",
-        "join": "SELECT * FROM server JOIN {table} ON server_id = server_{kind} WHERE n = 1",
-        "by key": "SELECT * FROM {table} WHERE id = '{key}'",
-    }
-    for name, template in queries.items():
-        mine, theirs = (
-            template.format(table=s.name, key=keys[s.name], kind=s.kind) for s in (ours, peer)
-        )
+    for name, template in family.PLANNED.items():
+        mine, theirs = ours.fill_in(template), peer.fill_in(template)
         on, off, peer_on, peer_off = medians(
             *(partial(seconds_to_plan, q, r) for q in (mine, theirs) for r in ("on", "off")),
             rounds=7,

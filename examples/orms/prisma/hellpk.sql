@@ -1,0 +1,2 @@
+SELECT hellpk_attach('task', parent => 'project_id');
+SELECT hellpk_cluster('note', '{project_id}');
