@@ -8,10 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from bench.harness import Database, compare, medians, report, scaled
+from bench.link import Link
 from bench.row_workloads import make_table
+from bench.slow_link import SlowLink
 from bench.suites.tree import build_tree
 
 COPY = "bench_copy"
+ROUND_TRIP = 0.06
+
+# The least that reladiff does on one side.
+MD5_SUM = "SELECT sum(('x' || substr(md5(t::text), 18))::bit(60)::bigint) FROM t"
 
 
 class Copy(Database):
@@ -44,13 +50,13 @@ def pg_comparator(db: Database, differences: int) -> float:
     return run(["pg_comparator", *sources, *limits, *tables], 0, differences)
 
 
-def change_rows(copy: Database, rows: int, count: int) -> None:
-    column = copy.value(
-        "SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum = 2"
+def change_rows(copy: Database, rows: int, count: int, column: int = 2) -> None:
+    name = copy.value(
+        f"SELECT attname FROM pg_attribute WHERE attrelid = 't'::regclass AND attnum = {column}"
     )
     keys = ",".join(map(str, random.Random(1).sample(range(1, rows + 1), count)))
     chosen = "true" if count == rows else f"id = ANY ('{{{keys}}}')"
-    copy.run(f"UPDATE t SET {column} = NULL WHERE {chosen}", "VACUUM t")
+    copy.run(f"UPDATE t SET {name} = NULL WHERE {chosen}", "VACUUM t")
 
 
 def beside_peer(db: Database, shape: str, rows: int, counts: list[int]) -> None:
@@ -91,6 +97,97 @@ def trees(db: Database) -> None:
                 compare(f"trees, {size:,} rows, {count} differ", tree, "--scan", scan, target)
 
 
+def diff_through(links: tuple[Link, Link], db: Database, differences: int, *options: str) -> float:
+    sides = links[0].conninfo(db.name), links[1].conninfo(COPY)
+    return run(["hellpk", "diff", *sides, *options], min(differences, 1), differences)
+
+
+def md5_sum_on_one_core(db: Database) -> float:
+    db.run("SET max_parallel_workers_per_gather = 0")
+    elapsed = db.time(MD5_SUM)
+    db.run("RESET max_parallel_workers_per_gather")
+    return elapsed
+
+
+def beside_md5(db: Database, shape: str, rows: int, target: float, key: str = "id") -> None:
+    """Both sides share this machine, so each has half its cores, and the peer has them all."""
+    make_table(db, "t", rows, shape)
+    with Copy(db) as copy:
+        change_rows(copy, rows, 100, column=3 if key == "token" else 2)
+        options = "--no-extension", "--key", key
+        ours, peer, peer_alone = medians(
+            partial(diff, db, 100, *options),
+            partial(db.time, MD5_SUM),
+            partial(md5_sum_on_one_core, db),
+            rounds=3 if rows < 10_000_000 and shape == "rows" else 1,
+        )
+        name = f"by SQL, {shape}, {rows:,} rows, by {key}"
+        compare(name, ours, "MD5 sum, all cores", peer, target)
+        compare("", ours, "MD5 sum, one core", peer_alone, target)
+        if target < 4:
+            return
+        with Link() as source, Link() as target_link:
+            diff_through((source, target_link), db, 100, "t", *options)
+            report("its traffic", (source.bytes + target_link.bytes) / 1e6, "MB", at_most=1)
+        with SlowLink(ROUND_TRIP) as slow:
+            far = diff_through((slow, slow), db, 100, "t", *options)
+            compare("over a 60 ms link", far, "MD5 sum, one core", peer_alone + ROUND_TRIP)
+
+
+def by_sql(db: Database) -> None:
+    for key in "id", "token":
+        beside_md5(db, "rows", scaled(2_000_000), 4, key)
+
+
+def by_sql_shapes(db: Database) -> None:
+    for shape, count in ("narrow", 2_000_000), ("wide", 200_000), ("jsonb", 500_000):
+        beside_md5(db, shape, scaled(count), 2)
+    beside_md5(db, "toasted", scaled(10_000), 2)
+
+
+def by_sql_large(db: Database) -> None:
+    beside_md5(db, "rows", scaled(20_000_000), 2)
+
+
+def add_small_tables(db: Database, first: int, last: int) -> None:
+    for number in range(first, last):
+        db.run(f"CREATE TABLE t{number} (LIKE t INCLUDING ALL); INSERT INTO t{number} TABLE t")
+
+
+def many_tables(db: Database) -> None:
+    dump = ["pg_dump", "--data-only", "--file=/dev/null", "--no-sync"]
+    methods = {"with the extension": ["--all"], "by SQL": ["--all", "--no-extension"]}
+    make_table(db, "t", 200)
+    add_small_tables(db, 1, 200)
+    with Copy(db), SlowLink(ROUND_TRIP) as slow:
+        peer = run([*dump, slow.conninfo(db.name)], 0)
+        for method, options in methods.items():
+            with Link() as source, Link() as target:
+                diff_through((source, target), db, 0, *options)
+                trips = max(source.round_trips, target.round_trips)
+                report(f"200 equal tables, {method}", trips, "round trips", at_most=25)
+            far = diff_through((slow, slow), db, 0, *options)
+            compare("over a 60 ms link", far, "pg_dump -a", peer, target=1)
+
+    add_small_tables(db, 200, 2000)
+    db.run("VACUUM ANALYZE")
+    with Copy(db):
+        for method, options in methods.items():
+            command = ["hellpk", "diff", db.name, COPY, *options]
+            ours, peer = medians(partial(run, command, 0), partial(run, [*dump, db.name], 0))
+            compare(f"2,000 equal tables, {method}", ours, "pg_dump -a", peer, target=1)
+
+
+def jobs(db: Database) -> None:
+    size = scaled(5_000_000)
+    make_table(db, "t", size)
+    with Copy(db) as copy:
+        change_rows(copy, size, 100)
+        build_tree(db, "t")
+        one, two = medians(partial(diff, db, 100), partial(diff, db, 100, "--jobs", "2"))
+        compare(f"--jobs 2, {size:,} rows against a tree", two, "one job", one, target=1.7)
+
+
 def peak_megabytes(command: list[str], status: int) -> float:
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
@@ -118,6 +215,7 @@ def memory(db: Database) -> None:
             side.run(table.format(size, value))
         command = ["hellpk", "diff", db.name, COPY, "t", "--key", "id"]
         measure_memory(f"diff, {size:,} rows that all differ", command, 1)
+        measure_memory("the same by SQL", [*command, "--no-extension"], 1)
 
 
 def repair(db: Database) -> None:
@@ -131,4 +229,5 @@ def repair(db: Database) -> None:
             diff(db, 0)
 
 
-CASES = [rows, shapes, trees, memory, repair]
+CASES = [rows, shapes, trees, by_sql, by_sql_shapes, by_sql_large, many_tables, jobs]
+CASES += [memory, repair]

@@ -27,11 +27,14 @@ std::string describe_bad_value(const std::string& message) {
   return name + " takes a number from " + bounds.str(1) + " to " + bounds.str(2);
 }
 
-// A connection string that lost its quotes spills into the tables.
-bool looks_like_conninfo(const std::string& table) {
+// A connection string that lost its quotes spills into the tables. OLD=NEW differs from a piece of
+// one only in that OLD is not a keyword of libpq.
+bool looks_like_conninfo(const std::string& table, bool takes_pairs) {
   bool in_quotes = false;
   return std::ranges::any_of(table, [&](char c) {
     in_quotes ^= c == '"';
+    if (c == '=' && takes_pairs)
+      return !in_quotes && is_conninfo_keyword(table.substr(0, table.find('=')));
     return !in_quotes && (c == '=' || c == ':' || c == ';' || c == '@');
   });
 }
@@ -65,10 +68,12 @@ void check_values(const CLI::App& subcommand) {
       }
       // A condition may well compare a column called password.
       if (is_database || name == "--where") continue;
-      if (may_hold_password(value) || (name == "TABLE" && looks_like_conninfo(value))) {
+      if (may_hold_password(value) ||
+          (name == "TABLE" && looks_like_conninfo(value, subcommand.get_name() != "repack"))) {
         throw std::runtime_error(name +
                                  " looks like part of a connection string\n"
-                                 "HINT: Put each connection string in quotes.");
+                                 "HINT: Put each connection string in quotes. In OLD=NEW, give a "
+                                 "name such as user its schema.");
       }
     }
   }

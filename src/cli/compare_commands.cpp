@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* kDiffHelp =
     R"(Prints "missing|extra|changed TABLE KEY" for each row that differs. A missing row is
-only in SOURCE, an extra one only in TARGET. Both databases need the extension.
+only in SOURCE, an extra one only in TARGET. Neither database needs the extension.
 
 Exit status: 0 equal, 1 different, 2 an error or a row that could not be verified.
 
@@ -31,26 +31,42 @@ Examples:
   hellpk repair "host=primary dbname=shop" "host=replica dbname=shop" --all \
       --apply --delete --max-changes 1000)";
 
-void add_list(CLI::App& app, const char* name, std::vector<std::string>& lists, const char* help) {
-  app.add_option(name, lists, help)->allow_extra_args(false)->type_name("A,B");
+CLI::Option* add_list(CLI::App& app, const char* name, std::vector<std::string>& lists,
+                      const char* help) {
+  return app.add_option(name, lists, help)->allow_extra_args(false)->type_name("A,B");
 }
 
 void add_shared_options(CLI::App& app, CompareOptions& options) {
   app.add_option("SOURCE", options.conninfo[kSource], "Connection string, URI or database name")
       ->required();
   app.add_option("TARGET", options.conninfo[kTarget], "Likewise, for the copy")->required();
-  CLI::Option* tables = app.add_option("TABLE", options.tables, "Tables, named as in SQL");
+  CLI::Option* tables = app.add_option("TABLE", options.tables,
+                                       "Tables or views, named as in SQL; OLD=NEW pairs two names");
   app.add_flag("--all", options.all, "Every table, or for a subscriber every published one")
       ->excludes(tables);
-  add_list(app, "--key", options.key, "Columns that identify a row (default: the primary key)");
+  add_list(app, "--schema", options.schemas,
+           "Every table in the schemas that match, as for pg_dump")
+      ->type_name("PATTERN")
+      ->excludes(tables);
+  add_list(app, "--exclude-table", options.excluded_tables,
+           "Leave out the tables that match, as for pg_dump")
+      ->type_name("PATTERN");
+  add_list(app, "--key", options.key, "Columns that identify a row (default: the primary key)")
+      ->type_name("[TABLE:]A,B");
   add_list(app, "--columns", options.columns, "Compare only these columns, and the key");
   add_list(app, "--exclude-columns", options.excluded_columns, "Leave these columns out");
   app.add_option("--where", options.where, "Compare only the rows that pass this condition")
       ->type_name("SQL");
   app.add_flag("--sha256", options.sha256, "Hash with SHA-256, where writers are not trusted");
   app.add_flag("--scan", options.scan, "Read the rows even where a fingerprint tree exists");
+  app.add_flag("--no-extension", options.no_extension,
+               "Compare in plain SQL, even where both sides have the extension");
+  app.add_option("-j,--jobs", options.jobs,
+                 "Connections to each side, which share the work (default: 1)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 64).description(""));
   app.add_option("--wait", options.wait_seconds,
-                 "Longest wait for replication, or for a lock (default: 60)")
+                 "Longest wait for replication and locks, in all (default: 60)")
       ->type_name("SECONDS")
       ->check(CLI::Range(1, 1000000).description(""));
 }
@@ -58,6 +74,7 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
 template <typename Options>
 Action action(std::shared_ptr<Options> options, ExitStatus (*run)(const Options&)) {
   return [options = std::move(options), run] {
+    options->all |= !options->schemas.empty();
     if (options->tables.empty() && !options->all)
       throw std::runtime_error("name a TABLE, or pass --all");
     try {

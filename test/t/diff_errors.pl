@@ -4,6 +4,7 @@ use warnings;
 
 use DiffTest;
 use HellpkTest;
+use IO::Socket::UNIX;
 use Test::More;
 
 my $node = two_databases();
@@ -12,13 +13,12 @@ my ($source, $target) = map { $node->connstr($_) } qw(postgres copy);
 on_both(q{
     CREATE TABLE item (id int PRIMARY KEY, v int);
     CREATE TABLE keyless (id int, v int);
-    CREATE VIEW shown AS TABLE item});
+    CREATE SEQUENCE counter});
 on_source(q{
     INSERT INTO item SELECT i, 1 FROM generate_series(1, 100) i;
     CREATE TABLE only_here (id int PRIMARY KEY);
     CREATE TABLE wider (id int PRIMARY KEY, more int);
     CREATE TABLE retyped (id int PRIMARY KEY, at timestamp);
-    CREATE DATABASE bare;
     CREATE ROLE tenant LOGIN});
 on_target(q{
     INSERT INTO item VALUES (1, 2);
@@ -35,7 +35,7 @@ sub both_fail {
 }
 
 both_fail([ 'item', 'only_here' ], qr/TARGET: table only_here does not exist/, 'a missing table');
-both_fail(['shown'],   qr/public.shown is not a table/,                        'a view');
+both_fail(['counter'], qr/public.counter is not a table/,                      'a sequence');
 both_fail(['wider'],   qr/column "more" of public.wider exists only in SOURCE/, 'a missing column');
 both_fail(['retyped'], qr/"at" .* timestamp without time zone in SOURCE but timestamp with time zone/, 'unlike types');
 on_source(q{CREATE TYPE pair AS (a int, b text); CREATE TYPE span AS RANGE (subtype = time)});
@@ -71,15 +71,34 @@ for my $command (qw(diff repair)) {
     $end->('COMMIT');
     fails_with([ finish_hellpk($run) ], qr/TARGET: table public.swapped was replaced/, 'or is replaced meanwhile');
 }
-both_fail(['keyless'], qr/has no primary key\nHINT: .*--key/, 'no key');
 both_fail([ 'item', 'keyless', '--key', 'id' ], qr/TARGET: .*\(5\)/s, 'a repeated key');
 both_fail([ 'item', '--key',             'nope' ],   qr/has no column nope/,          'an unknown key column');
 both_fail([ 'item', '--exclude-columns', 'nope' ],   qr/no table has a column nope/,  'an unknown excluded column');
 both_fail([ 'item', '--exclude-columns', 'id' ],     qr/is in the key/,               'an excluded key');
 both_fail([ 'item', '--where',           'w > 1' ],  qr/column "w" does not exist/,   'a bad condition');
 both_fail([],                                        qr/name a TABLE, or pass --all/, 'no table');
-fails_with([ run_program('hellpk', 'diff', $source, $node->connstr('bare'), 'item') ],
-    qr/TARGET: extension "hellpk" is not installed in database "bare"/, 'no extension');
+both_fail([$_], qr/cannot read \Q$_\E as a table, or as OLD=NEW/, "a bad pair: $_") for qw(item= =item item=a=b);
+both_fail(['item=nope'], qr/TARGET: table nope does not exist/, 'a pair with a missing half');
+both_fail([ '--schema', 'nope*' ],                 qr/--schema nope\* matches no schema/,      'a schema pattern in vain');
+both_fail([ '--all', '--exclude-table', 'it?' ],   qr/--exclude-table it\? matches no table/,  'a table pattern in vain');
+both_fail([ '--all', '--exclude-table', 'it(' ],   qr/--exclude-table it\(: .*parentheses/,    'a broken pattern');
+both_fail([ '--all', '--exclude-table', 'a.b.c' ], qr/--exclude-table a.b.c has too many dots/, 'one with a database');
+both_fail([ 'item', '--key', 'nope:id' ],    qr/--key: table nope does not exist/,     'a key for an unknown table');
+both_fail([ 'item', '--key', 'keyless:id' ], qr/--key: table keyless is not among/,    'or for one that is not compared');
+
+# A stand-in for PostgreSQL 12, which says no more than its version.
+{
+    my $directory = PostgreSQL::Test::Utils::tempdir_short();
+    my $listener  = IO::Socket::UNIX->new(Local => "$directory/.s.PGSQL.5432", Listen => 1) or die $!;
+    my $err       = '';
+    my $run = IPC::Run::start([ 'hellpk', 'diff', $source, "host=$directory port=5432", 'item' ], '<', \undef, '>&', \$err);
+    my $client = $listener->accept;
+    $client->sysread(my $startup, 8192);
+    $client->syswrite(join '', map { $_->[0] . pack('N', 4 + length $_->[1]) . $_->[1] } [ R => pack('N', 0) ],
+        [ S => "server_version\00012.22\0" ], [ Z => 'I' ]);
+    $run->finish;
+    fails_with([ $? >> 8, '', $err ], qr/TARGET: the server is PostgreSQL 12.22, and hellpk needs 13 or later/, 'an old server');
+}
 fails_with([ repair('item', '--apply', '--max-changes', 99) ], qr/100 rows would change/, '--max-changes');
 
 my ($status, $out) = diff('keyless', 'item', '--key', 'id');

@@ -98,8 +98,8 @@ on_target('CREATE TABLE lonely (id int PRIMARY KEY)');
 my ($status, $out, $err) = diff('--all');
 is($status, 2, '--all is partial when a table cannot be compared');
 like($out, qr/^missing public.part 5000000000$/m, 'yet compares the others');
-like($err, qr/SOURCE: table public.lonely does not exist.*public.loose has no primary key/s, 'names the causes');
-like($err, qr/^6 tables: 0 equal, 4 different, 2 not compared$/m, 'and counts partitions with their parent');
+like($err, qr/SOURCE: table public.lonely does not exist/, 'names the cause');
+like($err, qr/^6 tables: 0 equal, 5 different, 1 not compared$/m, 'and counts partitions with their parent');
 
 on_source(q{CREATE TYPE mood AS ENUM ('sad', 'glad')});
 on_target(q{CREATE TYPE mood AS ENUM ('mad', 'sad')});

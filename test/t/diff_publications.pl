@@ -84,8 +84,8 @@ on_target(q{
     UPDATE word SET v = E'caf\xc3\xa9' WHERE k = E'caf\xe9';
     DELETE FROM word WHERE k = E'\xfcber';
     INSERT INTO word VALUES ('stray')});
-lists(['word'], qq{changed public.word "caf\\xe9"\nextra public.word stray\nmissing public.word "\\xfcber"\n}, 'and others are not');
-lists([ 'word', '--where', "k = 'caf\xc3\xa9'" ], qq{changed public.word "caf\\xe9"\n}, '--where is typed in UTF-8');
+lists(['word'], "changed public.word café\nextra public.word stray\nmissing public.word über\n", 'and others are not');
+lists([ 'word', '--where', "k = 'café'" ], "changed public.word café\n", '--where is typed in UTF-8');
 fails_with([ diff('word', '--key', 'v') ], qr/holds a null|is repeated/, 'a key must still be one');
 is((repair('word', '--apply', '--delete'))[0], 0, 'a repair');
 my $bytes = q{SET client_encoding = SQL_ASCII; SELECT md5(textsend(string_agg(word::text, '' ORDER BY k))) FROM word};

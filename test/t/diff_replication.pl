@@ -38,7 +38,7 @@ on_source(q{
     INSERT INTO archive VALUES (1);
     INSERT INTO private VALUES (1);
     INSERT INTO kept VALUES (1);
-    INSERT INTO counter VALUES (1, 0);
+    INSERT INTO counter VALUES (1, 0.25);
     CREATE PUBLICATION untruncated FOR TABLE kept WITH (publish = 'insert, update, delete');
     CREATE PUBLICATION bank FOR TABLE branch, account, session, history, counter,
         person (id, region, name) WHERE (id % 2 = 0), event_a, event_b WHERE (id > 11);

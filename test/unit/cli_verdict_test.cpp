@@ -12,6 +12,7 @@ namespace {
 Sighting row(int version, size_t first, size_t second = 0) {
   Sighting sighting;
   sighting.row.exists = sighting.row.selected = true;
+  sighting.row.copies = 1;
   sighting.row.version = std::to_string(version);
   sighting.row.digest = std::to_string(first) + ',' + std::to_string(second);
   sighting.hashes = {first, second};

@@ -19,7 +19,7 @@ const Clock::time_point started = Clock::now();
 Clock::time_point last_drawn = started;
 std::string current_activity;
 bool drawn = false;
-std::mutex drawing;  // Two threads may be waiting for a server each.
+std::mutex drawing;  // Several threads may be waiting for a server each.
 
 }  // namespace
 
@@ -43,6 +43,7 @@ void note(const std::string& line) {
 
 void set_activity(std::string activity) {
   if (isatty(STDERR_FILENO)) {
+    const std::lock_guard lock(drawing);
     std::ranges::replace(activity, '\n', ' ');
     current_activity = printable(activity);
   }

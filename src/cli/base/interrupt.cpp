@@ -30,6 +30,8 @@ void catch_interrupts() {
   for (int signal : {SIGINT, SIGTERM, SIGPIPE}) sigaction(signal, &action, nullptr);
 }
 
+void interrupt() { interrupted = true; }
+
 void check_for_interrupt() {
   if (interrupted) throw std::runtime_error("interrupted");
 }

@@ -7,6 +7,9 @@ namespace hellpk::cli {
 // A closed pipe makes writes fail instead of killing the process.
 void catch_interrupts();
 
+// Acts as a signal would: for stopping the other threads after a fatal error.
+void interrupt();
+
 // Throws if a signal was noted.
 void check_for_interrupt();
 

@@ -15,7 +15,9 @@ struct Character {
   Danger danger = Danger::kNone;
 
   // For a control character this is its code point, as C1 is C2 80 to C2 9F.
-  unsigned last_byte() const { return static_cast<unsigned char>(bytes.back()); }
+  unsigned last_byte() const {
+    return static_cast<unsigned char>(kept_byte(bytes).value_or(bytes.back()));
+  }
 };
 
 Character first_character(std::string_view text) {
@@ -27,6 +29,7 @@ Character first_character(std::string_view text) {
     const bool is_control = lead == 0x7F || (lead < ' ' && lead != '\n' && lead != '\t');
     return {text.substr(0, 1), is_control ? Danger::kAsciiControl : Danger::kNone};
   }
+  if (kept_byte(text.substr(0, 3))) return {text.substr(0, 3), Danger::kNotUtf8};
   // The second byte's range rules out overlong forms, surrogates and all beyond U+10FFFF.
   const size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
   const unsigned least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
@@ -101,6 +104,17 @@ std::string printable_name(std::string_view name, bool raw_bytes) {
 }
 
 }  // namespace
+
+std::string keep_byte(char byte) {
+  return {'\xED', static_cast<char>(0xB2 | (byte >> 6 & 1)),
+          static_cast<char>(0x80 | (byte & 0x3F))};
+}
+
+std::optional<char> kept_byte(std::string_view character) {
+  if (character.size() != 3) return std::nullopt;
+  const auto byte = static_cast<char>(0x80 | (character[1] & 1) << 6 | (character[2] & 0x3F));
+  return keep_byte(byte) == character ? std::optional(byte) : std::nullopt;
+}
 
 bool is_printable(std::string_view text) { return printable(text) == text; }
 

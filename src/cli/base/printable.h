@@ -2,10 +2,16 @@
 // characters in it. Those are C0, DEL and C1, apart from the newline and the tab.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace hellpk::cli {
+
+// A byte beyond ASCII that has no conversion travels inside UTF-8 as the lone surrogate U+DC00 plus
+// its value, which no real text holds. It is shown as \xe9.
+std::string keep_byte(char byte);
+std::optional<char> kept_byte(std::string_view character);
 
 bool is_printable(std::string_view text);
 

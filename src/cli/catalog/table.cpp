@@ -1,92 +1,76 @@
 #include "cli/catalog/table.h"
 
-#include <algorithm>
-
 #include "cli/base/text.h"
 
 namespace hellpk::cli {
-
 namespace {
 
-constexpr const char* kTableQuery = R"(
-  SELECT format('%s.%I', relnamespace::regnamespace, relname), relkind,
+// Each query takes the OIDs, and begins each row with one. None takes a lock on a table.
+constexpr const char* kTablesQuery = R"(
+  SELECT oid, format('%s.%I', relnamespace::regnamespace, relname), relkind,
          has_table_privilege(oid, 'SELECT'), row_security_active(oid),
-         relhassubclass OR relispartition
-  FROM pg_class WHERE oid = $1)";
+         relpages, relfilenode,
+         relhastriggers AND EXISTS (SELECT FROM pg_trigger
+                                    WHERE tgrelid = c.oid AND tgfoid::regproc::text ~ '_hellpk_tree_log$'),
+         (SELECT substring(condition FROM '(?i)^\s*where\M(.*)')
+          FROM pg_extension, unnest(extconfig, extcondition) AS config (relation, condition)
+          WHERE relation = c.oid LIMIT 1)
+  FROM pg_class c WHERE oid = ANY ($1::oid[]))";
 
-// Other sessions' temporary heirs are invisible to a query.
-constexpr const char* kDescendantsQuery = R"(
-  WITH RECURSIVE descendant (oid) AS (
-    SELECT inhrelid FROM pg_inherits WHERE inhparent = $1::oid
-    UNION SELECT inhrelid FROM descendant JOIN pg_inherits ON inhparent = oid)
-  SELECT oid, format('%s.%I', relnamespace::regnamespace, relname)
-  FROM descendant JOIN pg_class USING (oid) WHERE relpersistence <> 't')";
+// Descendants (d), the tables that it is a partition of (a), and what a view reads (s). Other
+// sessions' temporary heirs are invisible to a query.
+constexpr const char* kRelativesQuery = R"(
+  WITH RECURSIVE related (root, how, oid) AS (
+    SELECT oid, how, oid FROM pg_class, unnest('{d,a,s}'::text[]) AS how
+    WHERE oid = ANY ($1::oid[])
+      AND CASE how WHEN 'd' THEN relhassubclass WHEN 'a' THEN relispartition ELSE relkind = 'v' END
+    UNION
+    SELECT root, how, next FROM related, LATERAL (
+      SELECT inhrelid FROM pg_inherits WHERE inhparent = related.oid AND how <> 'a'
+      UNION ALL SELECT inhparent FROM pg_inherits WHERE inhrelid = related.oid AND how = 'a'
+      UNION ALL SELECT unnest(ARRAY(SELECT refobjid FROM pg_depend
+                                    WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid
+                                      AND refclassid = 'pg_class'::regclass))
+                FROM pg_rewrite r WHERE ev_class = related.oid AND ev_type = '1' AND how = 's'
+      OFFSET 0) step (next))
+  SELECT root, how, oid, format('%s.%I', relnamespace::regnamespace, relname), relpages,
+         (SELECT nspname FROM pg_namespace n WHERE n.oid = relnamespace), relname,
+         (SELECT min(inhparent) FROM pg_inherits WHERE inhrelid = oid), relkind
+  FROM related JOIN pg_class USING (oid) WHERE oid <> root AND relpersistence <> 't')";
 
-constexpr const char* kAncestorsQuery = R"(
-  SELECT relid::oid FROM pg_partition_ancestors($1::oid) WHERE relid::oid <> $1::oid)";
-
-// These run for every table, in a new session, where planning a join costs more than a round trip.
 constexpr const char* kColumnsQuery = R"(
-  SELECT attname, quote_ident(attname), format_type(atttypid, atttypmod), atttypid,
-         attgenerated, attidentity, attnum
-  FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped ORDER BY attnum)";
+  SELECT attrelid, attname, quote_ident(attname), format_type(atttypid, atttypmod), atttypid,
+         atttypmod, attgenerated, attidentity, attnum
+  FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
+  ORDER BY attrelid, attnum)";
 
-// An heir does not inherit the primary key, but has its columns. The nearest key counts.
-constexpr const char* kKeyQuery = R"(
-  WITH RECURSIVE lineage (oid, depth) AS (
-    SELECT $1::oid, 0
-    UNION ALL SELECT inhparent, depth + 1 FROM lineage JOIN pg_inherits ON inhrelid = oid)
-  SELECT (SELECT attname FROM pg_attribute WHERE attrelid = oid AND attnum = number)
-  FROM (SELECT oid, (indkey::int2[])[:indnkeyatts - 1] FROM lineage JOIN pg_index ON indrelid = oid
-        WHERE indisprimary OR indisreplident ORDER BY depth, oid, NOT indisprimary LIMIT 1
-       ) key, unnest(indkey) AS number)";
-
-// The primary key's come last.
-constexpr const char* kEqualitiesQuery = R"(
-  SELECT attname, (SELECT format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname)
-                   FROM pg_operator WHERE oid = amopopr),
-         (SELECT format_type(oprleft, -1) FROM pg_operator
-          WHERE oid = amopopr AND oprnamespace <> 'pg_catalog'::regnamespace),
-         (SELECT typtype = 'p' FROM pg_type WHERE oid = opcintype)
-  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS indexed (number, class)
-  JOIN pg_attribute ON attrelid = $1 AND attnum = number
-  JOIN pg_opclass c ON c.oid = class
-  JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
-                  = (opcfamily, opcintype, opcintype, 3)
-  WHERE indrelid = $1 AND opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree')
-  ORDER BY indisprimary)";
-
-constexpr const char* kChangeSinceDescribed = R"(
-  CASE WHEN (pg_catalog.to_regclass({name})::oid OPERATOR(pg_catalog.=) {oid}) IS NOT TRUE
-       THEN 'replaced'
-       WHEN ARRAY(SELECT pg_catalog.concat(attnum, ' ', atttypid, ' ', attname)
-                  FROM pg_catalog.pg_attribute
-                  WHERE attrelid OPERATOR(pg_catalog.=) {oid}
-                    AND attnum OPERATOR(pg_catalog.>) 0 AND NOT attisdropped ORDER BY attnum)
-            OPERATOR(pg_catalog.<>) {definition}::text[] OR {has_new_heir}
-       THEN 'altered' END)";
-
-constexpr const char* kHasNewHeir = R"(EXISTS (
-  SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class ON oid OPERATOR(pg_catalog.=) inhrelid
-  WHERE inhparent OPERATOR(pg_catalog.=) {oid} AND relpersistence OPERATOR(pg_catalog.<>) 't'
-    AND inhrelid OPERATOR(pg_catalog.<>) ALL ({descendants}::oid[])))";
-
-constexpr const char* kAllTablesQuery = R"(
-  SELECT format('%I.%I', nspname, relname)
-  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE relkind IN ('r', 'p') AND NOT relispartition
-    AND nspname !~ '^pg_' AND nspname <> 'information_schema'
-    AND NOT EXISTS (SELECT FROM pg_depend
-                    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'))";
-
-void find_relatives(Connection& connection, Table& table) {
-  const Result descendants = connection.query(kDescendantsQuery, {table.oid});
-  table.descendants = descendants.column(0);
-  std::ranges::move(descendants.column(0), std::back_inserter(table.members));
-  if (table.kind != 'p') table.heirs = descendants.column(1);
-  std::ranges::sort(table.heirs);
-  table.ancestors = connection.query(kAncestorsQuery, {table.oid}).column(0);
-}
+// One row for each key column of each index, with the index that makes the best key first. An heir
+// does not inherit the primary key, but has its columns, so its parents' keys follow its own.
+// No call of a polymorphic operator is exact, so outside pg_catalog it could be overloaded.
+constexpr const char* kIndexesQuery = R"(
+  WITH RECURSIVE lineage (root, oid, depth) AS (
+    SELECT oid, oid, 0 FROM unnest($1::oid[]) AS oid
+    UNION ALL SELECT root, inhparent, depth + 1 FROM lineage JOIN pg_inherits ON inhrelid = oid),
+  equality AS MATERIALIZED (
+    SELECT c.oid AS class, (SELECT ARRAY[
+             format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname),
+             CASE WHEN oprnamespace <> 'pg_catalog'::regnamespace THEN format_type(oprleft, -1) END]
+           FROM pg_operator o
+           WHERE o.oid = (SELECT amopopr FROM pg_amop
+                          WHERE (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                                = (opcfamily, opcintype, opcintype, 3))
+             AND (oprnamespace = 'pg_catalog'::regnamespace
+                  OR (SELECT typtype <> 'p' FROM pg_type t WHERE t.oid = opcintype))) AS operator
+    FROM pg_opclass c WHERE opcmethod = (SELECT oid FROM pg_am WHERE amname = 'btree'))
+  SELECT root, indexrelid, depth = 0, indisprimary OR indisreplident,
+         indisunique AND indisvalid AND indpred IS NULL AND attnotnull, attname, operator[1], operator[2]
+  FROM lineage JOIN pg_index ON indrelid = oid AND (depth = 0 OR indisprimary OR indisreplident)
+  CROSS JOIN unnest(indclass::oid[]) WITH ORDINALITY AS indexed (class, position)
+  LEFT JOIN equality USING (class)
+  LEFT JOIN LATERAL (SELECT attname, attnotnull FROM pg_attribute
+                     WHERE attrelid = indrelid AND attnum = indkey[position - 1] OFFSET 0) a ON true
+  ORDER BY root, depth, NOT indisprimary, NOT indisreplident, indnkeyatts, indkey::int2[], indexrelid,
+           position)";
 
 }  // namespace
 
@@ -95,9 +79,18 @@ void Table::leave_out_heirs() {
   members = {oid};
 }
 
+std::vector<std::string> Table::leaves() const {
+  std::vector<std::string> oids = members;
+  std::erase_if(oids, [&](const std::string& member) {
+    return (member == oid ? kind : descendants.at(member).kind) == 'p';
+  });
+  return oids;
+}
+
 std::vector<std::string> Table::relatives() const {
   std::vector<std::string> oids = members;
   oids.insert(oids.end(), ancestors.begin(), ancestors.end());
+  oids.insert(oids.end(), sources.begin(), sources.end());
   return oids;
 }
 
@@ -106,87 +99,113 @@ const Column* Table::find(const std::string& column) const {
   return found == columns.end() ? nullptr : &*found;
 }
 
-Table describe_table(Connection& connection, const std::string& name) {
-  const std::optional<std::string> oid = connection.find_relation(name);
-  if (!oid) {
-    const bool has_capitals = name.find('"') == name.npos && name != lower_case(name);
-    connection.fail(
-        "table " + name + " does not exist" +
-        (has_capitals
-             ? "\nHINT: Capitals need double quotes that the shell keeps, as in '\"Orders\"'."
-             : ""));
-  }
+Tables::Tables(Connection& connection, const std::vector<std::string>& oids)
+    : connection_(connection) {
+  const std::vector<std::string> list{array_text(oids)};
+  const std::vector<Result> answers = connection.pipeline({{kTablesQuery, list},
+                                                           {kRelativesQuery, list},
+                                                           {kColumnsQuery, list},
+                                                           {Types::kQuery, list},
+                                                           {kIndexesQuery, list}});
+  add_tables(answers[0]);
+  add_relatives(answers[1]);
+  add_columns(answers[2], Types(answers[3]));
+  add_indexes(answers[4]);
+}
 
-  const Result about = connection.query(kTableQuery, {*oid});
-  if (about.rows() == 0) connection.fail("table " + name + " was dropped");
-  Table table;
-  table.oid = *oid;
-  table.name = about.text(0, 0);
-  table.kind = about.view(0, 1)[0];
-  table.members = {*oid};
-  if (table.kind != 'r' && table.kind != 'p' && table.kind != 'm') {
-    connection.fail(table.name + " is not a table or a materialized view");
-  }
-  if (!about.boolean(0, 2)) connection.fail("permission denied for table " + table.name);
-  if (about.boolean(0, 3)) {
-    connection.fail("row security may hide rows of " + table.name +
-                    "\nHINT: Connect as a role that has BYPASSRLS.");
-  }
+const Table& Tables::at(const std::string& oid) const {
+  if (problems_.contains(oid)) connection_.fail(problems_.at(oid));
+  if (!tables_.contains(oid) || tables_.at(oid).oid.empty())
+    connection_.fail("a table was dropped meanwhile");
+  return tables_.at(oid);
+}
 
-  if (about.boolean(0, 4)) find_relatives(connection, table);
-  const Result columns = connection.query(kColumnsQuery, {*oid});
-  const std::map<std::string, Type> types = describe_types(connection, columns.column(3));
-  for (int row = 0; row < columns.rows(); ++row) {
-    table.columns.push_back({.name = columns.text(row, 0),
-                             .quoted = columns.text(row, 1),
-                             .declared_type = columns.text(row, 2),
-                             .type = types.at(columns.text(row, 3)),
+void Tables::add_tables(const Result& answer) {
+  for (int row = 0; row < answer.rows(); ++row) {
+    Table& table = tables_[answer.text(row, 0)];
+    table.oid = answer.view(row, 0);
+    table.name = answer.view(row, 1);
+    table.kind = answer.view(row, 2)[0];
+    table.members = {table.oid};
+    table.pages = table.largest_member_pages = std::max<int64_t>(answer.integer(row, 5), 0);
+    table.file_number = answer.view(row, 6);
+    table.has_tree = answer.boolean(row, 7);
+    table.user_rows = answer.optional_text(row, 8);
+    if (std::string_view("rpmvf").find(table.kind) == std::string_view::npos) {
+      problems_[table.oid] = table.name + " is not a table or a view";
+    } else if (!answer.boolean(row, 3)) {
+      problems_[table.oid] = "permission denied for table " + table.name;
+    } else if (answer.boolean(row, 4)) {
+      problems_[table.oid] = "row security may hide rows of " + table.name +
+                             "\nHINT: Connect as a role that has BYPASSRLS.";
+    }
+  }
+}
+
+void Tables::add_relatives(const Result& answer) {
+  for (int row = 0; row < answer.rows(); ++row) {
+    Table& table = tables_[answer.text(row, 0)];
+    const std::string_view how = answer.view(row, 1);
+    (how == "a"   ? table.ancestors
+     : how == "s" ? table.sources
+                  : table.members)
+        .push_back(answer.text(row, 2));
+    if (how != "d") continue;
+    table.descendants[answer.text(row, 2)] = {answer.text(row, 3),
+                                              {answer.text(row, 5), answer.text(row, 6)},
+                                              answer.text(row, 7),
+                                              answer.view(row, 8)[0]};
+    if (table.kind != 'p') table.heirs.push_back(answer.text(row, 3));
+    table.pages += std::max<int64_t>(answer.integer(row, 4), 0);
+    table.largest_member_pages = std::max(table.largest_member_pages, answer.integer(row, 4));
+  }
+  for (auto& [oid, table] : tables_) std::ranges::sort(table.heirs);
+}
+
+void Tables::add_columns(const Result& answer, const Types& types) {
+  for (int row = 0; row < answer.rows(); ++row) {
+    Table& table = tables_[answer.text(row, 0)];
+    std::optional<Type> type = types.find(answer.text(row, 4));
+    if (!type) {
+      problems_.emplace(table.oid, "table " + table.name + " was altered meanwhile");
+      continue;
+    }
+    type->set_modifier(static_cast<int>(answer.integer(row, 5)));
+    table.columns.push_back({.name = answer.text(row, 1),
+                             .quoted = answer.text(row, 2),
+                             .declared_type = answer.text(row, 3),
+                             .type = std::move(*type),
                              .equality = "",
                              .operand_type = "",
-                             .generated = !columns.view(row, 4).empty(),
-                             .always_identity = columns.view(row, 5) == "a"});
+                             .generated = !answer.view(row, 6).empty(),
+                             .always_identity = answer.view(row, 7) == "a"});
     table.definition.push_back(
-        join({columns.text(row, 6), columns.text(row, 3), columns.text(row, 0)}, " "));
+        join({answer.text(row, 8), answer.text(row, 4), answer.text(row, 1)}, " "));
   }
-  table.key = connection.query(kKeyQuery, {*oid}).column(0);
-  return table;
 }
 
-std::string change_since_described(const Table& table) {
-  const std::string oid = quote_literal(table.oid) + "::oid";
-  // Unless the heirs are left out, a new one is read with the table.
-  const std::string has_new_heir =
-      !table.without_heirs
-          ? "false"
-          : fill(kHasNewHeir,
-                 {{"oid", oid}, {"descendants", quote_literal(array_text(table.descendants))}});
-  return fill(kChangeSinceDescribed, {{"name", quote_literal(table.name)},
-                                      {"oid", oid},
-                                      {"definition", quote_literal(array_text(table.definition))},
-                                      {"has_new_heir", has_new_heir}});
-}
-
-void require_as_described(const Connection& connection, const Table& table, const Result& change) {
-  if (change.is_null(0, 0)) return;
-  connection.fail("table " + table.name + " was " + change.text(0, 0) +
-                  " meanwhile\nHINT: Run the command again.");
-}
-
-Table with_equalities(Connection& connection, Table table) {
-  const Result found = connection.query(kEqualitiesQuery, {table.oid});
-  for (int row = 0; row < found.rows(); ++row) {
-    const auto column = std::ranges::find(table.columns, found.text(row, 0), &Column::name);
-    // No call of a polymorphic operator is exact, so outside pg_catalog it could be overloaded.
-    if (column == table.columns.end() || (!found.is_null(row, 2) && found.boolean(row, 3)))
-      continue;
-    column->equality = found.text(row, 1);
-    column->operand_type = found.text(row, 2);
+void Tables::add_indexes(const Result& answer) {
+  for (int first = 0, row = 0; first < answer.rows(); first = row) {
+    Table& table = tables_[answer.text(first, 0)];
+    const bool is_own = answer.boolean(first, 2);
+    std::vector<std::string> columns;
+    bool is_unique = true;
+    for (; row < answer.rows() && answer.view(row, 0) == answer.view(first, 0) &&
+           answer.view(row, 1) == answer.view(first, 1);
+         ++row) {
+      columns.push_back(answer.text(row, 5));
+      is_unique &= answer.boolean(row, 4);
+      const auto column = std::ranges::find(table.columns, columns.back(), &Column::name);
+      if (!is_own || column == table.columns.end() || !column->equality.empty()) continue;
+      column->equality = answer.view(row, 6);
+      column->operand_type = answer.view(row, 7);
+    }
+    if (answer.boolean(first, 3) && table.key.empty()) {
+      table.key = columns;
+    } else if (is_own && is_unique) {
+      table.unique_keys.push_back(columns);
+    }
   }
-  return table;
-}
-
-std::vector<std::string> list_tables(Connection& connection) {
-  return connection.query(kAllTablesQuery).column(0);
 }
 
 }  // namespace hellpk::cli

@@ -1,11 +1,7 @@
-// What one database's catalog says about a table.
+// What one database's catalog says about its tables.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "cli/catalog/types.h"
-#include "cli/db/connection.h"
 
 namespace hellpk::cli {
 
@@ -14,11 +10,21 @@ struct Column {
   std::string quoted;
   std::string declared_type;
   Type type;
-  std::string equality;      // the operator of a B-tree on the column, if with_equalities() saw one
+  std::string equality;      // the operator of a B-tree on the column, if any
   std::string operand_type;  // what it takes, if the operator is not in pg_catalog
-  bool as_bytes = false;     // compared by the bytes of its text: see Databases::as_bytes()
   bool generated = false;
   bool always_identity = false;
+};
+
+// A schema and a name in it, without quotes: which names need them depends on the server's version.
+using RawName = std::pair<std::string, std::string>;
+
+// A partition or an heir, at any depth.
+struct Descendant {
+  std::string name;  // quoted, with its schema
+  RawName raw_name;
+  std::string parent;  // its OID
+  char kind = 0;
 };
 
 // As in a query, and in reconcile_open(), it has the rows of its partitions and of its heirs.
@@ -27,21 +33,34 @@ struct Table {
   std::string name;  // quoted, with its schema
   char kind = 0;     // pg_class.relkind
   std::vector<Column> columns;
-  std::vector<std::string> key;        // the primary key or replica identity, or else a parent's
+  std::vector<std::string> key;  // the primary key or replica identity, or else a parent's
+  std::vector<std::vector<std::string>> unique_keys;  // other unique indexes on NOT NULL columns
   std::vector<std::string> heirs;      // the names of the tables that inherit from it, sorted
   std::vector<std::string> members;    // the OIDs of itself and of all whose rows it has
   std::vector<std::string> ancestors;  // the OIDs of the tables that it is a partition of
+  std::vector<std::string> sources;    // of a view: the OIDs of the tables that it reads
   bool without_heirs = false;
-  // As described, whatever is left out later: every column, and the OIDs of all tables below it.
-  std::vector<std::string> definition;
-  std::vector<std::string> descendants;
+  // Of an extension's configuration table: selects the rows that are the user's.
+  std::optional<std::string> user_rows;
+  bool has_tree = false;
+  int64_t pages = 0;  // of all its members, as last counted by VACUUM or ANALYZE
+  int64_t largest_member_pages = 0;
+
+  // As described, whatever is left out later.
+  std::vector<std::string> definition;            // every column
+  std::map<std::string, Descendant> descendants;  // by OID
+  std::string file_number;
 
   void leave_out_heirs();
   bool includes_heirs() const { return !heirs.empty() && !without_heirs; }
+  // Whether its rows have system columns, such as ctid.
+  bool is_stored() const { return kind != 'v' && kind != 'f'; }
   const Column* find(const std::string& column) const;
   // For a FROM clause.
   std::string rows() const { return without_heirs ? "ONLY " + name : name; }
-  // The OIDs of the members and the ancestors.
+  // The OIDs of the members that store rows.
+  std::vector<std::string> leaves() const;
+  // The OIDs of the members, the ancestors and the sources.
   std::vector<std::string> relatives() const;
 };
 
@@ -50,18 +69,23 @@ inline constexpr const char* kOwnFunctions = R"((
   SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
   WHERE classid = 'pg_proc'::regclass AND deptype = 'e' AND extname = 'hellpk'))";
 
-// Throws unless the table exists and the user may read every row.
-Table describe_table(Connection& connection, const std::string& name);
+// Describes any number of tables in one round trip.
+class Tables {
+ public:
+  Tables(Connection& connection, const std::vector<std::string>& oids);
 
-// A table is described before it is locked. This expression, safe under any search path, says what
-// has happened to it since, or is NULL. Pass a result that begins with it to the function below.
-std::string change_since_described(const Table& table);
-void require_as_described(const Connection& connection, const Table& table, const Result& change);
+  // Throws unless the table is still there, and the user may read every row.
+  const Table& at(const std::string& oid) const;
 
-// Lets rows be looked up through the table's indexes.
-Table with_equalities(Connection& connection, Table table);
+ private:
+  void add_tables(const Result& answer);
+  void add_relatives(const Result& answer);
+  void add_columns(const Result& answer, const Types& types);
+  void add_indexes(const Result& answer);
 
-// The names of the users' tables, with partitioned tables standing for their partitions.
-std::vector<std::string> list_tables(Connection& connection);
+  const Connection& connection_;
+  std::map<std::string, Table> tables_;
+  std::map<std::string, std::string> problems_;
+};
 
 }  // namespace hellpk::cli

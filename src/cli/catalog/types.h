@@ -1,9 +1,9 @@
 // The types of columns, taken apart through domains, arrays, composites and ranges.
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <map>
-#include <string>
-#include <vector>
 
 #include "cli/db/connection.h"
 
@@ -12,31 +12,62 @@ namespace hellpk::cli {
 // A domain is given as its base type.
 struct Type {
   enum class Form { kScalar, kArray, kComposite, kRange, kMultirange };
+  // What must be done to a scalar so that it compares with the other side's.
+  enum class Reading {
+    kAsStored,
+    kText,         // its text is taken, as there is no binary output to rely on
+    kNumber,       // without the zeros that a larger scale adds
+    kFloat,        // real against double precision
+    kTimestamp,    // date against timestamp
+    kTrimmed,      // without the spaces that a longer char(n) adds
+    kXml,          // without what a dump drops
+    kOrderedText,  // its text lists keys in an order that depends on the encoding
+  };
 
   Form form = Form::kScalar;
   std::string name;  // with no length
   // Of a scalar: the same for those whose values encode alike. "enum" stands for every enum.
   std::string scalar;
-  bool is_object_name = false;  // such as regclass, whose text depends on the search path
+  int modifier = -1;  // as in pg_attribute.atttypmod
+  bool is_built_in = false;
   bool is_domain = false;
-  bool is_textual = false;  // of a scalar: its values may hold characters beyond ASCII
+  bool is_object_name = false;  // such as regclass, whose text depends on the search path
+  bool is_textual = false;      // of a scalar: its values may hold characters beyond ASCII
+  bool has_binary_output = false;
   std::vector<Type> parts;  // the fields, or the one type of the elements or bounds
   std::string field;        // its name in the composite that it is a part of
 
-  // The same for types whose values encode alike.
-  std::string encoding() const;
-  // The same if their texts also have any fields in the same order.
-  std::string layout() const;
-  bool holds(const std::string& wanted_scalar) const;
-  bool holds_object_names() const;
-  bool holds_text() const;
+  // These depend on the other side's type too, and are set by match_types().
+  Reading reading = Reading::kAsStored;
+  bool has_reordered_fields = false;
+  bool is_wide = false;  // an integer that is a bigint on either side
+
+  // Whether the type, or any part of it, passes the test.
+  bool holds(const auto& test) const {
+    return std::invoke(test, *this) ||
+           std::ranges::any_of(parts, [&](const Type& part) { return part.holds(test); });
+  }
+  bool holds_scalar(std::string_view wanted) const;
   bool has_domain_inside() const;
-  // An expression for `value` whose text reads back as the same value.
-  std::string exact_text(const std::string& value) const;
+  // The same for types whose texts have any fields in the same order.
+  std::string layout() const;
+  void set_modifier(int declared);
 };
 
-// By OID.
-std::map<std::string, Type> describe_types(Connection& connection,
-                                           const std::vector<std::string>& oids);
+// The types of some relations' columns.
+class Types {
+ public:
+  // It takes the text of an array of the relations' OIDs.
+  static const char* const kQuery;
+
+  explicit Types(const Result& answer);
+
+  // Nothing if the type was dropped meanwhile.
+  std::optional<Type> find(const std::string& oid) const;
+
+ private:
+  const Result& answer_;
+  std::multimap<std::string, int> rows_;  // by OID: one for each part, in order
+};
 
 }  // namespace hellpk::cli

@@ -11,10 +11,8 @@ constexpr unsigned kByteaOid = 17;
 
 // Every argument is given, in its exact type, so that no overload can win.
 constexpr const char* kOpenQuery = R"(
-  SELECT change, CASE WHEN change IS NULL THEN {schema}.reconcile_open(
-           $1::regclass, $2::name[], $3::name[], $4::text, $5::boolean, $6::boolean,
-           NULL::integer, NULL::integer, NULL::integer) END
-  FROM (SELECT {change} OFFSET 0) described (change))";
+  SELECT {schema}.reconcile_open($1::regclass, $2::name[], $3::name[], $4::text, $5::boolean,
+                                 $6::boolean, NULL::integer, NULL::integer, NULL::integer))";
 
 // reconcile_open() has no ONLY.
 std::optional<std::string> row_filter(const TablePair& pair, Side side) {
@@ -32,21 +30,16 @@ class Exchange {
     std::vector<std::string> columns;
     for (const Column& column : pair.tables[kSource].columns) columns.push_back(column.name);
     const std::vector<std::string> key(columns.begin(), columns.begin() + pair.key_size);
-    for (const Side side : kSides) set_search_path(databases[side], pair);
     // A physical copy's tree is a copy of the other tree, and says nothing about its own rows.
     const bool scan = options.scan || pair.replicated.physical_copy;
     for (const Side side : kSides) {
       databases[side].send(
-          fill(kOpenQuery, {{"schema", databases[side].extension_schema()},
-                            {"change", change_since_described(pair.tables[side])}}),
+          fill(kOpenQuery, {{"schema", databases[side].extension_schema()}}),
           {pair.tables[side].oid, array_text(key), array_text(columns), row_filter(pair, side),
            options.sha256 ? "on" : "off", scan ? "on" : "off"});
     }
     const Both<Result> opened = databases.receive();
-    for (const Side side : kSides) {
-      require_as_described(databases[side], pair.tables[side], opened[side]);
-      handles_[side] = std::to_string(opened[side].integer(0, 1));
-    }
+    for (const Side side : kSides) handles_[side] = std::to_string(opened[side].integer(0, 0));
   }
 
   void reconcile() const {
@@ -114,15 +107,14 @@ class Exchange {
 
 }  // namespace
 
-Both<Reading> compare_by_extension(const Databases& databases, const TablePair& pair,
+Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
                                    const CompareOptions& options, const Consumer& consume) {
-  const Exchange exchange(databases, pair, options);
+  const Exchange exchange(*jobs[0], pair, options);
   exchange.reconcile();
   const auto [source, target] =
       exchange.call_both("rows, method, missing, extra, changed", "reconcile_info");
   exchange.read_differences(source.integer(0, 2) + source.integer(0, 3) + source.integer(0, 4),
                             consume);
-  exchange.call_both("*", "reconcile_close");
   return {{{source.integer(0, 0), source.text(0, 1)}, {target.integer(0, 0), target.text(0, 1)}}};
 }
 

@@ -9,13 +9,14 @@
 namespace hellpk::cli {
 
 void Tally::add(const Differences& differences) {
-  for (const Difference& difference : differences) ++kinds[difference.kind];
+  for (const Difference& difference : differences) kinds[difference.kind] += difference.count;
 }
 
 void Tally::add_unverified(const Differences& candidates) {
-  constexpr int kMostShown = 10;
+  constexpr size_t kMostShown = 10;
   for (const Difference& candidate : candidates) {
-    if (++unverified <= kMostShown) unverified_keys.push_back(display(candidate.key));
+    unverified += candidate.count;
+    if (unverified_keys.size() < kMostShown) unverified_keys.push_back(display(candidate.key));
   }
 }
 
@@ -42,10 +43,10 @@ std::string display(const std::string& text) {
 }
 
 std::string display(const Key& key) {
-  if (key.size() == 1) return display(key[0]);
   std::string out;
-  for (const std::string& value : key) out.append(out.empty() ? "(" : ",").append(display(value));
-  return out + ')';
+  for (const auto& value : key)
+    out.append(out.empty() ? "" : ",").append(value ? display(*value) : "NULL");
+  return key.size() == 1 ? out : '(' + out + ')';
 }
 
 }  // namespace hellpk::cli

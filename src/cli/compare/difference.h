@@ -15,7 +15,8 @@ namespace hellpk::cli {
 enum Kind { kMissing, kExtra, kChanged };
 inline constexpr std::array kKindNames{"missing", "extra", "changed"};
 
-using Key = std::vector<std::string>;
+// The texts of a row's key. For a table with no key they are the whole row's, and may be NULL.
+using Key = std::vector<std::optional<std::string>>;
 
 struct Difference {
   Kind kind = kChanged;
@@ -24,30 +25,44 @@ struct Difference {
   std::optional<Both<std::string>> settled_versions;
   // Set for a recheck: Row::tuple() of the rows that were compared.
   Both<std::string> compared_tuples{};
+  // For a table with no key: how many more copies of the row one side has, and RowSql::hash().
+  int64_t count = 1;
+  int64_t row_hash = 0;
 };
 using Differences = std::vector<Difference>;
 
 // The most differences that are held, and looked up, at once.
 inline constexpr int kBatchRows = 10000;
 
+// In a table with no key, it stands for all the copies of a row.
 struct Row {
   bool exists = false;
   bool selected = false;  // exists, and passes --where
   // These are empty unless the row is selected.
-  std::string address;  // its ctid
+  int64_t copies = 0;
+  std::string address;  // its ctid, unless it is in a view or has no key
   std::string version;
   bool claimed = false;  // a transaction has locked this version, or begun to replace it
   std::string digest;
   std::vector<std::optional<std::string>> values;
 
+  // Equal for two rows that agree.
+  std::string content() const {
+    return copies > 1 ? digest + '*' + std::to_string(copies) : digest;
+  }
   // Tells this version of the row from all others, and begins with where to find it.
-  std::string tuple() const { return selected ? address + ' ' + version + ' ' + digest : ""; }
+  std::string tuple() const {
+    return address.empty() ? "" : address + ' ' + version + ' ' + digest;
+  }
 };
 
 // Nothing if the rows agree.
 inline std::optional<Kind> kind_of_difference(const Both<Row>& rows) {
-  if (rows[kSource].digest == rows[kTarget].digest) return std::nullopt;
-  return !rows[kTarget].selected ? kMissing : !rows[kSource].selected ? kExtra : kChanged;
+  const auto& [source, target] = rows;
+  if (source.content() == target.content()) return std::nullopt;
+  return source.copies > target.copies   ? kMissing
+         : source.copies < target.copies ? kExtra
+                                         : kChanged;
 }
 
 struct Tally {

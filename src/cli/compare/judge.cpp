@@ -41,7 +41,7 @@ bool Judge::was_lag(const Suspect& suspect, int round) const {
   const Side replica = other(upstream);
   const bool agrees_now = !suspect.kind();
   const bool agrees_with_before =
-      round > 0 && suspect.now[replica].row.digest == suspect.before[upstream].row.digest;
+      round > 0 && suspect.now[replica].row.content() == suspect.before[upstream].row.content();
   if (!rewritten_on_arrival) return suspect.matched || agrees_now || agrees_with_before;
   return agrees_with_before && (suspect.kept_version(upstream) || suspect.kept_version(replica));
 }
@@ -55,7 +55,8 @@ Verdict Judge::judge(Suspect& suspect, int round) const {
 
   // Where each side follows the other, no order of reading is right, and one more round makes up
   // for it.
-  const bool upstream_decides = suspect.now[upstream].row.selected && !both_ways;
+  const bool upstream_decides =
+      suspect.now[upstream].row.selected && !both_ways && !has_weak_versions;
   const bool quiet =
       suspect.kept_version(upstream) && (upstream_decides || suspect.kept_version(replica));
   suspect.quiet_rounds = quiet ? suspect.quiet_rounds + 1 : 0;
@@ -64,7 +65,8 @@ Verdict Judge::judge(Suspect& suspect, int round) const {
   suspect.same_kind_throughout &=
       suspect.kind() ==
       kind_of_difference({suspect.before[kSource].row, suspect.before[kTarget].row});
-  const bool stuck = suspect.kind() != kChanged || has_stuck_column(suspect);
+  const bool stuck =
+      !has_weak_versions && (suspect.kind() != kChanged || has_stuck_column(suspect));
   if (round < kRounds) return Verdict::kOpen;
   const bool untouched = suspect.now[replica].row.selected && suspect.kept_version(replica);
   return untouched || (stuck && suspect.same_kind_throughout) ? Verdict::kMovingDrift

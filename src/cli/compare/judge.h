@@ -45,6 +45,9 @@ struct Judge {
   Side upstream = kSource;
   bool both_ways = false;
   bool rewritten_on_arrival = false;
+  // A row may change and change back with no new version: a view's, or the copies of one with no
+  // key.
+  bool has_weak_versions = false;
 
   // Call it once in each round, from 0, until the verdict is not kOpen. That is so by kRounds.
   Verdict judge(Suspect& suspect, int round) const;

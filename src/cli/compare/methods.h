@@ -1,5 +1,5 @@
-// The ways to find the keys whose rows differ. Each reads both sides of one table, hands over the
-// differences in batches, and says what it read.
+// The two ways to find the rows that differ. Each reads one table on both sides, hands over the
+// differences in batches, and says what it read. `consume` must not use the connections.
 #pragma once
 
 #include "cli/compare/difference.h"
@@ -9,18 +9,19 @@ namespace hellpk::cli {
 
 using Consumer = std::function<void(const Differences&)>;
 
+// Pairs of connections, on the same two snapshots, that have the table locked. There is at least
+// one.
+using Jobs = std::vector<const Databases*>;
+
 struct Reading {
   int64_t rows = 0;
   std::string method;
 };
 
-using Method = Both<Reading>(const Databases&, const TablePair&, const CompareOptions&,
-                             const Consumer&);
-
 // Carries the reconciliation protocol's messages between the two servers.
-Method compare_by_extension;
-// Lists every key, with its row's digest, on both sides. It is slower, and serves where the
-// extension's hashes would not do: see Databases::as_bytes().
-Method compare_by_listing;
+Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
+                                   const CompareOptions& options, const Consumer& consume);
+
+Both<Reading> compare_by_sql(const Jobs& jobs, const TablePair& pair, const Consumer& consume);
 
 }  // namespace hellpk::cli

@@ -14,7 +14,10 @@ struct CompareOptions {
   Both<std::string> conninfo;
   std::vector<std::string> tables;
   bool all = false;
-  // Each element is a comma-separated list, as typed.
+  // Patterns, as for pg_dump.
+  std::vector<std::string> schemas;
+  std::vector<std::string> excluded_tables;
+  // Each element is a comma-separated list, as typed. A key's may begin with "TABLE:".
   std::vector<std::string> key;
   std::vector<std::string> columns;
   std::vector<std::string> excluded_columns;
@@ -22,6 +25,12 @@ struct CompareOptions {
   bool sha256 = false;
   bool scan = false;
   bool ignore_lag = false;  // only diff offers it
+  bool no_extension = false;
+  bool published = true;  // Leave out the tables, columns and rows that a publication withholds.
+  // The caller reports the tables and columns that only one side has, so the plan passes over them.
+  // It then takes materialized views too.
+  bool checks_schema = false;
+  int jobs = 1;
   int wait_seconds = 60;
 };
 

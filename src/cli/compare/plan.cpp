@@ -1,313 +1,251 @@
 #include "cli/compare/plan.h"
 
-#include <algorithm>
-#include <regex>
-#include <set>
+#include <random>
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
-#include "cli/replication/row_filter.h"
+#include "cli/compare/columns.h"
 
 namespace hellpk::cli {
 namespace {
 
-using Names = std::vector<std::string>;
+using Oids = Both<std::string>;
 
-bool contains(const Names& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
+// Two relations to compare, or the reason why they were not found.
+struct Candidate {
+  std::string name;
+  Oids oids{};
+  std::optional<std::string> error{};
+};
+
+// TABLE or OLD=NEW.
+Both<std::string> names_in(const std::string& typed) {
+  const std::vector<std::string> names = split_outside_quotes(typed, '=');
+  if (names.size() > 2 || names.front().empty() || names.back().empty()) {
+    throw std::runtime_error("cannot read " + typed +
+                             " as a table, or as OLD=NEW\n"
+                             "HINT: Write the name in SOURCE, one =, and the name in TARGET.");
+  }
+  return {names.front(), names.back()};
 }
 
-// Splits at the commas outside double quotes, and trims.
-Names split_lists(const Names& lists) {
-  Names names;
-  for (const std::string& list : lists) {
-    if (std::ranges::count(list, '"') % 2 != 0)
-      throw std::runtime_error("unmatched double quote in the column list " + list);
-    static const std::regex name(R"(("[^"]*"|[^", ])( *("[^"]*"|[^", ]))*)");
-    names.insert(names.end(), std::sregex_token_iterator(list.begin(), list.end(), name), {});
-  }
-  if (names.empty() && !lists.empty()) throw std::runtime_error("a list of columns is empty");
-  return names;
+std::string missing_table(Side side, const std::string& name) {
+  const bool has_capitals = name.find('"') == name.npos && name != lower_case(name);
+  return label_of(side) + (": table " + name) + " does not exist" +
+         (has_capitals
+              ? "\nHINT: Capitals need double quotes that the shell keeps, as in '\"Orders\"'."
+              : "");
 }
 
-// A column may be typed as SQL has it or, since shells eat quotes, as the catalog has it.
-const Column* find_as_typed(const Table& table, const std::string& typed) {
-  for (const Column& column : table.columns) {
-    if (column.name == typed || quote_identifier(column.name) == typed) return &column;
-  }
-  return table.find(lower_case(typed));
+Hashing hashing_for(const Databases& databases, const CompareOptions& options) {
+  std::random_device entropy;
+  return {
+      .seed = std::uniform_int_distribution<uint64_t>()(entropy),
+      .uses_sha256 = options.sha256 || !databases.have_known_hashes(),
+      .text_has_same_bytes = databases.have_same_bytes(),
+      .text_encoding = databases[kSource].client_encoding() == databases[kTarget].client_encoding()
+                           ? databases[kSource].client_encoding()
+                           : "SQL_ASCII"};
 }
 
 class Planner {
  public:
-  Planner(const Databases& databases, const CompareOptions& options, bool reads_values)
+  Planner(const Databases& databases, const CompareOptions& options)
       : databases_(databases),
         options_(options),
-        reads_values_(reads_values),
         replication_(databases),
-        key_(split_lists(options.key)),
-        chosen_(split_lists(options.columns)),
-        excluded_(split_lists(options.excluded_columns)) {}
+        columns_(databases, options),
+        hashing_(hashing_for(databases, options)) {}
 
-  Plan plan() {
-    Plan plan;
-    std::set<Both<std::string>> seen;
-    Names names = options_.all ? all_tables() : options_.tables;
-    for (size_t i = 0; i < names.size(); ++i) {
-      set_activity("reading the definition of " + names[i]);
-      try {
-        TablePair pair = pair_up(names[i]);
-        if (!seen.insert({pair.tables[kSource].oid, pair.tables[kTarget].oid}).second) continue;
-        if (!options_.all) add_heirs(pair.tables[kSource], names);
-        plan.pairs.push_back(std::move(pair));
-      } catch (const DatabaseError& error) {
-        if (!databases_.are_open()) throw;
-        if (!contains(plan.errors, error.what())) plan.errors.emplace_back(error.what());
-      }
-    }
-    for (const std::string& typed : excluded_) {
-      if (plan.errors.empty() && !excluded_found_.contains(typed)) {
-        throw std::runtime_error("--exclude-columns: no table has a column " + typed);
-      }
-    }
-    return plan;
+  Plan plan() && {
+    set_activity("reading the tables' definitions");
+    plan_.selection = Selection(databases_, options_.schemas, options_.excluded_tables);
+    plan_.has_subscriptions = replication_.has_subscriptions();
+    plan_.standby_feed = replication_.standby_feed();
+    add(options_.all ? all_tables() : named_tables(options_.tables));
+    if (!options_.all) add(named_tables(heirs()));
+    if (plan_.errors.empty()) columns_.check_all_used();
+    return std::move(plan_);
   }
 
  private:
-  // Where one side subscribes to the other, those that it is meant to have.
-  Names all_tables() const {
-    const Both<Names> names =
-        on_both_sides([&](Side side) { return list_tables(databases_[side]); });
-    std::set<std::string> all(names[kSource].begin(), names[kSource].end());
-    all.insert(names[kTarget].begin(), names[kTarget].end());
-
-    Names wanted;
-    Names skipped;
-    for (const std::string& name : all) (is_left_out(name) ? skipped : wanted).push_back(name);
-    if (!skipped.empty()) note("not published, so not compared: " + join(skipped));
-    if (wanted.empty()) throw std::runtime_error("--all found no table to compare");
-    return wanted;
-  }
-
-  bool is_left_out(const std::string& name) const {
-    bool replicating = false;
+  std::vector<Candidate> all_tables() {
+    auto relations = on_both_sides([&](Side side) { return list_relations(databases_[side]); });
+    const bool takes_views = options_.checks_schema && !options_.published;
+    std::map<RawName, std::string> listed;
     for (const Side side : kSides) {
-      const Publications* publications = replication_.publications_of(side);
-      if (!publications) continue;
-      replicating = true;
-      // Unlike to_regclass(), this needs no right to the schema.
-      const Result oid = databases_[side].query(
-          "SELECT oid FROM pg_class WHERE relname = (parse_ident($1))[2]::name "
-          "AND relnamespace = to_regnamespace(quote_ident((parse_ident($1))[1]))",
-          {name});
-      if (oid.rows() > 0 && publications->of({oid.text(0, 0)})) return false;
+      for (const auto& [raw, relation] : relations[side]) {
+        if (relation.is_listed && (relation.kind != 'm' || takes_views))
+          listed.emplace(raw, relation.name);
+      }
     }
-    return replicating;
+
+    std::vector<Candidate> candidates;
+    bool is_any_selected = false;
+    for (const auto& [raw, name] : listed) {
+      if (plan_.selection.excludes(raw)) plan_.excluded.push_back(name);
+      if (!plan_.selection.includes(raw.first, raw.second)) continue;
+      is_any_selected = true;
+      const ListedRelation& source = relations[kSource][raw];
+      const ListedRelation& target = relations[kTarget][raw];
+      const Oids oids{source.oid, target.oid};
+      const bool is_paired = !source.oid.empty() && !target.oid.empty();
+      if (is_unpublished(oids)) {
+        plan_.unpublished.push_back(name);
+      } else if (is_paired && (source.is_unlogged_on_standby || target.is_unlogged_on_standby)) {
+        plan_.unlogged.push_back(name);
+      } else if (options_.checks_schema &&
+                 !(is_paired && source.is_readable == target.is_readable)) {
+        plan_.one_sided.push_back(name);
+      } else if (source.is_readable || !options_.checks_schema) {
+        candidates.push_back({name, oids});
+        if (!is_paired)
+          candidates.back().error = missing_table(source.oid.empty() ? kSource : kTarget, name);
+      }
+    }
+    if (options_.checks_schema ? !is_any_selected : candidates.empty())
+      throw std::runtime_error(
+          "--all found no table to compare" +
+          std::string(plan_.unpublished.empty() ? "" : ", as none is published"));
+    std::ranges::sort(candidates, {}, &Candidate::name);
+    return candidates;
   }
 
-  void add_heirs(const Table& table, Names& names) const {
-    if (!table.without_heirs) return;
-    const bool published = !is_left_out(table.name);
-    for (const std::string& heir : table.heirs) {
-      if (!contains(names, heir) && !(published && is_left_out(heir))) names.push_back(heir);
+  std::vector<Candidate> named_tables(const std::vector<std::string>& typed) const {
+    if (typed.empty()) return {};
+    Both<std::vector<Query>> queries;
+    for (const std::string& names : typed) {
+      for (const Side side : kSides)
+        queries[side]
+            .emplace_back(databases_[side].relation_query(names_in(names)[side]))
+            .may_fail = true;
+    }
+    const auto found =
+        on_both_sides([&](Side side) { return databases_[side].pipeline(queries[side]); });
+    std::vector<Candidate> candidates;
+    for (size_t i = 0; i < typed.size(); ++i) {
+      Candidate& candidate = candidates.emplace_back(Candidate{typed[i]});
+      for (const Side side : {kTarget, kSource}) {
+        if (found[side][i].error()) {
+          candidate.error = *found[side][i].error();
+        } else if (found[side][i].is_null(0, 0)) {
+          candidate.error = missing_table(side, names_in(typed[i])[side]);
+        } else {
+          candidate.oids[side] = found[side][i].view(0, 0);
+        }
+      }
+    }
+    return candidates;
+  }
+
+  // Those that a named parent brings with it. Each names all below it, however deep.
+  std::vector<std::string> heirs() {
+    std::vector<std::string> names;
+    for (const TablePair& pair : plan_.pairs) {
+      const Table& parent = pair.tables[kSource];
+      if (!parent.without_heirs) continue;
+      const bool is_published = !is_unpublished({parent.oid, pair.tables[kTarget].oid});
+      for (const Candidate& heir : named_tables(parent.heirs)) {
+        if (!excluded_heirs_.contains(heir.oids[kSource]) &&
+            !(is_published && is_unpublished(heir.oids)))
+          names.push_back(heir.name);
+      }
+    }
+    return names;
+  }
+
+  // Whether one side subscribes to the other, though not to this table, and that is to count.
+  bool is_unpublished(const Oids& oids) const {
+    return options_.published && replication_.has_publisher() &&
+           std::ranges::none_of(kSides, [&](Side side) {
+             const Publications* publications = replication_.publications_of(side);
+             return publications && publications->carry_part_of(oids[side]);
+           });
+  }
+
+  void add(std::vector<Candidate> candidates) {
+    std::erase_if(candidates, [&](const Candidate& candidate) {
+      return !candidate.error && !seen_.insert(candidate.oids).second;
+    });
+    if (candidates.empty()) return;
+    const Both<Tables> described = on_both_sides([&](Side side) {
+      std::vector<std::string> oids;
+      for (const Candidate& candidate : candidates) {
+        if (!candidate.error) oids.push_back(candidate.oids[side]);
+      }
+      return Tables(databases_[side], oids);
+    });
+    for (const auto& [name, oids, error] : candidates) {
+      try {
+        if (error) throw DatabaseError(*error);
+        plan_.pairs.push_back(
+            pair_up({described[kSource].at(oids[kSource]), described[kTarget].at(oids[kTarget])}));
+      } catch (const DatabaseError& problem) {
+        if (std::ranges::count(plan_.errors, problem.what(), &PlanError::message) == 0)
+          plan_.errors.push_back({name, problem.what()});
+      }
     }
   }
 
-  // Where both sides have the same heirs, each is compared as a table of its own: it may have more
-  // columns, repeat its parent's keys, and is where its missing rows belong.
-  Both<Table> describe(const std::string& name) const {
-    Both<Table> tables =
-        on_both_sides([&](Side side) { return describe_table(databases_[side], name); });
+  TablePair pair_up(Both<Table> tables) {
     const auto& [source, target] = tables;
     if (source.oid == target.oid && databases_.are_one()) {
       throw DatabaseError("SOURCE and TARGET are the same database, so " + source.name +
                           " would be compared with itself");
     }
+    // Where both sides have the same heirs, each is compared as a table of its own: it may have
+    // more columns, repeat its parent's keys, and is where its missing rows belong.
     if (!source.heirs.empty() && source.heirs == target.heirs) {
       for (Table& table : tables) table.leave_out_heirs();
     }
-    return tables;
-  }
-
-  TablePair pair_up(const std::string& name) {
     TablePair pair;
-    const Both<Table> whole = describe(name);
-    pair.replicated = replication_.of(whole);
-    if (options_.where) pair.where = databases_.from_utf8(*options_.where);
-
-    Names columns = key_columns(whole);
-    pair.key_size = columns.size();
-    const Names chosen = chosen_.empty() ? all_columns(whole) : resolve(whole, chosen_);
-    const Names excluded = excluded_columns(whole);
-    const Names withheld = withheld_columns(whole, pair.replicated);
-    for (const std::string& column : columns) {
-      if (contains(excluded, column))
-        refuse(whole, column, "is in the key, and cannot be excluded");
-      if (contains(withheld, column)) refuse(whole, column, "is in the key, but is not published");
-    }
-    for (const std::string& column : chosen) {
-      if (contains(columns, column) || contains(excluded, column)) continue;
-      if (!contains(withheld, column)) {
-        columns.push_back(column);
-      } else if (!chosen_.empty()) {
-        refuse(whole, column, "is not published");
-      }
-    }
-
-    pair.tables = whole;
-    for (const Side side : kSides) pair.tables[side].columns.clear();
-    for (const std::string& column : columns) {
-      check_alike(whole, column);
-      for (const Side side : kSides) {
-        Column& kept = pair.tables[side].columns.emplace_back(*whole[side].find(column));
-        kept.as_bytes = databases_.as_bytes() && kept.type.holds_text();
-      }
-    }
-    // Keys are matched by their text.
-    for (size_t i = 0; i < pair.key_size; ++i) {
-      if (pair.tables[kSource].columns[i].type.layout() !=
-          pair.tables[kTarget].columns[i].type.layout())
-        refuse(whole, columns[i], "is in the key, and its fields are in another order in TARGET");
-    }
-    if (reads_values_ || !pair.replicated.feeds.empty()) {
-      pair.tables = on_both_sides(
-          [&](Side side) { return with_equalities(databases_[side], pair.tables[side]); });
-    }
+    pair.replicated = replication_.of(tables);
+    pair.tables = std::move(tables);
+    pair.hashing = hashing_;
+    pair.where = options_.where;
+    pair.only_published = options_.published;
+    for (const Side side : kSides) exclude_members(pair, side);
+    for (const std::string& column : columns_.choose(pair))
+      plan_.one_sided.push_back(pair.name() + '.' + quote_identifier(column));
     return pair;
   }
 
-  Names key_columns(const Both<Table>& tables) const {
-    if (!key_.empty()) return resolve(tables, key_);
-    for (const Table& table : tables) {
-      if (!table.key.empty()) return table.key;
-    }
-    throw DatabaseError(
-        "table " + tables[kSource].name +
-        " has no primary key\nHINT: Name the columns that identify a row with --key.");
-  }
-
-  static Names all_columns(const Both<Table>& tables) {
-    Names names;
-    for (const Table& table : tables) {
-      for (const Column& column : table.columns) names.push_back(column.name);
-    }
-    return names;
-  }
-
-  static Names resolve(const Both<Table>& tables, const Names& typed_names) {
-    Names names;
-    for (const std::string& typed : typed_names) {
-      const Column* column = find_as_typed(tables[kSource], typed);
-      if (!column) {
-        throw DatabaseError("SOURCE: table " + tables[kSource].name + " has no column " + typed);
+  void exclude_members(TablePair& pair, Side side) {
+    const Table& table = pair.tables[side];
+    for (const auto& [oid, member] : table.descendants) {
+      if (!is_excluded(table, member)) continue;
+      if (table.without_heirs) {
+        if (side == kSource) excluded_heirs_.insert(oid);
+      } else {
+        pair.excluded_members[side].push_back(oid);
       }
-      if (!contains(names, column->name)) names.push_back(column->name);
+      if (std::ranges::count(plan_.excluded, member.name) == 0)
+        plan_.excluded.push_back(member.name);
     }
-    return names;
   }
 
-  Names excluded_columns(const Both<Table>& tables) {
-    Names names;
-    for (const std::string& typed : excluded_) {
-      for (const Table& table : tables) {
-        if (const Column* column = find_as_typed(table, typed)) {
-          names.push_back(column->name);
-          excluded_found_.insert(typed);
-        }
-      }
-    }
-    return names;
-  }
-
-  // A generated column is not sent, yet must agree if both sides compute it from whole rows.
-  static Names withheld_columns(const Both<Table>& tables, const Replicated& replicated) {
-    Names names;
-    for (const Side upstream : kSides) {
-      if (!replicated.published[upstream]) continue;
-      const auto& withheld = replicated.published[upstream]->withheld_columns;
-      const auto generated_on = [&](Side side, const std::string& name) {
-        const Column* column = tables[side].find(name);
-        return column && column->generated;
-      };
-      const bool whole_rows = std::ranges::all_of(
-          withheld, [&](const std::string& name) { return generated_on(upstream, name); });
-      for (const std::string& name : withheld) {
-        if (!whole_rows || !generated_on(other(upstream), name)) names.push_back(name);
-      }
-    }
-    return names;
-  }
-
-  static void check_alike(const Both<Table>& tables, const std::string& name) {
-    const std::string hint = "\nHINT: Leave it out with --exclude-columns.";
-    const Column* source = tables[kSource].find(name);
-    const Column* target = tables[kTarget].find(name);
-    if (!source || !target) {
-      refuse(tables, name,
-             std::string("exists only in ") + label_of(source ? kSource : kTarget) + hint);
-    }
-    if (source->type.encoding() == target->type.encoding()) return;
-    refuse(tables, name,
-           fill(source->declared_type == target->declared_type
-                    ? "has type {source}, which SOURCE and TARGET define differently"
-                    : "has type {source} in SOURCE but {target} in TARGET",
-                {{"source", source->declared_type}, {"target", target->declared_type}}) +
-               hint);
-  }
-
-  [[noreturn]] static void refuse(const Both<Table>& tables, const std::string& column,
-                                  const std::string& problem) {
-    throw DatabaseError("column " + quote_identifier(column) + " of " + tables[kSource].name + " " +
-                        problem);
+  // A partition goes with the one that it is a part of.
+  bool is_excluded(const Table& table, const Descendant& member) const {
+    const auto parent = table.descendants.find(member.parent);
+    return plan_.selection.excludes(member.raw_name) ||
+           (table.kind == 'p' && parent != table.descendants.end() &&
+            is_excluded(table, parent->second));
   }
 
   const Databases& databases_;
   const CompareOptions& options_;
-  const bool reads_values_;
   const Replication replication_;
-  const Names key_;
-  const Names chosen_;
-  const Names excluded_;
-  std::set<std::string> excluded_found_;
+  ColumnChooser columns_;
+  const Hashing hashing_;
+  Plan plan_;
+  std::set<Oids> seen_;
+  std::set<std::string> excluded_heirs_;  // OIDs in SOURCE
 };
 
 }  // namespace
 
-std::optional<std::string> TablePair::published_rows(Side side) const {
-  const std::optional<Published>& sent = replicated.published[side];
-  const std::optional<Published>& received = replicated.published[other(side)];
-  if (sent && received) {
-    if (!sent->row_filter || !received->row_filter_in_subscriber) return std::nullopt;
-    return '(' + *sent->row_filter + ") OR (" + *received->row_filter_in_subscriber + ')';
-  }
-  if (received && received->copied_once) return '(' + *received->copied_once + ") IS NOT TRUE";
-  return sent ? sent->row_filter : std::nullopt;
-}
-
-std::optional<std::string> TablePair::compared_rows(Side side) const {
-  std::vector<std::string> conditions;
-  // The line break ends a comment that the expression may end with.
-  if (where) conditions.push_back('(' + *where + "\n)");
-  if (const auto published = published_rows(side)) conditions.push_back('(' + *published + ')');
-  return conditions.empty() ? std::nullopt : std::optional(join(conditions, " AND "));
-}
-
-void set_search_path(Connection& connection, const TablePair& pair) {
-  // Only under the pinned path do such values come with their schemas.
-  const bool holds_names =
-      std::ranges::any_of(pair.tables[kSource].columns, &Type::holds_object_names, &Column::type);
-  const bool filter_needs_it = std::ranges::any_of(kSides, [&](Side side) {
-    return has_implicit_equality(pair.published_rows(side).value_or(""));
-  });
-  if (!pair.where && (holds_names || filter_needs_it)) {
-    connection.pin_search_path();
-  } else {
-    connection.use_user_search_path(/*with_extension=*/pair.where.has_value());
-  }
-}
-
-Plan make_plan(const Databases& databases, const CompareOptions& options, bool reads_values) {
-  return Planner(databases, options, reads_values).plan();
+Plan make_plan(const Databases& databases, const CompareOptions& options) {
+  return Planner(databases, options).plan();
 }
 
 }  // namespace hellpk::cli

@@ -32,7 +32,9 @@ class Recheck {
                .both_ways = std::ranges::any_of(
                    pair.replicated.feeds,
                    [&](const Feed& feed) { return feed.upstream != upstream_; }),
-               .rewritten_on_arrival = pair.replicated.rewritten_on_arrival} {}
+               .rewritten_on_arrival = pair.replicated.rewritten_on_arrival,
+               .has_weak_versions =
+                   pair.is_keyless() || !std::ranges::all_of(pair.tables, &Table::is_stored)} {}
 
   Rechecked run(Tally& tally) {
     suspects_.resize(candidates_.size());
@@ -51,12 +53,16 @@ class Recheck {
       std::vector<Suspect> open;
       for (Suspect& suspect : suspects_) {
         const Verdict verdict = judge_.judge(suspect, round);
-        tally.lag += verdict == Verdict::kLag;
+        if (verdict == Verdict::kLag) tally.lag += candidates_[suspect.index].count;
         if (verdict == Verdict::kUnverified)
           result.unverified.push_back(candidates_[suspect.index]);
         if (verdict == Verdict::kSettledDrift || verdict == Verdict::kMovingDrift) {
           Difference& found = drift[suspect.index];
-          found = {*suspect.kind(), candidates_[suspect.index].key, std::nullopt};
+          found = candidates_[suspect.index];
+          found.kind = *suspect.kind();
+          found.count = std::max<int64_t>(
+              1, std::abs(suspect.now[kSource].row.copies - suspect.now[kTarget].row.copies));
+          found.settled_versions.reset();
           if (verdict == Verdict::kSettledDrift) {
             found.settled_versions = {suspect.now[kSource].row.version,
                                       suspect.now[kTarget].row.version};
@@ -80,7 +86,7 @@ class Recheck {
     for (Suspect& suspect : suspects_) {
       keys.push_back(candidates_[suspect.index]);
       suspect.upstream_before = std::exchange(suspect.upstream_now, {});
-      if (round > 0) suspect.upstream_now.insert(suspect.now[upstream_].row.digest);
+      if (round > 0) suspect.upstream_now.insert(suspect.now[upstream_].row.content());
     }
     const auto read = [&](Side side) {
       reader_.read(side, keys, /*with_values=*/round >= kFirstCloseRound, [&](size_t i, Row row) {
@@ -120,8 +126,8 @@ class Recheck {
       show_progress();
       reader_.read(keys, /*with_values=*/false, [&](size_t i, const Both<Row>& rows) {
         for (const Side side : kSides) track(suspects_[i], side, rows[side]);
-        suspects_[i].upstream_now.insert(rows[upstream_].digest);
-        suspects_[i].match(rows[other(upstream_)].digest);
+        suspects_[i].upstream_now.insert(rows[upstream_].content());
+        suspects_[i].match(rows[other(upstream_)].content());
       });
     }
     return true;

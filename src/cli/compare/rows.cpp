@@ -3,29 +3,23 @@
 #include <algorithm>
 #include <cassert>
 
+#include "cli/base/text.h"
+#include "cli/compare/values.h"
+
 namespace hellpk::cli {
 namespace {
 
-// The table keeps its own name, which --where may use. The line break ends a comment in that.
-constexpr const char* kRows = R"((
-  SELECT ({selection}
-         ) IS TRUE, ctid, xmin, xmax, {columns} FROM {table} WHERE {filter}
-  ) t (selected, address, version, claimant, {aliases}))";
-
 constexpr const char* kLookupQuery = R"(
-  SELECT k.position, t.selected, t.address, t.version,
-         t.claimant OPERATOR(pg_catalog.<>) '0'::xid, {digest}{values}
+  SELECT k.position, t.selected, t.address, t.version, {claimed}, {digest}, 1{values}
   FROM {rows} {join_keys} ORDER BY k.position)";
-constexpr int kFirstValue = 6;
 
-// Anyone may define a cast from text to a type that they own. This calls its input function.
-constexpr const char* kParsedText = R"((
-  SELECT parsed.v FROM pg_catalog.json_to_record(pg_catalog.json_build_object('v', {text}))
-    AS parsed (v {type})))";
+constexpr const char* kCopiesQuery = R"(
+  SELECT k.position, true, NULL,
+         pg_catalog.sum(pg_catalog.hashtextextended(pg_catalog.concat(t.version), 0::int8)),
+         pg_catalog.bool_or({claimed}), pg_catalog.min({digest}), pg_catalog.count(*)
+  FROM {rows} {join_keys} GROUP BY k.position ORDER BY k.position)";
 
-constexpr const char* kLabel = R"((
-  SELECT label FROM pg_catalog.unnest(pg_catalog.enum_range(NULL::{type})) AS label
-  WHERE pg_catalog.concat(label) OPERATOR(pg_catalog.=) {text}))";
+constexpr int kFirstValue = 7;
 
 [[noreturn]] void fail_lookup(const TablePair& pair, Side side, const Key& key) {
   const Table& table = pair.tables[side];
@@ -41,100 +35,7 @@ constexpr const char* kLabel = R"((
       {{"side", label_of(side)}, {"key", display(key)}, {"table", table.name}}));
 }
 
-std::vector<std::string> for_output(const Table& table, std::vector<std::string> row) {
-  for (size_t i = 0; i < row.size(); ++i) row[i] = table.columns[i].type.exact_text(row[i]);
-  return row;
-}
-
 }  // namespace
-
-RowSql::RowSql(Connection& connection, const Table& table, size_t key_size)
-    : table_(table), schema_(connection.extension_schema()), key_size_(key_size) {}
-
-RowSql::Expressions RowSql::columns(const std::string& alias) const {
-  Expressions names;
-  for (const Column& column : table_.columns) {
-    names.push_back(alias.empty() ? column.quoted : alias + '.' + column.quoted);
-  }
-  return names;
-}
-
-std::string RowSql::from(const std::optional<std::string>& filter,
-                         const std::optional<std::string>& selection) const {
-  return fill(kRows, {{"selection", selection.value_or("true")},
-                      {"columns", join(columns(""))},
-                      {"table", table_.rows()},
-                      {"filter", filter.value_or("true")},
-                      {"aliases", join(numbered("c", table_.columns.size()))}});
-}
-
-// An exact overload would beat the variadic fingerprint_row_bytes(). None beats a record.
-std::string RowSql::bytes(const Expressions& values) const {
-  return schema_ + "._hellpk_row_bytes(ROW(" + join(values) + "))";
-}
-
-std::string RowSql::digest(const Expressions& row) const {
-  Expressions values = row;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Column& column = table_.columns[i];
-    if (column.as_bytes)
-      values[i] = "pg_catalog.textsend(ROW(" + column.type.exact_text(row[i]) + ")::text)";
-  }
-  return "pg_catalog.encode(pg_catalog.substr(pg_catalog.sha256(" + bytes(values) +
-         "), 1, 16), 'hex')";
-}
-
-// The operators let an index find the row. The bytes tell 1.0 from 1.00, as the comparison does.
-std::string RowSql::same_value(const Column& column, const std::string& value,
-                               const std::string& wanted) const {
-  std::string same_bytes = bytes({value}) + " OPERATOR(pg_catalog.=) " + bytes({wanted});
-  if (column.equality.empty()) return same_bytes;
-  // Operators on enums do not take a domain, and one outside pg_catalog could be overloaded for it.
-  const std::string cast = !column.operand_type.empty()   ? "::" + column.operand_type
-                           : column.type.scalar == "enum" ? "::" + column.type.name
-                                                          : "";
-  const std::string equal = join({value + cast, column.equality, wanted + cast}, " ");
-  const bool is_exact = column.type.scalar == "int8" || column.type.scalar == "uuid";
-  return is_exact ? equal : equal + " AND " + same_bytes;
-}
-
-// The text may come from the other side, whose integers may be wider and enums have more labels.
-std::string RowSql::has_text(const Column& column, const std::string& value,
-                             const std::string& text) const {
-  const Type& type = column.type;
-  if (type.form == Type::Form::kScalar && type.scalar != "enum")
-    return same_value(column, value, text + "::" + (type.scalar == "int8" ? "int8" : type.name));
-  // Reading a value of a domain would run its checks, which its owner wrote.
-  if (type.form != Type::Form::kScalar && (type.holds("enum") || type.has_domain_inside())) {
-    return "pg_catalog.concat(" + value + ") COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.=) " +
-           text;
-  }
-  return same_value(
-      column, value,
-      fill(type.scalar == "enum" ? kLabel : kParsedText, {{"type", type.name}, {"text", text}}));
-}
-
-std::string RowSql::same_key(const Expressions& row, const Expressions& wanted) const {
-  std::vector<std::string> conditions(key_size_);
-  for (size_t i = 0; i < key_size_; ++i)
-    conditions[i] = same_value(table_.columns[i], row[i], wanted[i]);
-  return join(conditions, " AND ");
-}
-
-std::string RowSql::join_keys(const Expressions& row, const Differences& differences) const {
-  const std::vector<std::string> keys = numbered("k", key_size_);
-  std::vector<std::string> lists;
-  std::vector<std::string> conditions;
-  for (size_t i = 0; i < key_size_; ++i) {
-    std::vector<std::string> elements(differences.size());
-    for (size_t n = 0; n < elements.size(); ++n) elements[n] = differences[n].key[i];
-    lists.push_back("pg_catalog.unnest(" + quote_literal(array_text(elements)) + "::text[])");
-    conditions.push_back(has_text(table_.columns[i], row[i], "k." + keys[i]));
-  }
-  return fill(
-      "JOIN ROWS FROM ({lists}) WITH ORDINALITY AS k ({keys}, position) ON {conditions}",
-      {{"lists", join(lists)}, {"keys", join(keys)}, {"conditions", join(conditions, " AND ")}});
-}
 
 void check_found(const TablePair& pair, const Difference& difference, const Both<Row>& rows) {
   for (const Side side : kSides) {
@@ -155,7 +56,8 @@ class RowReader::Stream {
       : connection_(reader.databases_[side]),
         table_(reader.pair_.tables[side]),
         differences_(differences),
-        value_count_(with_values ? table_.columns.size() : 0) {
+        with_values_(with_values),
+        is_keyless_(reader.pair_.is_keyless()) {
     set_search_path(connection_, reader.pair_);
     connection_.send(query(reader.pair_, side, reader.sql(side)));
     connection_.stream_rows();
@@ -174,8 +76,11 @@ class RowReader::Stream {
       row.version = ahead_->view(0, 3);
       row.claimed = ahead_->boolean(0, 4);
       row.digest = ahead_->view(0, 5);
-      for (int i = 0; i < value_count_; ++i)
-        row.values.push_back(ahead_->optional_text(0, kFirstValue + i));
+      row.copies = ahead_->integer(0, 6);
+      if (!table_.is_stored()) row.version += row.digest;
+      if (with_values_ && is_keyless_) row.values = differences_[index].key;
+      while (with_values_ && row.values.size() < table_.columns.size())
+        row.values.push_back(ahead_->optional_text(0, kFirstValue + row.values.size()));
     }
     ahead_ = connection_.next_row();
     if (is_at(index)) {
@@ -192,25 +97,28 @@ class RowReader::Stream {
 
   std::string query(const TablePair& pair, Side side, const RowSql& sql) const {
     const auto row = sql.row();
-    return fill(kLookupQuery,
-                {{"digest", sql.digest(row)},
-                 {"values", value_count_ > 0 ? ", " + join(for_output(table_, row)) : ""},
-                 {"rows", sql.from(pair.published_rows(side), pair.where)},
+    std::string values;
+    for (size_t i = 0; with_values_ && i < row.size(); ++i)
+      values += ", " + copied_value(table_.columns[i].type, row[i]);
+    return fill(is_keyless_ ? kCopiesQuery : kLookupQuery,
+                {{"claimed", "t.claimant OPERATOR(pg_catalog.<>) '0'::xid"},
+                 {"digest", sql.digest(row)},
+                 {"values", values},
+                 {"rows", is_keyless_ ? sql.from(pair.compared_rows(side))
+                                      : sql.from(pair.relevant_rows(side), pair.where)},
                  {"join_keys", sql.join_keys(row, differences_)}});
   }
 
   Connection& connection_;
   const Table& table_;
   const Differences& differences_;
-  const int value_count_;
+  const bool with_values_;
+  const bool is_keyless_;
   std::optional<Result> ahead_;
 };
 
 RowReader::RowReader(const Databases& databases, const TablePair& pair)
-    : databases_(databases),
-      pair_(pair),
-      sql_{RowSql(databases[kSource], pair.tables[kSource], pair.key_size),
-           RowSql(databases[kTarget], pair.tables[kTarget], pair.key_size)} {}
+    : databases_(databases), pair_(pair), sql_{RowSql(pair, kSource), RowSql(pair, kTarget)} {}
 
 // A damaged index hides a row as well as a DELETE does. Reading it by its address needs no index.
 void RowReader::check_gone(Side side, const std::map<std::string, Key>& vanished) const {

@@ -1,8 +1,10 @@
-// Keeps batches of differences in a temporary file, so that memory does not grow with their number.
+// Keeps batches of differences. Beyond the first megabytes they go to a temporary file, so that
+// memory does not grow with their number. Several threads may use it at once.
 #pragma once
 
 #include <cstdio>
 #include <memory>
+#include <mutex>
 
 #include "cli/compare/difference.h"
 
@@ -10,8 +12,8 @@ namespace hellpk::cli {
 
 class Spool {
  public:
-  // Where a batch lies in the file.
   struct Batch {
+    bool is_in_file = false;
     off_t offset = 0;
     size_t size = 0;
   };
@@ -20,6 +22,8 @@ class Spool {
   Differences read(Batch batch) const;
 
  private:
+  mutable std::mutex mutex_;
+  std::string memory_;
   std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};  // made on first use
   off_t end_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstring>
+#include <list>
 #include <utility>
 
 #include "cli/base/console.h"
@@ -21,14 +22,32 @@ const char* const kIdentityQuery = R"(
 
 namespace {
 
+constexpr int kOldestServer = 130000;
+
+// Poolers keep track of this one setting for each client, as drivers depend on it.
+constexpr const char* kConvertNothing = "SET client_encoding = SQL_ASCII";
+
 constexpr const char* kMalformed =
     R"(the connection string is malformed
 HINT: Write "host=HOST dbname=NAME" or postgresql://USER@HOST/NAME. )"
     "Quote a value that has spaces; in a URI, percent-encode @ / % and spaces.";
 
-void relay_notice(void* label, const char* message) {
-  const std::string text = message;
-  note(*static_cast<std::string*>(label) + ": " + text.substr(0, text.find_last_not_of('\n') + 1));
+void convert_texts(PGresult* result, const Transcoder& transcoder) {
+  for (int column = 0; column < PQnfields(result); ++column) {
+    for (int row = 0; row < PQntuples(result) && PQfformat(result, column) == 0; ++row) {
+      const std::string_view raw = PQgetvalue(result, row, column);
+      std::string text = transcoder.to_utf8(raw);
+      if (text != raw &&
+          !PQsetvalue(result, row, column, text.data(), static_cast<int>(text.size())))
+        throw std::bad_alloc();
+    }
+  }
+}
+
+void relay_notice(void* receiver, const char* message) {
+  const auto& connection = *static_cast<const Connection*>(receiver);
+  const std::string text = connection.from_server(message);
+  note(connection.label() + ": " + text.substr(0, text.find_last_not_of('\n') + 1));
 }
 
 }  // namespace
@@ -42,7 +61,7 @@ Connection::Connection(std::string label, const std::string& conninfo)
 Connection::Connection(SameDatabase, const Connection& first)
     : label_(first.label_), conninfo_(first.conninfo_), identity_(first.identity_) {
   connect(first.address());
-  if (first.client_encoding() != client_encoding()) use_raw_bytes();
+  if (first.transcoder_) use_raw_bytes(first.transcoder_->encoding());
 }
 
 void Connection::connect(const Address& address) {
@@ -59,10 +78,15 @@ void Connection::connect(const Address& address) {
                    PQfinish};
   }
   if (!is_open()) fail_with_libpq_message("");
-  PQsetNoticeProcessor(handle(), relay_notice, &label_);
+  PQsetNoticeProcessor(handle(), relay_notice, this);
+
+  if (server_version() < kOldestServer) {
+    fail(std::string("the server is PostgreSQL ") + PQparameterStatus(handle(), "server_version") +
+         ", and hellpk needs 13 or later");
+  }
 
   // Such a database may hold any bytes, which must arrive unchecked.
-  if (server_encoding() == "SQL_ASCII") use_raw_bytes();
+  if (server_encoding() == "SQL_ASCII") run(kConvertNothing);
   const Result session =
       run(std::string("SELECT (") + kIdentityQuery +
           "), pg_catalog.pg_backend_pid(), pg_catalog.current_setting('search_path')");
@@ -77,7 +101,7 @@ void Connection::connect(const Address& address) {
 }
 
 std::string Connection::settings(std::string_view command) const {
-  std::string statements = session_settings(command);
+  std::string statements = session_settings(command, server_version());
   statements.append(command).append(" search_path = " + search_path_ + ";");
   if (!lock_timeout_.empty()) statements.append(command).append(" " + lock_timeout_ + ";");
   return statements;
@@ -123,7 +147,8 @@ Result Connection::execute(const std::string& script) {
 
 Result Connection::run(const std::string& script) {
   check_for_interrupt();
-  if (!PQsendQuery(handle(), script.c_str())) fail_with_libpq_message("connection lost: ");
+  if (!PQsendQuery(handle(), to_server(script).c_str()))
+    fail_with_libpq_message("connection lost: ");
   return receive();
 }
 
@@ -145,25 +170,79 @@ void Connection::send(const std::string& sql, const Parameters& parameters, Form
         run("BEGIN ISOLATION LEVEL READ COMMITTED;" + settings("SET LOCAL") + kIdentityQuery));
     commits_on_receipt_ = true;
   }
+  send_statement(sql, parameters, format);
+}
+
+void Connection::send_statement(const std::string& sql, const Parameters& parameters,
+                                Format format) {
+  std::list<std::string> converted;
   std::vector<const char*> values;
   std::vector<int> sizes;
   std::vector<int> formats;
   for (const Parameter& parameter : parameters) {
-    values.push_back(parameter.data);
+    const bool converts = transcoder_ && parameter.data && parameter.format == Format::kText;
+    values.push_back(converts ? converted.emplace_back(to_server(parameter.data)).c_str()
+                              : parameter.data);
     sizes.push_back(static_cast<int>(parameter.size));
     formats.push_back(static_cast<int>(parameter.format));
   }
-  if (!PQsendQueryParams(handle(), sql.c_str(), static_cast<int>(values.size()), nullptr,
+  if (!PQsendQueryParams(handle(), to_server(sql).c_str(), static_cast<int>(values.size()), nullptr,
                          values.data(), sizes.data(), formats.data(), static_cast<int>(format))) {
     fail_with_libpq_message("connection lost: ");
   }
+}
+
+std::vector<Result> Connection::pipeline(const std::vector<Query>& queries) {
+  check_for_interrupt();
+  std::vector<Result> results;
+  results.reserve(queries.size());
+  while (results.size() < queries.size()) results.emplace_back(nullptr);
+  std::exception_ptr first_error;
+  const auto for_each_query = [&](const auto& step) {
+    for (size_t i = 0; i < queries.size(); ++i) {
+      try {
+        if (!results[i].error())
+          step(queries[i].sql,
+               Parameters(queries[i].parameters.begin(), queries[i].parameters.end()), results[i]);
+      } catch (const DatabaseError& error) {
+        if (!is_open()) throw;
+        if (!queries[i].may_fail && !first_error) first_error = std::current_exception();
+        results[i] = Result(error);
+      }
+    }
+  };
+
+  if (lacks_settings()) {
+    // Each statement needs a transaction of its own, with the settings made in it.
+    for_each_query([&](const auto& sql, const auto& parameters, Result& result) {
+      result = query(sql, parameters);
+    });
+  } else {
+    // If sending blocked, a server that is busy with one statement would hold up Ctrl-C.
+    PQsetnonblocking(handle(), 1);
+    PQenterPipelineMode(handle());
+    for_each_query([&](const auto& sql, const auto& parameters, Result&) {
+      send_statement(sql, parameters, Format::kText);
+      if (!PQpipelineSync(handle())) fail_with_libpq_message("connection lost: ");
+    });
+    for_each_query([&](const auto&, const auto&, Result& result) { result = receive(); });
+    PQexitPipelineMode(handle());
+    PQsetnonblocking(handle(), 0);
+  }
+  if (first_error) std::rethrow_exception(first_error);
+  return results;
+}
+
+pg_result* Connection::next_result() {
+  check_for_interrupt();
+  return PQgetResult((PQisBusy(handle()) ? wait_for_any({this}) : *this).handle());
 }
 
 Result Connection::receive() {
   Result last(nullptr);
   std::exception_ptr error;
   // Reads to the end even after an error, so that the connection stays usable.
-  while (PGresult* result = PQgetResult(wait_for_any({this}).handle())) {
+  while (PGresult* result = next_result()) {
     try {
       last = checked(result);
     } catch (const DatabaseError&) {
@@ -171,6 +250,8 @@ Result Connection::receive() {
       if (!is_open()) break;
     }
   }
+  if (PQpipelineStatus(handle()) != PQ_PIPELINE_OFF && is_open())
+    checked(next_result());  // the sync
   if (std::exchange(commits_on_receipt_, false) && is_open()) run(error ? "ROLLBACK" : "COMMIT");
   if (error) std::rethrow_exception(error);
   return last;
@@ -179,7 +260,7 @@ Result Connection::receive() {
 void Connection::stream_rows() { PQsetSingleRowMode(handle()); }
 
 std::optional<Result> Connection::next_row() {
-  Result result = checked(PQgetResult(wait_for_any({this}).handle()));
+  Result result = checked(next_result());
   if (result.rows() > 0) return result;
   receive();
   return std::nullopt;
@@ -201,7 +282,8 @@ Connection& Connection::wait_for_any(const std::vector<Connection*>& connections
     std::vector<pollfd> sockets;
     for (Connection* connection : connections) {
       if (connection->has_result()) return *connection;
-      sockets.push_back({PQsocket(connection->handle()), POLLIN, 0});
+      const short events = POLLIN | (PQflush(connection->handle()) == 1 ? POLLOUT : 0);
+      sockets.push_back({PQsocket(connection->handle()), events, 0});
     }
     if (poll(sockets.data(), sockets.size(), kTickMilliseconds) == 0) show_progress();
   }
@@ -218,6 +300,7 @@ Result Connection::checked(pg_result* result) {
   const bool failed = status == PGRES_FATAL_ERROR || status == PGRES_BAD_RESPONSE;
   const std::string_view command = failed || !result ? "" : PQcmdStatus(result);
   if (failed || command == "ROLLBACK" || command == "SET") search_path_is_set_ = false;
+  if (!failed && transcoder_) convert_texts(result, *transcoder_);
   if (!failed) return owner;
 
   const char* sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -238,7 +321,7 @@ Result Connection::checked(pg_result* result) {
     }
     message += "\nHINT: Another transaction holds a lock on a table or a row. Raise --wait.";
   }
-  throw DatabaseError(message, sqlstate);
+  throw DatabaseError(from_server(message), sqlstate);
 }
 
 void Connection::limit_lock_waits(int seconds) {
@@ -246,8 +329,20 @@ void Connection::limit_lock_waits(int seconds) {
   set(lock_timeout_);
 }
 
-// Poolers keep track of this one setting for each client, as drivers depend on it.
-void Connection::use_raw_bytes() { run("SET client_encoding = SQL_ASCII"); }
+void Connection::use_raw_bytes(const std::string& encoding) {
+  if (client_encoding() != "SQL_ASCII") run(kConvertNothing);
+  transcoder_.emplace(encoding);
+  // It was read before there was a conversion.
+  if (server_encoding() == "SQL_ASCII") user_search_path_ = from_server(user_search_path_);
+}
+
+std::string Connection::to_server(std::string_view text) const {
+  return transcoder_ ? transcoder_->from_utf8(text) : std::string(text);
+}
+
+std::string Connection::from_server(std::string_view text) const {
+  return transcoder_ ? transcoder_->to_utf8(text) : std::string(text);
+}
 
 Address Connection::address() const {
   return {PQhost(handle()), PQhostaddr(handle()), PQport(handle())};

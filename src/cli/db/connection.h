@@ -3,6 +3,7 @@
 
 #include "cli/db/result.h"
 #include "cli/db/sql.h"
+#include "cli/db/transcoder.h"
 
 struct pg_conn;
 
@@ -24,6 +25,13 @@ struct Parameter {
   Format format = Format::kText;
 };
 using Parameters = std::vector<Parameter>;
+
+// A statement for a pipeline, which owns its parameters.
+struct Query {
+  std::string sql;
+  std::vector<std::string> parameters{};
+  bool may_fail = false;  // Its result then has the error, which is not thrown.
+};
 
 // Of the hosts that a connection string names, the one that answered.
 struct Address {
@@ -55,6 +63,9 @@ class Connection {
                Format format = Format::kText);
   // Any number of statements, in one round trip. Returns the last one's result.
   Result execute(const std::string& script);
+  // Any number of statements in one round trip, each as if by query(). An error stops none of the
+  // others, though it may have aborted their transaction.
+  std::vector<Result> pipeline(const std::vector<Query>& queries);
   // Commits, and lets no Ctrl-C hide the outcome.
   void commit();
 
@@ -80,11 +91,17 @@ class Connection {
   void use_user_search_path(bool with_extension = false);
   // Neither takes a snapshot, nor a round trip if the path is already so.
   void pin_search_path();
-  // From now on, text passes in the database's own encoding. Not for a transaction.
-  void use_raw_bytes();
+  // From now on the server converts no text, and the connection converts it from and to `encoding`,
+  // without loss. Not for a transaction.
+  void use_raw_bytes(const std::string& encoding);
+  // That conversion, for text that bypasses query(): in a printed script, or in a binary result.
+  std::string to_server(std::string_view text) const;
+  std::string from_server(std::string_view text) const;
 
   // The OID, if any, that `name` means under the user's own search_path. Not for a transaction.
   std::optional<std::string> find_relation(const std::string& name);
+  Query relation_query(const std::string& name) const;  // the same, under the pinned path
+  const std::string& user_search_path() const { return user_search_path_; }
   // Quoted. Throws if the database lacks the extension, or has a version that does not fit.
   const std::string& extension_schema();
   const std::string& label() const { return label_; }
@@ -111,6 +128,8 @@ class Connection {
   bool lacks_settings() const;
   void set(const std::string& setting);
   void set_search_path(const std::string& schemas);
+  void send_statement(const std::string& sql, const Parameters& parameters, Format format);
+  pg_result* next_result();
   bool has_result();
   void cancel();
   Result checked(pg_result* result);
@@ -126,7 +145,8 @@ class Connection {
   bool search_path_is_set_ = false;  // false once a rollback or a caller's SET may have changed it
   std::string lock_timeout_;         // the whole setting, or empty
   std::string extension_schema_;
-  std::optional<bool> trusts_extension_schema_;
+  std::optional<std::string> trusted_extension_schema_;  // with a comma after it, or empty
+  std::optional<Transcoder> transcoder_;
 };
 
 // One value, which names a database of a running server.

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "cli/db/connection.h"
+#include "cli/db/patience.h"
 
 namespace hellpk::cli {
 
@@ -26,27 +27,43 @@ auto on_both_sides(Work work) -> Both<decltype(work(kSource))> {
 
 class Databases {
  public:
-  Databases(const Both<std::string>& conninfo, int wait_seconds);
+  Databases(const Both<std::string>& conninfo, int wait_seconds, bool may_use_extension = true);
+  // One more connection to each.
+  Databases(SameDatabase, const Databases& first);
 
   Connection& operator[](Side side) const { return *connections_[side]; }
   bool are_open() const { return (*this)[kSource].is_open() && (*this)[kTarget].is_open(); }
   // Whether both connections lead to one database of one running server.
   bool are_one() const { return (*this)[kSource].identity() == (*this)[kTarget].identity(); }
-  // Replication and dumps copy text to or from a SQL_ASCII database byte for byte, whereas the
-  // extension would hash the other side's as UTF-8. Where that matters, neither connection
-  // converts.
-  bool as_bytes() const { return encoded_side_.has_value(); }
-  // The user's text as the connections take it.
-  std::string from_utf8(const std::string& typed) const;
+  // Whether both sides have the extension, and it is to be used.
+  bool have_extension() const { return have_extension_; }
+  // Whether the built-in hash functions give the expected results on both sides.
+  bool have_known_hashes() const { return have_known_hashes_; }
+  // Whether a copy of a text has the same bytes. Replication and dumps convert nothing between
+  // equal encodings, nor to or from SQL_ASCII.
+  bool have_same_bytes() const { return have_same_bytes_; }
+  // Whether it has, and a conversion to UTF-8, such as the extension makes, could then mislead.
+  bool must_not_convert() const { return must_not_convert_; }
+  // Shared by all the connections of a run.
+  Patience& patience() const { return *patience_; }
 
   // The results of the queries sent to both sides. An error on either is thrown at once.
   Both<Result> receive() const;
   // The same statement on both sides at once.
   Both<Result> query(const std::string& sql, const Parameters& parameters = {}) const;
+  // The same short script on both sides at once.
+  Both<Result> execute(const std::string& script) const;
+  // Stops whatever either side is running.
+  void abandon() const;
 
  private:
+  int wait_seconds_;
+  std::shared_ptr<Patience> patience_;
+  bool have_extension_ = false;
+  bool have_known_hashes_ = false;
+  bool have_same_bytes_ = false;
+  bool must_not_convert_ = false;
   Both<std::unique_ptr<Connection>> connections_;
-  std::optional<Side> encoded_side_;
 };
 
 }  // namespace hellpk::cli

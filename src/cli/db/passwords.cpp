@@ -39,6 +39,13 @@ bool may_hold_password(const std::string& text) {
   return names_password(text, "=:") || text.find('@', text.find(':')) != kNone;
 }
 
+bool is_conninfo_keyword(const std::string& word) {
+  PQconninfoOption* const options = PQconninfoParse((lower_case(word) + "=x").c_str(), nullptr);
+  const bool is_known = options != nullptr;
+  PQconninfoFree(options);
+  return is_known;
+}
+
 bool is_mistyped_conninfo(const std::string& conninfo) {
   const bool uri = conninfo.starts_with("postgres://") || conninfo.starts_with("postgresql://");
   if (!uri && conninfo.find('=') == kNone) {

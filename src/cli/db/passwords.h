@@ -9,6 +9,8 @@ namespace hellpk::cli {
 // Whether it gives a password in the manner of any driver: Pwd=x, "password": "x", user:x@host.
 bool may_hold_password(const std::string& text);
 
+bool is_conninfo_keyword(const std::string& word);
+
 // Whether libpq would reject this connection string, or take a password in it for something else.
 bool is_mistyped_conninfo(const std::string& conninfo);
 

@@ -29,6 +29,10 @@ class Result {
  public:
   explicit Result(pg_result* result);
 
+  // Stands for a statement of a pipeline that failed.
+  explicit Result(const DatabaseError& error) : Result(nullptr) { error_ = error.what(); }
+
+  const std::optional<std::string>& error() const { return error_; }
   int rows() const;
   unsigned type(int column) const;  // its OID
   bool is_null(int row, int column) const;
@@ -42,6 +46,7 @@ class Result {
 
  private:
   std::unique_ptr<pg_result, void (*)(pg_result*)> result_;
+  std::optional<std::string> error_;
 };
 
 }  // namespace hellpk::cli

@@ -1,35 +1,39 @@
 // The part of Connection that decides what a name means.
 #include <libpq-fe.h>
 
+#include "cli/base/text.h"
 #include "cli/db/connection.h"
 #include "cli/db/version.h"
 
 namespace hellpk::cli {
 
-// Whether no role with fewer rights than this one can put a function or operator in the schema.
-constexpr const char* kIsTrustedSchemaQuery = R"(
-  SELECT NOT EXISTS (
-    SELECT FROM pg_roles r, pg_namespace n
-    WHERE n.oid = $1::regnamespace AND rolname <> 'pg_database_owner'
-      AND NOT pg_has_role(r.oid, current_user, 'MEMBER')
+// The extension's schema, if no role with fewer rights than this one can put a function or
+// operator there.
+constexpr const char* kTrustedSchemaQuery = R"(
+  SELECT n.oid::regnamespace || ', ' FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
+  WHERE extname = 'hellpk' AND NOT EXISTS (
+    SELECT FROM pg_roles r
+    WHERE rolname <> 'pg_database_owner' AND NOT pg_has_role(r.oid, current_user, 'MEMBER')
       AND (pg_has_role(r.oid, nspowner, 'MEMBER') OR has_schema_privilege(r.oid, n.oid, 'CREATE')))
   )";
 
+Query Connection::relation_query(const std::string& name) const {
+  return {"SELECT to_regclass($1)::oid FROM set_config('search_path', $2, true)",
+          {name, user_search_path_}};
+}
+
 std::optional<std::string> Connection::find_relation(const std::string& name) {
   pin_search_path();
-  return query("SELECT to_regclass($1)::oid FROM set_config('search_path', $2, true)",
-               {name, user_search_path_})
-      .optional_text(0, 0);
+  return pipeline({relation_query(name)})[0].optional_text(0, 0);
 }
 
 void Connection::use_user_search_path(bool with_extension) {
-  if (with_extension && !trusts_extension_schema_) {
+  if (with_extension && !trusted_extension_schema_) {
     pin_search_path();
-    trusts_extension_schema_ = query(kIsTrustedSchemaQuery, {extension_schema()}).boolean(0, 0);
+    trusted_extension_schema_ = join(query(kTrustedSchemaQuery).column(0));
   }
-  const bool adds_extension = with_extension && trusts_extension_schema_.value_or(false);
   set_search_path("pg_catalog, " + quoted_schemas(user_search_path_) +
-                  (adds_extension ? extension_schema_ + ", " : "") + "pg_temp");
+                  (with_extension ? trusted_extension_schema_.value_or("") : "") + "pg_temp");
 }
 
 void Connection::pin_search_path() { set_search_path(kPinnedSearchPath); }

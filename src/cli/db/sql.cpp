@@ -21,9 +21,9 @@ constexpr std::array kTextSettings{"standard_conforming_strings = on",
 
 // One side idles, often in a transaction, while the other works. Limits on the work itself, such as
 // statement_timeout, stay as the server has them.
-constexpr std::array kWorkingSettings{
-    "client_min_messages = warning", "quote_all_identifiers = off", "jit = off",
-    "idle_in_transaction_session_timeout = 0", "idle_session_timeout = 0"};
+constexpr std::array kWorkingSettings{"client_min_messages = warning",
+                                      "quote_all_identifiers = off", "jit = off",
+                                      "idle_in_transaction_session_timeout = 0"};
 
 std::string statements_for(std::string_view command, const auto& settings) {
   std::string statements;
@@ -48,8 +48,9 @@ std::string pinned_settings(std::string_view command) {
          statements_for(command, kTextSettings);
 }
 
-std::string session_settings(std::string_view command) {
-  return pinned_settings(command) + statements_for(command, kWorkingSettings);
+std::string session_settings(std::string_view command, int server_version) {
+  return pinned_settings(command) + statements_for(command, kWorkingSettings) +
+         (server_version < 140000 ? "" : std::string(command) + " idle_session_timeout = 0;");
 }
 
 std::string quote_identifier(std::string_view name) { return quoted(name, '"', "\"", 0); }

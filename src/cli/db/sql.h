@@ -12,7 +12,7 @@ inline constexpr const char* kPinnedSearchPath = "pg_catalog, pg_temp";
 // `command` is SET or SET LOCAL.
 std::string pinned_settings(std::string_view command);
 // Those, and the ones that the command's own sessions need.
-std::string session_settings(std::string_view command);
+std::string session_settings(std::string_view command, int server_version);
 
 std::string quote_identifier(std::string_view name);
 std::string quote_literal(std::string_view text);

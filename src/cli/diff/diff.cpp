@@ -21,17 +21,22 @@ struct Undecided {
 class Diff {
  public:
   explicit Diff(const DiffOptions& options)
-      : options_(options), databases_(options.conninfo, options.wait_seconds) {}
+      : options_(options),
+        databases_(options.conninfo, options.wait_seconds, !options.no_extension) {}
 
   ExitStatus run() {
-    const Plan plan = make_plan(databases_, options_, /*reads_values=*/options_.values);
-    for (const std::string& error : plan.errors) note("hellpk: " + error);
+    const Plan plan = make_plan(databases_, options_);
+    if (!plan.unpublished.empty())
+      note("not published, so not compared: " + join(plan.unpublished));
+    if (!plan.unlogged.empty()) note("unlogged, so not on the standby: " + join(plan.unlogged));
+    if (!plan.excluded.empty()) note("excluded, so not compared: " + join(plan.excluded));
+    for (const PlanError& error : plan.errors) note("hellpk: " + error.message);
     failed_ = static_cast<int64_t>(plan.errors.size());
 
-    begin_reading(databases_, plan.pairs);
-    for (const TablePair& pair : plan.pairs) {
-      if (!attempt(pair, [&] { compare_snapshots(pair); })) resume_reading(databases_);
-    }
+    begin_reading(databases_);
+    compare_tables(databases_, plan.pairs, options_, spool_,
+                   options_.values ? Locks::kDuringVisit : Locks::kRelease,
+                   [&](const Compared& table) { attempt(table.pair, [&] { take(table); }); });
     if (!undecided_.empty()) end_reading(databases_);
     for (const Undecided& table : undecided_) attempt(table.pair, [&] { decide(table); });
 
@@ -48,31 +53,25 @@ class Diff {
 
  private:
   // One table's error does not stop the others.
-  bool attempt(const TablePair& pair, const std::function<void()>& step) {
+  void attempt(const TablePair& pair, const std::function<void()>& step) {
     try {
       step();
-      return true;
     } catch (const DatabaseError& error) {
       if (!databases_.are_open()) throw;
       note(std::string("hellpk: ") + error.what());
       note(pair.name() + ": not compared to the end");
       ++failed_;
-      for (const Side side : kSides) databases_[side].abandon();
-      return false;
+      databases_.abandon();
     }
   }
 
-  void compare_snapshots(const TablePair& pair) {
-    const bool live = !pair.replicated.feeds.empty() && !options_.ignore_lag;
-    Tally tally;
-    std::vector<Spool::Batch> batches;
-    std::string reading = compare(databases_, pair, options_, [&](const Differences& differences) {
-      if (live) return batches.push_back(spool_.write(differences));
-      tally.add(differences);
-      show(pair, differences, /*as_compared=*/true);
-    });
-    if (batches.empty()) return conclude(pair, tally, reading);
-    undecided_.push_back({pair, std::move(reading), std::move(batches)});
+  void take(const Compared& table) {
+    if (table.error) throw DatabaseError(*table.error);
+    if (!table.pair.replicated.feeds.empty() && !options_.ignore_lag && !table.batches.empty())
+      return undecided_.push_back({table.pair, table.reading(), table.batches});
+    for (const Spool::Batch batch : table.batches)
+      show(table.pair, spool_.read(batch), /*as_compared=*/true);
+    conclude(table.pair, table.tally, table.reading());
   }
 
   void decide(const Undecided& table) {
@@ -88,7 +87,8 @@ class Diff {
   // `as_compared` says that the snapshots of the comparison still hold.
   void show(const TablePair& pair, const Differences& differences, bool as_compared) const {
     Report report(pair, options_.json);
-    if (options_.values) {
+    // A row with no key is shown whole anyway.
+    if (options_.values && !pair.is_keyless()) {
       RowReader(databases_, pair)
           .read(differences, /*with_values=*/true, [&](size_t i, const Both<Row>& rows) {
             if (as_compared) check_found(pair, differences[i], rows);

@@ -11,7 +11,7 @@ constexpr size_t kFlushBytes = 1 << 16;
 
 Report::Report(const TablePair& pair, bool json)
     : json_(json),
-      key_size_(pair.key_size),
+      key_size_(pair.is_keyless() ? pair.tables[kSource].columns.size() : pair.key_size),
       table_(json ? json_string(pair.name()) : on_one_line(pair.name())) {
   for (const Column& column : pair.tables[kSource].columns) {
     columns_.push_back(json ? json_string(column.name) : on_one_line(column.quoted));
@@ -19,8 +19,10 @@ Report::Report(const TablePair& pair, bool json)
 }
 
 void Report::add(const Difference& difference, const Both<Row>* rows) {
-  json_ ? add_json(difference, rows) : add_text(difference, rows);
-  if (pending_.size() >= kFlushBytes) flush();
+  for (int64_t copy = 0; copy < difference.count; ++copy) {
+    json_ ? add_json(difference, rows) : add_text(difference, rows);
+    if (pending_.size() >= kFlushBytes) flush();
+  }
 }
 
 void Report::flush() {
@@ -59,22 +61,20 @@ void Report::add_text(const Difference& difference, const Both<Row>* rows) {
 }
 
 void Report::add_json(const Difference& difference, const Both<Row>* rows) {
-  const auto add_member = [&](size_t column, const std::string& value) {
+  const auto add_member = [&](size_t column, const std::optional<std::string>& value) {
     pending_.append(pending_.back() == '{' ? "" : ",")
         .append(columns_[column])
         .append(":")
-        .append(value);
+        .append(value ? json_string(*value) : "null");
   };
   pending_.append(R"({"difference":")").append(kKindNames[difference.kind]);
   pending_.append(R"(","table":)").append(table_).append(R"(,"key":{)");
-  for (size_t i = 0; i < key_size_; ++i) add_member(i, json_string(difference.key[i]));
+  for (size_t i = 0; i < key_size_; ++i) add_member(i, difference.key[i]);
   for (const Side side : kSides) {
     if (!rows || !(*rows)[side].selected) continue;
     pending_ += side == kSource ? R"(},"source":{)" : R"(},"target":{)";
-    for (const size_t column : differing_columns(*rows)) {
-      const auto& value = (*rows)[side].values[column];
-      add_member(column, value ? json_string(*value) : "null");
-    }
+    for (const size_t column : differing_columns(*rows))
+      add_member(column, (*rows)[side].values[column]);
   }
   pending_ += "}}\n";
 }

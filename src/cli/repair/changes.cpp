@@ -18,10 +18,8 @@ std::string digest_or_null(const Row& row) {
 
 }  // namespace
 
-TableChanges::TableChanges(Connection& target, const TablePair& pair, size_t number)
-    : pair_(pair),
-      sql_(target, pair.tables[kTarget], pair.key_size),
-      list_("pg_temp.hellpk_" + std::to_string(number)) {}
+TableChanges::TableChanges(const TablePair& pair, size_t number)
+    : pair_(pair), sql_(pair, kTarget), list_("pg_temp.hellpk_" + std::to_string(number)) {}
 
 // A wide table may have no room for three more columns, in their number or on a page. Its list
 // holds each row as one value, which can be stored out of line.
@@ -128,10 +126,7 @@ std::string TableChanges::park(size_t column, const std::string& value,
   assert(column >= pair_.key_size);  // The list finds a row by its key.
   updated_columns_.insert(column);
   const auto bytes = [&](const std::string& alias) {
-    std::vector<std::string> values;
-    values.reserve(changing.size());
-    for (const size_t i : changing) values.push_back(alias + '.' + table().columns[i].quoted);
-    return sql_.bytes(values);
+    return sql_.bytes(sql_.columns(alias), changing);
   };
   return fill(R"(UPDATE {table} t SET {column} = {value}
       FROM (SELECT *, pg_catalog.row_number() OVER () AS hellpk_n FROM {list} l) s

@@ -13,7 +13,7 @@ namespace hellpk::cli {
 class TableChanges {
  public:
   // `number` tells the temporary tables apart.
-  TableChanges(Connection& target, const TablePair& pair, size_t number);
+  TableChanges(const TablePair& pair, size_t number);
 
   std::string create_list() const;
   // Counts the change, and returns its row for an INSERT into the list.

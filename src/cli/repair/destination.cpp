@@ -7,7 +7,7 @@
 namespace hellpk::cli {
 
 Destination::Destination(const Connection& compared, const RepairOptions& options)
-    : client_encoding_(compared.client_encoding()), wait_seconds_(options.wait_seconds) {
+    : compared_(compared), wait_seconds_(options.wait_seconds) {
   if (options.apply) target_.emplace(kSameDatabase, compared).limit_lock_waits(wait_seconds_);
   // Each statement has to see what was committed before the tables were locked.
   run("BEGIN ISOLATION LEVEL READ COMMITTED;\n");
@@ -15,7 +15,7 @@ Destination::Destination(const Connection& compared, const RepairOptions& option
     target_->check_same_database();
   } else {
     // A script may be run through a pooler, so no setting outlasts its transaction.
-    run("SET LOCAL client_encoding = " + quote_literal(client_encoding_) + ";\n" +
+    run("SET LOCAL client_encoding = " + quote_literal(compared_.client_encoding()) + ";\n" +
         pinned_settings("SET LOCAL"));
   }
   // The checks of domains expect the search path of an ordinary session. The statements that list
@@ -25,7 +25,8 @@ Destination::Destination(const Connection& compared, const RepairOptions& option
 }
 
 void Destination::run(const std::string& statements) {
-  if (!target_) return print(printable_sql(statements, client_encoding_));
+  if (!target_)
+    return print(printable_sql(compared_.to_server(statements), compared_.client_encoding()));
   target_->execute(statements);
 }
 

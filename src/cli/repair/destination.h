@@ -18,7 +18,7 @@ class Destination {
   void commit();
 
  private:
-  const std::string client_encoding_;
+  const Connection& compared_;
   const int wait_seconds_;
   std::optional<Connection> target_;  // nothing for a script
 };

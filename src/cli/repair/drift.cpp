@@ -26,14 +26,14 @@ std::vector<Spool::Batch> candidates(const TableDrift& table) {
 Drift::Drift(const Databases& databases, const std::vector<TablePair>& pairs,
              const RepairOptions& options)
     : databases_(databases), options_(options) {
-  begin_reading(databases, pairs);
-  for (const TablePair& pair : pairs) {
-    TableDrift& table = tables_.emplace_back(TableDrift{pair});
-    table.reading = compare(databases, pair, options, [&](const Differences& differences) {
-      table.tally.add(differences);
-      table.batches.push_back(spool_.write(differences));
-    });
-  }
+  begin_reading(databases);
+  compare_tables(databases, pairs, options, spool_, Locks::kKeep, [&](const Compared& compared) {
+    if (compared.error) throw DatabaseError(*compared.error);
+    TableDrift& table = tables_.emplace_back(TableDrift{compared.pair});
+    table.reading = compared.reading();
+    table.tally = compared.tally;
+    table.batches = compared.batches;
+  });
   if (!any_live()) return;
 
   end_reading(databases);
@@ -42,7 +42,12 @@ Drift::Drift(const Databases& databases, const std::vector<TablePair>& pairs,
     lock_source_rows();
     drop_lag();
   }
-  begin_reading(databases, pairs);
+  std::vector<const TablePair*> differing;
+  for (const TableDrift& table : tables_) {
+    if (!table.batches.empty()) differing.push_back(&table.pair);
+  }
+  begin_reading(databases);
+  lock_tables(databases, differing);
 }
 
 bool Drift::any_live() const { return std::ranges::any_of(tables_, &TableDrift::is_live); }
@@ -87,7 +92,7 @@ void Drift::lock_source_rows() {
              .query("SELECT has_any_column_privilege($1::oid, 'UPDATE')", {source.oid})
              .boolean(0, 0))
       databases_[kSource].fail("--lock-source needs the UPDATE privilege on " + source.name);
-    const RowSql sql(databases_[kSource], source, table.pair.key_size);
+    const RowSql sql(table.pair, kSource);
     queries.push_back(
         fill("(SELECT pg_catalog.count(*) FROM (SELECT FROM {table} t {keys} FOR SHARE OF t) s)",
              {{"table", source.rows()}, {"keys", sql.join_keys(sql.columns("t"), all)}}));

@@ -115,6 +115,9 @@ void remove_overlaps(std::vector<TablePair>& pairs) {
 
 void check_repairable(const TablePair& pair) {
   if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
+  if (pair.is_keyless())
+    refuse(pair, "it has no primary key\nHINT: Name the columns that identify a row with --key.");
+  if (!pair.tables[kTarget].is_stored()) refuse(pair, "in TARGET it is a view or a foreign table");
 }
 
 void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted,

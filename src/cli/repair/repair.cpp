@@ -50,7 +50,7 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
 
   ChangedTables tables;
   for (size_t i = 0; i < drifted.size(); ++i) {
-    tables.emplace_back(target, drifted[i]->pair, i + 1);
+    tables.emplace_back(drifted[i]->pair, i + 1);
     list_changes(drift, *drifted[i], tables.back(), destination);
     if (tables.back().tally().total() == 0) tables.pop_back();
   }
@@ -96,10 +96,13 @@ int64_t report(const ChangedTables& tables, bool applied) {
 }  // namespace
 
 ExitStatus run_repair(const RepairOptions& options) {
-  const Databases databases(options.conninfo, options.wait_seconds);
+  const Databases databases(options.conninfo, options.wait_seconds, !options.no_extension);
   Connection& target = databases[kTarget];
-  Plan plan = make_plan(databases, options, /*reads_values=*/true);
-  if (!plan.errors.empty()) throw std::runtime_error(join(plan.errors, "\nhellpk: "));
+  Plan plan = make_plan(databases, options);
+  if (!plan.unpublished.empty()) note("not published, so not compared: " + join(plan.unpublished));
+  std::vector<std::string> errors(plan.errors.size());
+  std::ranges::transform(plan.errors, errors.begin(), &PlanError::message);
+  if (!errors.empty()) throw std::runtime_error(join(errors, "\nhellpk: "));
   if (options.apply && target.query("SELECT pg_is_in_recovery()").boolean(0, 0))
     target.fail("a standby cannot be written to\nHINT: Repair its primary.");
   remove_overlaps(plan.pairs);

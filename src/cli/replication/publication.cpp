@@ -1,6 +1,8 @@
 #include "cli/replication/publication.h"
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "cli/base/text.h"
 #include "cli/replication/row_filter.h"
@@ -13,7 +15,8 @@ namespace {
 // its rows and columns. Before 18 no generated column is sent, though 15 lists them.
 constexpr const char* kLeavesQuery = R"(
   WITH entry AS (
-    SELECT coalesce(part.relid::oid, named) AS leaf, named, rowfilter, attnames,
+    SELECT coalesce(part.relid::oid, named) AS leaf, named,
+           {filter_and_columns},
            pubinsert, pubupdate, pubdelete, pubtruncate,
            rank() OVER (PARTITION BY coalesce(part.relid::oid, named)
                         ORDER BY coalesce(part.level, 0) DESC)
@@ -24,16 +27,14 @@ constexpr const char* kLeavesQuery = R"(
     LEFT JOIN pg_partition_tree(named) part ON part.isleaf
     WHERE pubname = ANY ($1::name[]))
   SELECT leaf, leaf::regclass, rank = 1, rowfilter, attname,
-         pubinsert, pubupdate, pubdelete, pubtruncate
+         pubinsert, pubupdate, pubdelete, pubtruncate,
+         (SELECT string_agg(relid::oid::text, ' ') FROM pg_partition_ancestors(leaf))
   FROM entry LEFT JOIN pg_attribute
     ON attrelid = named AND rank = 1 AND attnum > 0 AND NOT attisdropped
    AND (attname <> ALL (attnames)
         OR attgenerated <> '' AND current_setting('server_version_num')::int < 180000))";
 constexpr int kFirstAction = 5;
-
-constexpr const char* kOwnLeavesQuery = R"(
-  SELECT relid::oid FROM unnest($1::oid[]) AS root, pg_partition_tree(root) WHERE isleaf
-  UNION SELECT oid FROM pg_class WHERE oid = ANY ($1::oid[]) AND relkind IN ('r', 'f'))";
+constexpr int kAncestors = 9;
 
 const std::string kEveryRow = "true";
 
@@ -76,12 +77,17 @@ bool Publications::Leaf::sends_all(Action action) const {
   return sends[action] && (filters[action].empty() || covers(filters[action], kept_rows()));
 }
 
-Publications::Publications(Connection& publisher, const std::string& names)
-    : publisher_(publisher) {
-  const Result entries = publisher.query(kLeavesQuery, {names});
+Publications::Publications(Connection& publisher, const std::string& names) {
+  const char* const filter_and_columns = publisher.server_version() >= 150000
+                                             ? "rowfilter, attnames"
+                                             : "NULL::text AS rowfilter, NULL::name[] AS attnames";
+  const Result entries =
+      publisher.query(fill(kLeavesQuery, {{"filter_and_columns", filter_and_columns}}), {names});
   for (int row = 0; row < entries.rows(); ++row) {
     Leaf& leaf = leaves_[entries.text(row, 0)];
     leaf.name = entries.text(row, 1);
+    std::istringstream oids(entries.text(row, 0) + ' ' + entries.text(row, kAncestors));
+    carried_.insert(std::istream_iterator<std::string>(oids), {});
     const bool has_a_say = entries.boolean(row, 2);
     const std::string filter =
         entries.is_null(row, 3) ? kEveryRow : qualified_filter(entries.view(row, 3));
@@ -95,12 +101,12 @@ Publications::Publications(Connection& publisher, const std::string& names)
   }
 }
 
-std::optional<Published> Publications::of(const std::vector<std::string>& table_oids) const {
+std::optional<Published> Publications::of(const Table& table) const {
   Published whole;
   LeavesByFilter kept_by_oid;
   LeavesByFilter kept_by_name;
   LeavesByFilter copied_once;
-  const auto oids = publisher_.query(kOwnLeavesQuery, {array_text(table_oids)}).column(0);
+  const std::vector<std::string> oids = table.leaves();
   for (const std::string& oid : oids) {
     const auto found = leaves_.find(oid);
     if (found == leaves_.end()) continue;

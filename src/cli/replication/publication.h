@@ -34,8 +34,9 @@ class Publications {
   // `names` is the text of an array.
   Publications(Connection& publisher, const std::string& names);
 
-  // Nothing if they carry no part of these tables.
-  std::optional<Published> of(const std::vector<std::string>& table_oids) const;
+  // Nothing if they carry no part of the table.
+  std::optional<Published> of(const Table& table) const;
+  bool carry_part_of(const std::string& oid) const { return carried_.contains(oid); }
 
  private:
   enum Action { kInsert, kUpdate, kDelete, kTruncate, kActions };
@@ -52,7 +53,7 @@ class Publications {
     bool sends_all(Action action) const;
   };
 
-  Connection& publisher_;
+  std::set<std::string> carried_;  // the OIDs of the leaves, and of what they are partitions of
   std::map<std::string, Leaf> leaves_;  // by OID
 };
 

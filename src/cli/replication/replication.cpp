@@ -4,6 +4,7 @@
 
 #include "cli/base/text.h"
 #include "cli/replication/standby.h"
+#include "cli/replication/subscription_catalog.h"
 
 namespace hellpk::cli {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 constexpr const char* kRoleQuery = R"(
   SELECT pg_is_in_recovery(), EXISTS (SELECT FROM pg_subscription), oid
   FROM pg_database WHERE datname = current_database())";
-
-constexpr const char* kSubscriptionsQuery = R"(
-  SELECT oid, quote_ident(subname), subslotname, subpublications FROM pg_subscription
-  WHERE subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()))";
 
 // Since 17 a standby may hold a mere copy of the slot, and be behind the subscriber.
 constexpr const char* kServedPublicationsQuery = R"(
@@ -27,7 +24,7 @@ constexpr const char* kPublicationsQuery =
     "SELECT pubname FROM pg_publication WHERE pubname = ANY ($1::name[])";
 
 constexpr const char* kSubscribedNamesQuery = R"(
-  SELECT format('%L.%L', nspname, relname)
+  SELECT format('%L.%L', nspname, relname), srrelid
   FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
   JOIN pg_namespace n ON n.oid = relnamespace WHERE srsubid = $1)";
 
@@ -45,14 +42,21 @@ constexpr const char* kUnsubscribedQuery = R"(
 
 // The row triggers that a subscription fires, apart from the extension's own.
 constexpr const char* kArrivalTriggersQuery = R"(
-  SELECT FROM pg_trigger
-  WHERE tgrelid = ANY ($1::oid[]) AND tgenabled IN ('A', 'R') AND tgtype & 1 = 1
+  SELECT tgrelid FROM pg_trigger
+  WHERE tgenabled IN ('A', 'R') AND tgtype & 1 = 1
     AND NOT tgisinternal AND tgfoid NOT IN {own_functions})";
 
-constexpr const char* kTableSubscriptionsQuery = R"(
-  SELECT DISTINCT s.oid, quote_ident(subname)
-  FROM pg_subscription_rel JOIN pg_subscription s ON s.oid = srsubid
-  WHERE subslotname IS NOT NULL AND srrelid = ANY ($1::oid[]))";
+Result list_subscriptions(Connection& connection) {
+  return connection.query(
+      std::string("SELECT oid, quote_ident(subname), subslotname, subpublications FROM ") +
+      kSubscriptions + " s");
+}
+
+// A standby and its primary have the same subscriptions. A subscriber that began as a base backup
+// of its publisher is a physical copy too, but has one of its own.
+bool shares_subscription(Connection& standby, const Subscription& subscription) {
+  return std::ranges::count(list_subscriptions(standby).column(0), subscription.oid) > 0;
+}
 
 }  // namespace
 
@@ -71,7 +75,7 @@ Replication::Replication(const Databases& databases) : databases_(databases) {
 }
 
 void Replication::find_subscriptions(Side replica) {
-  const Result subscriptions = databases_[replica].query(kSubscriptionsQuery);
+  const Result subscriptions = list_subscriptions(databases_[replica]);
   subscribes_[replica] = subscriptions.rows() > 0;
   const Side upstream = other(replica);
   std::vector<std::string> names;
@@ -82,7 +86,8 @@ void Replication::find_subscriptions(Side replica) {
         kServedPublicationsQuery, {subscription.slot, subscriptions.text(row, 3)});
     std::ranges::move(served.column(0), std::back_inserter(names));
     // A publisher's standby has its publications, but seldom its slots.
-    if (served.rows() == 0 && in_recovery_[upstream] && !physical_copies_) {
+    if (served.rows() == 0 && in_recovery_[upstream] &&
+        !(physical_copies_ && shares_subscription(databases_[upstream], subscription))) {
       const Result known =
           databases_[upstream].query(kPublicationsQuery, {subscriptions.text(row, 3)});
       std::ranges::move(known.column(0), std::back_inserter(names));
@@ -92,6 +97,12 @@ void Replication::find_subscriptions(Side replica) {
     if (served.rows() > 0 && !served.boolean(0, 1) && !in_recovery_[replica])
       feeds_.push_back({upstream, subscription});
   }
+  if (!subscribes_[replica]) return;
+  for (const std::string& oid :
+       databases_[replica]
+           .query(fill(kArrivalTriggersQuery, {{"own_functions", kOwnFunctions}}))
+           .column(0))
+    with_arrival_trigger_[replica].insert(oid);
   if (!names.empty()) publications_[upstream].emplace(databases_[upstream], array_text(names));
 }
 
@@ -100,9 +111,18 @@ void Replication::find_unsubscribed(Side replica, const Subscription& subscripti
                                     const std::string& publications) {
   const Side upstream = other(replica);
   const Result subscribed = databases_[replica].query(kSubscribedNamesQuery, {subscription.oid});
+  for (const std::string& oid : subscribed.column(1)) {
+    if (!subscription.slot.empty()) writers_[replica].emplace(oid, subscription);
+  }
   const Result missing = databases_[upstream].query(
       kUnsubscribedQuery, {publications, array_text(subscribed.column(0))});
   for (const std::string& oid : missing.column(0)) unsubscribed_[upstream][oid] = subscription.name;
+}
+
+std::optional<Feed> Replication::standby_feed() const {
+  const auto found =
+      std::ranges::find_if(feeds_, [](const Feed& feed) { return !feed.subscription; });
+  return found == feeds_.end() ? std::nullopt : std::optional(*found);
 }
 
 const Publications* Replication::publications_of(Side upstream) const {
@@ -111,6 +131,7 @@ const Publications* Replication::publications_of(Side upstream) const {
 
 Replicated Replication::of(const Both<Table>& tables) const {
   Replicated replicated;
+  replicated.has_publisher = has_publisher();
   if (tables[kSource].oid == tables[kTarget].oid) {
     replicated.physical_copy = physical_copies_;
     std::ranges::copy_if(feeds_, std::back_inserter(replicated.feeds),
@@ -120,28 +141,35 @@ Replicated Replication::of(const Both<Table>& tables) const {
     if (!subscribes_[replica]) continue;
     const Side upstream = other(replica);
     if (publications_[upstream]) {
-      replicated.published[upstream] = publications_[upstream]->of(tables[upstream].members);
+      replicated.published[upstream] = publications_[upstream]->of(tables[upstream]);
     }
     for (const std::string& oid : tables[upstream].relatives()) {
       const auto found = unsubscribed_[upstream].find(oid);
       if (found != unsubscribed_[upstream].end())
         replicated.awaiting_refresh[replica] = found->second;
     }
-    const std::string family = array_text(tables[replica].relatives());
-    const Result triggers = databases_[replica].query(
-        fill(kArrivalTriggersQuery, {{"own_functions", kOwnFunctions}}), {family});
-    replicated.rewritten_on_arrival |= triggers.rows() > 0;
-    const Result writers = databases_[replica].query(kTableSubscriptionsQuery, {family});
-    for (int row = 0; row < writers.rows(); ++row) {
+    std::map<std::string, std::string> writers;  // their names, by OID
+    for (const std::string& oid : tables[replica].relatives()) {
+      replicated.rewritten_on_arrival |= with_arrival_trigger_[replica].contains(oid);
+      for (auto [writer, end] = writers_[replica].equal_range(oid); writer != end; ++writer)
+        writers[writer->second.oid] = writer->second.name;
+    }
+    for (const auto& writer : writers) {
       const auto feed = std::ranges::find_if(feeds_, [&](const Feed& feed) {
         return feed.upstream == upstream && feed.subscription &&
-               feed.subscription->oid == writers.view(row, 0);
+               feed.subscription->oid == writer.first;
       });
       if (feed != feeds_.end()) {
         replicated.feeds.push_back(*feed);
       } else {
-        replicated.outside_subscription[replica] = writers.text(row, 1);
+        replicated.outside_subscription[replica] = writer.second;
       }
+    }
+    // A publication says nothing about a copy under another name, or about a view.
+    if (tables[upstream].name != tables[replica].name &&
+        (writers.empty() || !tables[replica].is_stored())) {
+      replicated.published[upstream].reset();
+      replicated.awaiting_refresh[replica].reset();
     }
   }
   return replicated;

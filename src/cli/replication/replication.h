@@ -37,6 +37,8 @@ struct Replicated {
   bool rewritten_on_arrival = false;
   // One side's table came from the other's page by page, together with any tree.
   bool physical_copy = false;
+  // Either side serves publications to the other, whether or not they carry this table.
+  bool has_publisher = false;
 };
 
 class Replication {
@@ -46,6 +48,9 @@ class Replication {
   Replicated of(const Both<Table>& tables) const;
   // Null unless the other side subscribes to this one.
   const Publications* publications_of(Side upstream) const;
+  bool has_publisher() const { return publications_[kSource] || publications_[kTarget]; }
+  bool has_subscriptions() const { return subscribes_[kSource] || subscribes_[kTarget]; }
+  std::optional<Feed> standby_feed() const;
 
  private:
   void find_subscriptions(Side replica);
@@ -60,6 +65,10 @@ class Replication {
   Both<std::optional<Publications>> publications_;
   // For each upstream, the OIDs of its tables that await a refresh, with the subscription's name.
   Both<std::map<std::string, std::string>> unsubscribed_;
+  // For each replica, by a table's OID: the subscriptions that write to it, and whether they fire a
+  // trigger of the user's.
+  Both<std::multimap<std::string, Subscription>> writers_;
+  Both<std::set<std::string>> with_arrival_trigger_;
 };
 
 // Returns once the replica shows every transaction that the upstream showed at the call. Neither

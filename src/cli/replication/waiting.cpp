@@ -6,6 +6,7 @@
 #include "cli/base/console.h"
 #include "cli/base/text.h"
 #include "cli/replication/replication.h"
+#include "cli/replication/subscription_catalog.h"
 
 namespace hellpk::cli {
 namespace {
@@ -26,7 +27,7 @@ constexpr const char* kSubscriberStateQuery = R"(
          EXISTS (SELECT FROM pg_subscription_rel
                  WHERE srsubid = $2 AND srsubstate <> 'r' AND srrelid = ANY ($1::oid[])),
          (SELECT max(received_lsn) FROM pg_stat_subscription WHERE subid = $2 AND relid IS NULL)
-  FROM pg_subscription WHERE oid = $2)";
+  FROM {subscriptions} s WHERE oid = $2)";
 
 // Whether the replica, which has received $3, has applied $2: the slot's position tells that. And
 // whether $3 lies beyond this log, in which case the slot here is only a namesake.
@@ -70,8 +71,9 @@ std::optional<std::string> reason_for_delay(const Databases& databases, const Fe
   }
   const Subscription& subscription = *feed.subscription;
   const std::string subject = "subscription " + subscription.name;
-  const Result state = replica.query(kSubscriberStateQuery,
-                                     {array_text(replica_table.relatives()), subscription.oid});
+  const Result state =
+      replica.query(fill(kSubscriberStateQuery, {{"subscriptions", kSubscriptions}}),
+                    {array_text(replica_table.relatives()), subscription.oid});
   if (state.rows() == 0 || !state.boolean(0, 0)) {
     replica.fail(subject + " is disabled, so differences in " + replica_table.name +
                  " may be changes that it has yet to apply\nHINT: Enable it. hellpk diff "
@@ -107,11 +109,14 @@ bool await_writers(Connection& upstream, const Table& table, std::chrono::second
 
 void wait_for_replica(const Databases& databases, const Feed& feed, const Table& replica_table,
                       int wait_seconds, const std::function<void()>& meanwhile) {
-  const auto deadline = Clock::now() + std::chrono::seconds(wait_seconds);
+  // A wait that succeeds is progress, and a healthy run may need thousands. So only failures count.
+  const Patience::Duration limit = databases.patience().limit();
+  const auto deadline = Clock::now() + limit;
   databases[feed.upstream].pin_search_path();
   const std::string position = databases[feed.upstream].query(kPositionQuery).text(0, 0);
   while (const auto reason = reason_for_delay(databases, feed, replica_table, position)) {
     if (Clock::now() > deadline) {
+      databases.patience().spend(limit);
       databases[other(feed.upstream)].fail(
           fill("{reason} after {time}, so lag cannot be told from drift in {table}\n"
                "HINT: Raise --wait. hellpk diff --ignore-lag lists the differences as they are.",

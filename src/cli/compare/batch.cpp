@@ -1,0 +1,58 @@
+#include "cli/compare/batch.h"
+
+#include "cli/base/text.h"
+#include "cli/compare/row_sql.h"
+#include "cli/compare/snapshot.h"
+
+namespace hellpk::cli {
+namespace {
+
+// A table that differs is read again, which for one of this size takes a few milliseconds.
+constexpr int64_t kMostPages = 256;
+
+constexpr const char* kSumQuery =
+    "SELECT pg_catalog.count(*), pg_catalog.sum({hash}), {is_as_described} FROM {rows}";
+
+}  // namespace
+
+bool suits_batch(const TablePair& pair) {
+  return !pair.where && !pair.pins_search_path() &&
+         std::ranges::all_of(pair.tables, [](const Table& table) {
+           return table.kind == 'r' && table.descendants.empty() && !table.has_tree &&
+                  table.pages <= kMostPages;
+         });
+}
+
+std::vector<std::optional<int64_t>> find_equal_tables(const Databases& databases,
+                                                      std::span<const TablePair* const> pairs) {
+  const auto sums = on_both_sides([&](Side side) {
+    Connection& connection = databases[side];
+    std::vector<Query> queries{{"SET LOCAL lock_timeout = 1"}, {"SAVEPOINT batch"}};
+    for (const TablePair* pair : pairs) {
+      const RowSql sql(*pair, side);
+      queries.push_back(
+          {.sql = fill(kSumQuery, {{"hash", sql.hash(sql.row(), sql.row().size())},
+                                   {"is_as_described", is_as_described(pair->tables[side])},
+                                   {"rows", sql.from(pair->compared_rows(side))}}),
+           .may_fail = true});
+      queries.push_back({"ROLLBACK TO batch"});
+    }
+    queries.push_back({kReleaseLocks});
+    connection.use_user_search_path();
+    return connection.pipeline(queries);
+  });
+
+  std::vector<std::optional<int64_t>> rows(pairs.size());
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    const Result& source = sums[kSource][2 + 2 * i];
+    const Result& target = sums[kTarget][2 + 2 * i];
+    const bool are_valid =
+        !source.error() && !target.error() && source.boolean(0, 2) && target.boolean(0, 2);
+    if (are_valid && source.view(0, 0) == target.view(0, 0) &&
+        source.view(0, 1) == target.view(0, 1))
+      rows[i] = source.integer(0, 0);
+  }
+  return rows;
+}
+
+}  // namespace hellpk::cli

@@ -1,0 +1,7 @@
+# The default lock table has room for 64 locks for each of 100 connections. These are 10,000 tables and
+# their indexes, on each side.
+use strict;
+use warnings;
+
+$ENV{HELLPK_TEST_TABLES} = 10_000;
+require './test/t/diff_guest.pl';

@@ -1,0 +1,83 @@
+# Diff locks a table only while it reads it, and is not misled by what happens to the others meanwhile.
+use strict;
+use warnings;
+
+use DiffTest;
+use HellpkTest;
+use Test::More;
+use Time::HiRes 'time';
+
+my $node = two_databases(conf => 'autovacuum = off');
+
+# Runs `$meanwhile` while diff, which has its snapshots, waits for the table m_gate.
+sub held_at_gate {
+    my ($arguments, $meanwhile) = @_;
+    my $open = open_transaction('source', 'LOCK m_gate');
+    my $run  = start_hellpk('diff', @$arguments);
+    wait_until('source', q{count(*) > 0 FROM pg_locks WHERE NOT granted AND waitstart < now() - interval '0.1 s'});
+    $meanwhile->();
+    $open->('COMMIT');
+    return finish_hellpk($run);
+}
+
+# They are too large for a batch, so they are read in this order.
+on_both(q{
+    CREATE TABLE a_first AS SELECT generate_series(1, 60000) AS id;
+    ALTER TABLE a_first ADD PRIMARY KEY (id);
+    CREATE TABLE m_gate (id int PRIMARY KEY);
+    CREATE TABLE z_plain (LIKE a_first INCLUDING ALL);
+    INSERT INTO z_plain TABLE a_first;
+    CREATE TABLE z_parts (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE z_part PARTITION OF z_parts DEFAULT;
+    INSERT INTO z_parts VALUES (1);
+    CREATE MATERIALIZED VIEW z_stored AS SELECT 1 AS id;
+    CREATE TABLE z_hidden AS SELECT 1 AS id;
+    CREATE FUNCTION hidden() RETURNS SETOF int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE z_hidden; END';
+    CREATE VIEW z_view AS SELECT hidden() AS id;
+    ANALYZE});
+my @tables = qw(a_first m_gate z_plain z_parts z_stored z_view);
+my $rewrite = q{
+    SET lock_timeout = '20s';
+    ALTER TABLE a_first SET (fillfactor = 90), ALTER id SET NOT NULL;
+    BEGIN; TRUNCATE z_plain, z_hidden; INSERT INTO z_plain TABLE a_first; INSERT INTO z_hidden VALUES (1);
+    DROP TABLE z_part; CREATE TABLE z_part PARTITION OF z_parts DEFAULT; INSERT INTO z_parts VALUES (1);
+    REFRESH MATERIALIZED VIEW z_stored; COMMIT};
+for my $method ([], ['--no-extension']) {
+    my ($status, $out, $err) = held_at_gate([ @tables, @$method ], sub { on_target($rewrite) });
+    is("$status$out", '0', "tables that are filled anew during the run are not empty @$method") or diag($err);
+    like($err, qr/^public.$_: equal .* read last, as it was truncated or rewritten/m, "$_ is read again") for @tables[ 2 .. 5 ];
+}
+
+# An empty SOURCE would equal what the old snapshot sees of TARGET.
+on_source('TRUNCATE z_plain');
+my ($status, $out, $err) = held_at_gate([ @tables[ 0 .. 2 ] ], sub { on_target('ALTER TABLE z_plain ALTER id TYPE int USING id + 0') });
+like("$status $err", qr/^1 .*z_plain: 0 missing, 60000 extra/s, 'nor is a rewritten one equal to an empty one');
+fails_with([ held_at_gate([ @tables[ 0 .. 2 ] ], sub { on_target('ALTER TABLE z_plain ADD more int DEFAULT 1') }) ],
+    qr/TARGET: table public.z_plain was altered meanwhile/, 'a column that is newer than the snapshot');
+on_both('DROP TABLE a_first, z_plain, z_parts, z_hidden; DROP MATERIALIZED VIEW z_stored');
+
+# More than one batch. test/soak has more than the lock table could hold.
+my $count = $ENV{HELLPK_TEST_TABLES} // 600;
+on_both(qq{
+    SELECT format('CREATE TABLE b%s (id int PRIMARY KEY); INSERT INTO b%1\$s VALUES (1)', i) FROM generate_series(1, $count) i \\gexec});
+on_target('INSERT INTO b7 VALUES (2)');
+for my $options ([], [qw(--no-extension --jobs 2)]) {
+    ($status, $out, $err) = held_at_gate([ '--all', @$options ], sub {
+        wait_until('target', q{count(*) = 0 FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE relname ~ '^b\d'});
+        on_both(qq{SET lock_timeout = '20s'; ALTER TABLE b1 ADD c int; ALTER TABLE b7 ADD c int; ALTER TABLE b$count ADD c int});
+    });
+    is("$status $out", "1 extra public.b7 2\n", "$count tables, of which the finished ones can be altered @$options") or diag($err);
+    is(scalar(() = $err =~ /^public.b\d+: equal/mg), $count - 1, 'all are compared');
+    on_both("ALTER TABLE b1 DROP c; ALTER TABLE b7 DROP c; ALTER TABLE b$count DROP c");
+}
+
+my @locked = map {"b$_"} 11 .. 50;
+my $unlock = open_transaction('target', 'LOCK ' . join ', ', @locked);
+my $start  = time;
+($status, undef, $err) = diff(@locked, 'b1', '--wait', 1);
+cmp_ok(time - $start, '<', @locked / 2, '--wait is not spent anew on each table');
+is("$status " . (() = $err =~ /lock timeout/g), '2 40', 'each of which is named');
+like($err, qr/^public.b1: equal/m, 'and the others are compared');
+$unlock->('COMMIT');
+
+done_testing();
