@@ -16,6 +16,7 @@ sub run_demo {
         heading() { echo "$1"; }
         demo=$PWD/examples/demo directory=$1
         source "$demo/10_keys.sh"
+        source "$demo/19_cluster.sh"
         source "$demo/20_placement.sh"}, 'demo', @_);
 }
 
@@ -52,6 +53,6 @@ is(sql(q{SELECT date_part('epoch', modified), hellpk_time(id) > modified - inter
          FROM file WHERE abs(date_part('epoch', modified - now())) > 3600 ORDER BY 1}),
     "-86400|\n0|\n1700000000|t\n4000000000|", 'times outside the window give keys of unknown time');
 is(sql('SELECT count(*) FROM top_folder'), 3, 'top folders');
-like($out, qr/mean of all folders.*never repacked.*folder_id =/s, 'both parts report');
+like($out, qr/mean of all folders.*kept clustered.*active.*never repacked.*folder_id =/s, 'all parts report');
 
 done_testing;

@@ -60,3 +60,9 @@ CALL pg_temp.check_structures();
 DO $$ BEGIN
   ASSERT prefilter_load('half_loaded') AND prefilter_check('half_loaded') > 2000, 'a load goes on';
 END $$;
+
+INSERT INTO task SELECT n % 10, n FROM generate_series(5001, 10000) AS n;
+DO $$ BEGIN
+  ASSERT (SELECT state = 'active' AND columns = '{customer}' AND pages_per_parent < 12
+          FROM hellpk_clustered, hellpk_locality(tbl) WHERE tbl = 'task'::regclass), 'rows are still placed';
+END $$;

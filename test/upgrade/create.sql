@@ -49,3 +49,9 @@ CREATE TABLE remembered AS
   SELECT (SELECT range_fingerprint(process) FROM process) AS process,
          (SELECT range_fingerprint(event)::text FROM event) AS event,
          (SELECT md5(string_agg(id::text || hellpk_decode(id)::text, '' ORDER BY id)) FROM process) AS keys;
+
+CREATE TABLE task (gone integer, tenant integer, n integer, PRIMARY KEY (tenant, n));
+SELECT hellpk_cluster('task', '{tenant}');
+ALTER TABLE task DROP gone;
+ALTER TABLE task RENAME tenant TO customer;
+INSERT INTO task SELECT n % 10, n FROM generate_series(1, 5000) AS n;

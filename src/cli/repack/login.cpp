@@ -3,10 +3,7 @@
 #include <libpq-fe.h>
 #include <unistd.h>
 
-#include <array>
 #include <system_error>
-
-#include "cli/base/interrupt.h"
 
 namespace hellpk::cli::repack {
 namespace {
@@ -19,21 +16,6 @@ constexpr const char* kSpaces = " \t\n\v\f\r";
 constexpr const char* kServerOptions =
     " -c idle_in_transaction_session_timeout=0 -c idle_session_timeout=0"
     " -c lock_timeout=2s -c client_connection_check_interval=200ms";
-
-std::unique_ptr<PGconn, decltype(&PQfinish)> connect(const std::string& conninfo,
-                                                     const Address& address) {
-  const InterruptAtOnce interruptible;
-  const std::array<const char*, 5> keywords{"dbname", "host", "hostaddr", "port", nullptr};
-  const std::array<const char*, 5> values{conninfo.c_str(), address.host.c_str(),
-                                          address.hostaddr.c_str(), address.port.c_str(), nullptr};
-  std::unique_ptr<PGconn, decltype(&PQfinish)> connection(
-      PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/1), PQfinish);
-  if (PQstatus(connection.get()) != CONNECTION_OK) {
-    const std::string message = PQerrorMessage(connection.get());
-    throw std::runtime_error(message.substr(0, message.find_last_not_of(kSpaces) + 1));
-  }
-  return connection;
-}
 
 Environment inherited_environment() {
   Environment environment;
@@ -59,16 +41,11 @@ std::string service_line(const std::string& keyword, const std::string& value) {
 
 // Settings travel in libpq's variables. Those that have none go in a nameless service file, and so
 // does the database's name, which pg_repack would paste into a connection string unquoted.
-Login::Login(const std::string& conninfo, const Connection& database)
+Login::Login(const Connection& database)
     : environment_(inherited_environment()), service_file_(std::tmpfile(), std::fclose) {
-  const auto owner = connect(conninfo, database.address());
-  PGconn* connection = owner.get();
-  const Result identity(PQexec(connection, kIdentityQuery));
-  if (identity.rows() != 1 || identity.view(0, 0) != database.identity()) {
-    database.fail(
-        "a new connection has led to another server or database than the first\n"
-        "HINT: Connect to one server, and not through a load balancer.");
-  }
+  // pg_repack will connect anew, so first see that a new connection leads to the same database.
+  const Connection again(kSameDatabase, database);
+  PGconn* connection = again.handle();
   std::string service = "[hellpk]\n";
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(PQconninfo(connection),
                                                                              PQconninfoFree);

@@ -13,7 +13,7 @@ class Login {
  public:
   // Connects for a moment, to learn what libpq makes of the string with which `database` was
   // opened. Throws if that leads elsewhere now.
-  Login(const std::string& conninfo, const Connection& database);
+  explicit Login(const Connection& database);
 
   // Leads libpq to the very server, database and role, for as long as this object lives.
   const Environment& environment() const { return environment_; }

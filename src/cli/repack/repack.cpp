@@ -50,7 +50,7 @@ class Job {
     progress(state);
     refuse_if_unsafe(database_, table_, options_.trusted_triggers);
     if (!options_.force) refuse_if_sorting_cannot_help(before);
-    login_.emplace(options_.database, database_);
+    login_.emplace(database_);
     if (options_.dry_run) {
       run_pg_repack();  // which checks its own version against the server's
       return report(state + ": would be repacked");

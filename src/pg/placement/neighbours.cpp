@@ -69,16 +69,15 @@ Neighbours::Neighbours(Relation table, Relation index, const ParentHash& parent_
     Page leaf = BufferGetPage(buffer);
     leaf_ = BufferGetBlockNumber(buffer);
     successor_ = upper_bound(index, leaf, search);
-    const auto is_sibling = [&](int offset) {
-      return parent_of(entry_at(leaf, offset), index) == parent_of(position);
-    };
-    const bool has_before = successor_ > P_FIRSTDATAKEY(BTPageGetOpaque(leaf));
-    const bool has_after = successor_ <= PageGetMaxOffsetNumber(leaf);
-    // Of an entry's rows, the last is on the newest page, which is the likeliest to have room.
-    if (has_after && (!has_before || (is_sibling(successor_) && !is_sibling(successor_ - 1)))) {
-      nearest_ = page_of(rows_of(entry_at(leaf, successor_)).back());
-    } else if (has_before) {
-      nearest_ = page_of(rows_of(entry_at(leaf, successor_ - 1)).back());
+    const int last = PageGetMaxOffsetNumber(leaf);
+    for (const int offset : {successor_ - 1, +successor_}) {
+      if (offset < P_FIRSTDATAKEY(BTPageGetOpaque(leaf)) || offset > last ||
+          parent_of(entry_at(leaf, offset), index) != parent_of(position)) {
+        continue;
+      }
+      // Of an entry's rows, the last is on the newest page, which is the likeliest to have room.
+      sibling_page_ = page_of(rows_of(entry_at(leaf, offset)).back());
+      break;
     }
     _bt_relbuf(index, buffer);
   }

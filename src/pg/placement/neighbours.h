@@ -23,8 +23,8 @@ class Neighbours {
   Neighbours(Relation table, Relation index, const ParentHash& parent_of, Values position,
              BlockNumber page = InvalidBlockNumber);
 
-  // The page of an adjacent entry, a sibling's if there is one; InvalidBlockNumber if none.
-  BlockNumber nearest() const { return nearest_; }
+  // The page of a sibling right beside the position on its leaf, or InvalidBlockNumber.
+  BlockNumber sibling_page() const { return sibling_page_; }
 
   // Visits the rows on one side, nearest first, until `visit` returns false or they end.
   void walk(ScanDirection direction, Callback<bool(uint64 parent, BlockNumber page)> visit) const;
@@ -39,7 +39,7 @@ class Neighbours {
   const ParentHash& parent_of_;
   BlockNumber leaf_ = InvalidBlockNumber;
   OffsetNumber successor_ = InvalidOffsetNumber;
-  BlockNumber nearest_ = InvalidBlockNumber;
+  BlockNumber sibling_page_ = InvalidBlockNumber;
 };
 
 }  // namespace hellpk::pg

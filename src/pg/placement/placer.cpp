@@ -17,14 +17,14 @@ namespace {
 
 // A parent claims room for this share of the rows that it has, and this share of a page. Larger
 // claims put it on fewer pages, and leave more pages part-filled.
-constexpr double kClaimPerRow = 0.5;
+constexpr double kClaimPerRow = 0.55;
 constexpr double kClaimPerParent = 0.09;
 // No page is opened for a small parent while the rows around it have this much room each.
 constexpr double kMostSpareRoom = 1.5;
 
 // How far to look on each side: among other parents, in pages' worth of rows; among siblings, in
 // rows; and among either, in distinct pages, which is the nearer limit where rows are scattered.
-constexpr double kReach = 3;
+constexpr double kReach = 5;
 constexpr size_t kMostSiblings = 1000;
 constexpr size_t kMostPagesPerSide = 100;
 
@@ -128,13 +128,13 @@ void Placer::aim(Values position, size_t row_size) {
 
 BlockNumber Placer::choose(Relation index, Values position, uint64 parent, size_t rows_placed) {
   const Neighbours neighbours(table_, index, parent_of_, position);
-  if (pages_.room_on(neighbours.nearest()) > 0) return neighbours.nearest();
+  if (pages_.room_on(neighbours.sibling_page()) > 0) return neighbours.sibling_page();
 
   const Siblings siblings = look_at_siblings(neighbours, parent);
   if (siblings.open_page != InvalidBlockNumber) return siblings.open_page;
   if (siblings.all_seen) {
     const BlockNumber shared = siblings.count == 0
-                                   ? any_open_page(neighbours)
+                                   ? roomiest_page(neighbours)
                                    : page_to_share(neighbours, parent, siblings.count);
     if (shared != InvalidBlockNumber) return shared;
   }
@@ -178,22 +178,25 @@ Placer::Siblings Placer::look_at_siblings(const Neighbours& neighbours, uint64 p
   return found;
 }
 
-// Many a parent never gets a second row, so the first takes any room that is near.
-BlockNumber Placer::any_open_page(const Neighbours& neighbours) {
+// Many a parent never gets a second row, so the first claims nothing, and takes what room is near.
+BlockNumber Placer::roomiest_page(const Neighbours& neighbours) {
   // Neighbours share few pages, in any order. This spares asking the map twice for most.
   std::array<BlockNumber, 64> tried;
   tried.fill(InvalidBlockNumber);
-  BlockNumber found = InvalidBlockNumber;
+  BlockNumber best = InvalidBlockNumber;
+  size_t best_room = 0;
   for (const ScanDirection side : kSides) {
     size_t rows_left = pages_.rows_per_page();
     neighbours.walk_pages(side, [&](BlockNumber page) {
-      if (std::exchange(tried[page % tried.size()], page) != page && pages_.room_if_open(page) > 0)
-        found = page;
-      return found == InvalidBlockNumber && --rows_left > 0;
+      const bool is_new = std::exchange(tried[page % tried.size()], page) != page;
+      if (const size_t room = is_new ? pages_.room_if_open(page) : 0; room > best_room) {
+        best = page;
+        best_room = room;
+      }
+      return --rows_left > 0;
     });
-    if (found != InvalidBlockNumber) break;
   }
-  return found;
+  return best;
 }
 
 BlockNumber Placer::page_to_share(const Neighbours& neighbours, uint64 parent, size_t siblings) {

@@ -29,7 +29,7 @@ class Placer {
 
   BlockNumber choose(Relation index, Values position, uint64 parent, size_t rows_placed);
   Siblings look_at_siblings(const Neighbours& neighbours, uint64 parent);
-  BlockNumber any_open_page(const Neighbours& neighbours);
+  BlockNumber roomiest_page(const Neighbours& neighbours);
   BlockNumber page_to_share(const Neighbours& neighbours, uint64 parent, size_t siblings);
 
   Relation table_;
