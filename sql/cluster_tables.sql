@@ -65,6 +65,8 @@ ALTER TABLE task RENAME "Project" TO project;
 ALTER TRIGGER zz_hellpk_cluster ON task RENAME TO beside;
 ALTER TABLE task ALTER project TYPE text;
 EXECUTE state;
+ALTER TABLE task CLUSTER ON task_pkey;
+EXECUTE state;
 ALTER TABLE task DROP project;
 EXECUTE state;
 SELECT * FROM hellpk_locality('task');
@@ -109,6 +111,28 @@ SET ROLE regress_monitor;
 SELECT tbl, state, l.* FROM hellpk_clustered, hellpk_locality(tbl) l;
 TABLE cluster_tables.event;
 RESET ROLE;
+
+-- A partition that was clustered in its own way follows its table. Unlike ones are read whole.
+CREATE TABLE event_3 (day integer, customer integer);
+CREATE INDEX ON event_3 (day);
+SELECT hellpk_cluster('event_3', '{day}');
+ALTER TRIGGER zz_hellpk_cluster ON event_3 RENAME TO zzz;
+ALTER TABLE event ATTACH PARTITION event_3 FOR VALUES IN (3);
+SELECT columns FROM _hellpk_clustering('event_3');
+DROP TABLE event_3;
+CREATE TABLE mixed (id hellpk, tenant integer, name text) PARTITION BY LIST (tenant);
+CREATE INDEX ON mixed (id);
+CREATE INDEX ON mixed (name);
+SELECT hellpk_attach('mixed', 'tenant', key => 'id', fillfactor => 10, validate => false);
+CREATE TABLE mixed_1 PARTITION OF mixed FOR VALUES IN (1);
+CREATE TABLE mixed_2 (LIKE mixed INCLUDING ALL);
+SELECT hellpk_cluster('mixed_2', '{name}');
+ALTER TABLE mixed ATTACH PARTITION mixed_2 FOR VALUES IN (2);
+ALTER TABLE mixed VALIDATE CONSTRAINT hellpk_parent;
+INSERT INTO mixed (tenant, name) SELECT 1, repeat('x', 700) FROM generate_series(1, 4100);
+INSERT INTO mixed (tenant, name) VALUES (2, 'two');
+SELECT rows, parents FROM hellpk_locality('mixed');
+DROP TABLE mixed;
 
 SELECT hellpk_uncluster('event');
 TABLE traces;

@@ -27,13 +27,20 @@ sql(qq{
     ALTER TABLE $_ DROP gone;
     ALTER TABLE $_ RENAME tenant TO customer;
     ALTER TABLE $_ RENAME TO new_$_}) for qw(flat parted);
+# Here, what the restore puts in the dropped column's place must not be taken for it.
+sql(q{
+    CREATE TABLE short (id int PRIMARY KEY, tenant int, other int);
+    CREATE INDEX ON short (tenant);
+    CREATE INDEX ON short (other);
+    SELECT hellpk_cluster('short', '{tenant}');
+    ALTER TABLE short CLUSTER ON short_pkey, DROP tenant});
 my $dump = $node->basedir . '/dump';
 $node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'dump');
 sql('CREATE DATABASE restored');
 $node->command_ok([ 'pg_restore', '--exit-on-error', @$_, '-d', 'restored', $dump ], "restore @$_")
   for [], ['--clean'];
 is(sql('SELECT tbl, columns, fillfactor, state FROM hellpk_clustered ORDER BY tbl::text', 'restored'),
-    "new_flat|{customer}|80|active\nnew_parted|{customer}|80|active", 'the view after a restore');
+    "new_flat|{customer}|80|active\nnew_parted|{customer}|80|active\nshort||90|column missing", 'the view after a restore');
 sql('CREATE TABLE parted_2 PARTITION OF new_parted FOR VALUES IN (2)', 'restored');
 for my $table (qw(new_flat parted_2)) {
     is(sql("INSERT INTO $table " . rows(2) . ';' . spread($table, 'customer'), 'restored'), 't', "$table is placed");
@@ -60,6 +67,22 @@ is($subscriber->safe_psql('postgres', spread($_, 'tenant')), 't', "a subscriber 
 $subscriber->safe_psql('postgres', "DELETE FROM sent WHERE id = 10001");
 my ($status, $out, $err) = run_program(qw(hellpk repair --apply), $publisher, $subscriber->connstr('postgres'), 'sent');
 is($status, 0, 'and the trigger is no obstacle to repair') or diag $out, $err;
+
+is($subscriber->safe_psql('postgres', 'ALTER TABLE sent ENABLE TRIGGER ALL; SELECT state FROM hellpk_clustered'),
+    'trigger disabled for subscription', 'the view notices a trigger that no longer fires there');
+
+my $other = $node->background_psql('postgres');
+$other->query_safe(q{CREATE TEMP TABLE mine AS SELECT 1 AS n; CREATE INDEX ON mine (n); SELECT hellpk_cluster('mine', '{n}')});
+is(sql('SELECT count(*) FROM hellpk_clustered, hellpk_locality(tbl)'), 3,
+    "neither a missing column nor another session's table stops a monitor");
+$other->quit;
+sql(q{CREATE UNLOGGED TABLE scratch AS SELECT 1 AS n; CREATE INDEX ON scratch (n); SELECT hellpk_cluster('scratch', '{n}')});
+$node->backup('base');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->start;
+is($standby->safe_psql('postgres', "SELECT rows FROM hellpk_locality('scratch')"), 0, 'nor an unlogged one on a standby');
+$standby->stop;
 
 SKIP: {
     skip 'pg_partman is not installed', 2

@@ -93,10 +93,13 @@ sql(scatter('hooked') . q{
     CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE hooked SET n = 0 WHERE id = NEW.id; RETURN NEW; END';
     CREATE TRIGGER stamp BEFORE INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stamp();
     CREATE TRIGGER early BEFORE INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION fill();
+    CREATE FUNCTION touch() RETURNS void LANGUAGE sql AS 'UPDATE hooked SET n = 0';
+    CREATE FUNCTION relay() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM touch(); RETURN NEW; END';
+    CREATE TRIGGER indirect BEFORE INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION relay();
     CREATE TRIGGER late AFTER INSERT ON hooked FOR EACH ROW EXECUTE FUNCTION stamp()});
-like(repack('hooked'), qr/^2 .*row trigger early may write.*--trust-trigger late\. Otherwise use CLUSTER\.$/s,
+like(repack('hooked'), qr/^2 .*row trigger early may write.*indirect may write.*--trust-trigger late\. Otherwise use CLUSTER\.$/s,
     'row triggers that may write to their table');
-like(repack(qw(--trust-trigger early --trust-trigger late hooked)), qr/^0 .*repacked, now/, 'unless they are trusted');
+like(repack(qw(--trust-trigger early --trust-trigger indirect --trust-trigger late hooked)), qr/^0 .*repacked, now/, 'unless they are trusted');
 
 # A clustered table, whose foreign key writes to it while pg_repack runs.
 sql(q{

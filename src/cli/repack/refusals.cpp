@@ -67,17 +67,21 @@ constexpr const char* kIdentityRefusals = R"(
 // pg_repack logs a statement's changes from an AFTER trigger, when the statement ends. A write by
 // one of its row triggers is thus logged before the earlier write that it overwrites. An AFTER
 // trigger can do little but write somewhere, so each is suspect; a BEFORE trigger mostly fills in
-// its row. A foreign key's action is safe, since its events join those of the outer statement.
+// its row, and passes if its source plainly writes nothing. A foreign key's action is safe, since
+// its events join those of the outer statement.
 constexpr const char* kTriggerRefusals = R"(
   SELECT format('row trigger %I may write to this table, and pg_repack would then lose that write', tgname),
          format('If it never does, pass --trust-trigger %s. Otherwise use CLUSTER.', tgname)
-  FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+  FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang
   WHERE tgrelid = $1 AND tgtype & 1 = 1 AND tgenabled <> 'D' AND NOT tgisinternal
     AND tgfoid NOT IN {own_functions} AND pronamespace <> 'repack'::regnamespace
     AND tgname <> ALL ($2::name[]) AND quote_ident(tgname) <> ALL ($2::name[]::text[])
-    AND (tgtype & 2 = 0 OR prosrc ~* '\mexecute\M' OR EXISTS (
-          SELECT FROM pg_class WHERE oid IN (SELECT tgrelid UNION SELECT pg_partition_ancestors(tgrelid)::oid)
-            AND prosrc ~* ('(?<!\w)' || regexp_replace(relname, '\W', '.', 'g') || '(?!\w)')))
+    AND (tgtype & 2 = 0 OR lanname <> 'plpgsql' AND pronamespace <> 'pg_catalog'::regnamespace
+         OR prosrc ~* '\m(execute|call|(insert|merge)\M[^;]*\minto|delete\M[^;]*\mfrom|update\M[^;]*\mset)\M'
+         OR EXISTS (SELECT FROM pg_proc called
+                    WHERE called.provolatile = 'v' AND called.pronamespace <> 'pg_catalog'::regnamespace
+                      AND called.prorettype <> 'trigger'::regtype AND called.oid NOT IN {own_functions}
+                      AND strpos(lower(p.prosrc), lower(called.proname::text COLLATE "default")) > 0))
   ORDER BY tgname)";
 
 // The columns that may be why the table has no TOAST table.

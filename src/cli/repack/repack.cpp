@@ -30,6 +30,10 @@ class Job {
         patience_(std::chrono::seconds(options.wait_seconds)) {}
 
   void run() {
+    if (table_.order.empty()) {
+      throw std::runtime_error(
+          "a cluster column is missing\nHINT: Call hellpk_cluster() again, or hellpk_uncluster().");
+    }
     if (const auto other = current_activity(database_, table_)) {
       throw std::runtime_error("another pg_repack is at work on it: " +
                                describe_process(database_, other->pid));

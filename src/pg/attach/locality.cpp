@@ -24,12 +24,7 @@ namespace hellpk::pg {
 namespace {
 
 Layout layout_of(Relation table) {
-  if (const std::optional<Layout> clustering = clustering_of(table)) {
-    if (clustering->parent.count > 0) return *clustering;
-    ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-            errmsg("a cluster column of table \"%s\" was dropped", RelationGetRelationName(table)),
-            errhint("Call hellpk_cluster() with other columns, or hellpk_uncluster()."));
-  }
+  if (const std::optional<Layout> clustering = clustering_of(table)) return *clustering;
   Attachment attachment = attachment_of(table);
   const NamedCheck& check = attachment.checks[kParentCheck];
   if (check.key == InvalidAttrNumber) {

@@ -1,4 +1,5 @@
--- Arguments: the fillfactor that hellpk_cluster set, if any, then each column's name and number.
+-- Arguments: the fillfactor that hellpk_cluster set, if any, the table's OID, and then each column's
+-- name, number and type.
 CREATE FUNCTION @extschema@._hellpk_place() RETURNS trigger
   AS 'MODULE_PATHNAME', 'hellpk_place' LANGUAGE c;
 
@@ -21,8 +22,10 @@ CREATE VIEW @extschema@.hellpk_clustered AS
     SELECT root, oid, tgrelid, tgenabled FROM copy JOIN pg_catalog.pg_trigger ON tgparentid = trigger),
   leaf AS (
     SELECT root, tbl::regclass,
-           CASE WHEN columns IS NULL THEN 'column dropped'
+           CASE WHEN columns IS NULL THEN 'column missing'
                 WHEN enabled IN ('D', 'R') THEN 'trigger disabled'
+                WHEN enabled = 'O' AND EXISTS (SELECT FROM pg_catalog.pg_subscription_rel WHERE srrelid IN (root, tbl))
+                  THEN 'trigger disabled for subscription'
                 WHEN amname IS DISTINCT FROM 'heap' THEN 'not a heap'
                 WHEN index IS NULL THEN 'no valid index' END AS fault
     FROM copy JOIN pg_catalog.pg_class ON pg_class.oid = tbl LEFT JOIN pg_catalog.pg_am ON pg_am.oid = relam,
@@ -34,7 +37,8 @@ CREATE VIEW @extschema@.hellpk_clustered AS
     FROM leaf GROUP BY root)
   SELECT root::regclass AS tbl, columns, index, fillfactor,
          coalesce(fault, 'active') AS state, coalesce(unplaced, '{}') AS unplaced
-  FROM (SELECT DISTINCT root FROM copy) AS roots LEFT JOIN summary USING (root),
+  FROM (SELECT DISTINCT root FROM copy JOIN pg_catalog.pg_class ON oid = root
+        WHERE NOT pg_is_other_temp_schema(relnamespace)) AS roots LEFT JOIN summary USING (root),
        @extschema@._hellpk_clustering(root::regclass);
 COMMENT ON VIEW @extschema@.hellpk_clustered IS
   'tables that hellpk_cluster keeps clustered, and whether their new rows are being placed';

@@ -32,7 +32,7 @@ DECLARE
   column_name name;
   attribute record;
   seen name[] := '{}';
-  arguments text;
+  arguments text := quote_literal(tbl::oid::text);
 BEGIN
   IF coalesce(cardinality(columns), 0) NOT BETWEEN 1 AND current_setting('max_index_keys')::integer
      OR EXISTS (SELECT FROM unnest(columns) AS given WHERE given IS NULL) THEN
@@ -50,7 +50,8 @@ BEGIN
       RAISE duplicate_column USING MESSAGE = format('cluster column "%s" is given twice', column_name);
     END IF;
     seen := array_append(seen, column_name);
-    arguments := concat_ws(', ', arguments, quote_literal(column_name::text), attribute.attnum);
+    arguments := concat_ws(', ', arguments, quote_literal(column_name::text), attribute.attnum,
+                           (SELECT quote_literal(typname::text) FROM pg_type WHERE oid = attribute.atttypid));
   END LOOP;
   RETURN arguments;
 END
@@ -74,6 +75,11 @@ BEGIN
                   ELSE format('Run CREATE INDEX CONCURRENTLY ON %s (%s); and likewise on each partition that lacks one. '
                               'CREATE INDEX ON %s (%2$s); then adopts them, and serves new partitions.',
                               lacking, list, tbl) END;
+  ELSIF @extschema@._hellpk_index_for(tbl, columns) IS NULL THEN
+    -- No error, since a tool such as pg_partman may index each new partition itself.
+    RAISE WARNING 'no valid partitioned index of table % begins with (%)', tbl, list USING
+      DETAIL = 'The rows of a new partition are not placed until it has such an index.',
+      HINT = format('Run CREATE INDEX ON %s (%s); which adopts those of the partitions.', tbl, list);
   END IF;
 END
 $$;

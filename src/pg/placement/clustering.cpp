@@ -28,31 +28,42 @@ namespace hellpk::pg {
 namespace {
 
 struct Record {
-  Oid table;  // the one that hellpk_cluster() was given, whose column numbers these are
+  struct Column {
+    const char* name;
+    AttrNumber number;
+    const char* type;
+  };
+
+  Oid table;  // the one that hellpk_cluster() was given
   Name trigger_name;
-  int fillfactor;  // the one that it set, or 0
-  Columns numbers;
-  std::array<const char*, INDEX_MAX_KEYS> names;
+  int fillfactor;     // the one that it set, or 0
+  bool numbers_hold;  // a restore gives the table another OID, and may renumber its columns
+  size_t count;
+  std::array<Column, INDEX_MAX_KEYS> columns;
 };
 
-// The arguments are the fillfactor, and then each column's name and number.
+// Anyone who may create a trigger can give it any arguments.
 Record parse_trigger(Form_pg_trigger trigger, const char* argument) {
   const auto next = [&] { return std::exchange(argument, argument + strlen(argument) + 1); };
-  Record record{trigger->tgrelid, &trigger->tgname, 0, {}, {}};
-  if (trigger->tgnargs > 0) record.fillfactor = static_cast<int>(strtol(next(), nullptr, 10));
-  for (int i = 0; i < std::min((trigger->tgnargs - 1) / 2, INDEX_MAX_KEYS); ++i) {
-    record.names[i] = pstrdup(next());
-    record.numbers.add(static_cast<AttrNumber>(strtol(next(), nullptr, 10)));
+  Record record{trigger->tgrelid, &trigger->tgname, 0, false, 0, {}};
+  if (trigger->tgnargs < 2) return record;
+  record.fillfactor = static_cast<int>(strtol(next(), nullptr, 10));
+  record.numbers_hold = atooid(next()) == trigger->tgrelid;
+  record.count = std::min((trigger->tgnargs - 2) / 3, INDEX_MAX_KEYS);
+  for (Record::Column& column : std::span(record.columns).first(record.count)) {
+    column = {next(), static_cast<AttrNumber>(strtol(next(), nullptr, 10)), next()};
   }
   return record;
 }
 
+// Of several triggers, one that the table inherits.
 std::optional<Record> find_record(Oid table) {
   const Oid function = own_function("_hellpk_place", {});
   std::optional<Record> record;
   Oid original = InvalidOid;
   const auto read = [&](HeapTuple row) {
     if (fields_of<Form_pg_trigger>(row)->tgfoid != function) return;
+    if (OidIsValid(original)) return;
     row = heap_copytuple(row);
     Relation catalog = table_open(TriggerRelationId, NoLock);  // the scan has locked it
     bool is_null = false;
@@ -81,30 +92,44 @@ const char* live_name(Oid table, AttrNumber column) {
   return row != nullptr ? NameStr(fields_of<Form_pg_attribute>(row)->attname) : nullptr;
 }
 
-// The present name of a column that has been renamed, or null.
+// The present name of a column that has been renamed; null if it was dropped, or there is no
+// telling.
 const char* new_name(const Record& record, size_t place) {
-  // A restore renumbers the columns if any was dropped, so the CLUSTER mark is the better witness.
-  // But the user may have moved it to an index that has nothing to do with ours.
-  for (const Oid table : Each<Oid>(find_all_inheritors(record.table, NoLock, nullptr))) {
+  const Record::Column& column = record.columns[place];
+  if (record.numbers_hold && get_attname(record.table, column.number, true) != nullptr) {
+    return live_name(record.table, column.number);
+  }
+  // That leaves the CLUSTER mark. The user may have moved it, so it must fit all that is known.
+  const List* tables = get_rel_relkind(record.table) == RELKIND_PARTITIONED_TABLE
+                           ? find_all_inheritors(record.table, NoLock, nullptr)
+                           : list_make1_oid(record.table);
+  for (const Oid table : Each<Oid>(tables)) {
     const char* name = nullptr;
     each_index(table, [&](HeapTuple, Form_pg_index index) {
-      if (!index->indisclustered || std::cmp_less(index->indnkeyatts, record.numbers.count)) return;
-      for (size_t i = 0; i < record.numbers.count; ++i) {
-        const AttrNumber known = get_attnum(table, record.names[i]);
+      if (!index->indisclustered || std::cmp_less(index->indnkeyatts, record.count)) return;
+      // A unique index on just these columns would give each parent one row.
+      if (index->indisunique && std::cmp_equal(index->indnkeyatts, record.count)) return;
+      for (size_t i = 0; i < record.count; ++i) {
+        const AttrNumber known = get_attnum(table, record.columns[i].name);
         if (known != InvalidAttrNumber && known != index->indkey.values[i]) return;
       }
-      name = live_name(table, index->indkey.values[place]);
+      const AttrNumber marked = index->indkey.values[place];
+      HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(get_atttype(table, marked)));
+      if (type != nullptr &&
+          namestrcmp(&fields_of<Form_pg_type>(type)->typname, column.type) == 0) {
+        name = live_name(table, marked);
+      }
     });
     if (name != nullptr) return name;
   }
-  return live_name(record.table, record.numbers.numbers[place]);
+  return nullptr;
 }
 
 // None, unless all are there.
 Columns columns_of(Oid table, const Record& record) {
   Columns columns{};
-  for (size_t i = 0; i < record.numbers.count; ++i) {
-    AttrNumber column = get_attnum(table, record.names[i]);
+  for (size_t i = 0; i < record.count; ++i) {
+    AttrNumber column = get_attnum(table, record.columns[i].name);
     if (column <= 0) {
       const char* name = new_name(record, i);
       column = name != nullptr ? get_attnum(table, name) : InvalidAttrNumber;

@@ -46,6 +46,9 @@ struct Layout {
 
   int fillfactor = 100;
 
+  // How many of the B-tree's columns it takes to find a parent.
+  size_t search_columns() const { return prefix_of != nullptr ? 1 : parent.count; }
+
   // What the fillfactor keeps free on each page.
   size_t reserved_space() const { return BLCKSZ * (100 - fillfactor) / 100; }
 };

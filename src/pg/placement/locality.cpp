@@ -12,6 +12,7 @@
 
 extern "C" {
 #include <access/table.h>
+#include <access/xlog.h>
 #include <catalog/pg_inherits.h>
 #include <common/pg_prng.h>
 #include <miscadmin.h>
@@ -195,8 +196,8 @@ class Survey {
       elog(ERROR, "a visible row of \"%s\" has vanished", RelationGetRelationName(home.table));
     }
     ValueStorage storage;
-    const Values position = values_in(row, home.layout.position, storage)
-                                .first(home.layout.prefix_of ? 1 : home.layout.parent.count);
+    const Values position =
+        values_in(row, home.layout.position, storage).first(home.layout.search_columns());
     Extent size{};
     for (const Leaf& leaf : leaves_) {
       const ParentHash parent_of(leaf.table, leaf.layout);
@@ -226,6 +227,21 @@ class Survey {
   Locality sums_{};
 };
 
+// Whether a position in one leaf's index can be looked up in the other's. A partition may have been
+// clustered or attached in its own way.
+bool have_like_indexes(const Leaf& a, const Leaf& b) {
+  if (a.layout.parent.count == 0 && b.layout.parent.count == 0) return true;  // none is needed
+  const auto types_of = [](const Leaf& leaf) {
+    std::array<Oid, INDEX_MAX_KEYS> types{};
+    for (size_t i = 0; i < leaf.layout.search_columns(); ++i) {
+      types[i] = TupleDescAttr(leaf.table->rd_att, leaf.layout.position.numbers[i] - 1)->atttypid;
+    }
+    return types;
+  };
+  return OidIsValid(a.layout.index) && OidIsValid(b.layout.index) &&
+         a.layout.prefix_of == b.layout.prefix_of && types_of(a) == types_of(b);
+}
+
 }  // namespace
 
 List* heap_leaves_of(Oid table) {
@@ -236,7 +252,11 @@ List* heap_leaves_of(Oid table) {
   List* leaves = NIL;
   for (const Oid id : Each<Oid>(tables)) {
     Relation leaf = table_open(id, NoLock);
-    if (leaf->rd_tableam == GetHeapamTableAmRoutine()) leaves = lappend_oid(leaves, id);
+    // The planner refuses these two, whose pages are not this process's to read.
+    const bool out_of_reach =
+        RELATION_IS_OTHER_TEMP(leaf) || (!RelationIsPermanent(leaf) && RecoveryInProgress());
+    if (leaf->rd_tableam == GetHeapamTableAmRoutine() && !out_of_reach)
+      leaves = lappend_oid(leaves, id);
     table_close(leaf, NoLock);
   }
   return leaves;
@@ -268,7 +288,7 @@ Locality measure_locality(Oid table, Callback<Layout(Relation)> layout_of) {
   const List* ids = heap_leaves_of(table);
   const std::span<Leaf> leaves = make_array<Leaf>(list_length(ids));
   double blocks = 0;
-  bool has_indexes = true;
+  bool searchable = true;
   for (size_t i = 0; i < leaves.size(); ++i) {
     Relation leaf = table_open(list_nth_oid(ids, i), NoLock);
     const Layout layout = layout_of(leaf);
@@ -276,12 +296,12 @@ Locality measure_locality(Oid table, Callback<Layout(Relation)> layout_of) {
                                          std::clamp<size_t>(4000 / leaves.size(), 10, 200));
     leaves[i] = {leaf, layout, RelationGetNumberOfBlocks(leaf), 1 / std::max(1.0, density)};
     blocks += leaves[i].blocks;
-    has_indexes &= OidIsValid(layout.index) || layout.parent.count == 0;
+    searchable &= have_like_indexes(leaves[0], leaves[i]);
   }
   const bool is_small =
       blocks + kMorePagesPerLeaf <= kMostPagesReadWhole + kMorePagesPerLeaf * leaves.size();
   const Locality locality =
-      Survey(leaves, is_small || !has_indexes ? 1 : kSampledPages / blocks).run();
+      Survey(leaves, is_small || !searchable ? 1 : kSampledPages / blocks).run();
   for (const Leaf& leaf : leaves) table_close(leaf.table, NoLock);
   return locality;
 }

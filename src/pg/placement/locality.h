@@ -20,7 +20,7 @@ struct Locality {
 Locality measure_locality(Oid table, Callback<Layout(Relation)> layout_of);
 
 // The ordinary heap tables that hold a table's rows, locked. A table that only inherits is placed
-// and repacked on its own, and so is not among them.
+// and repacked on its own, and so is not among them. Nor is one that cannot be read here.
 List* heap_leaves_of(Oid table);
 
 // After a rewrite; 0 if the table has no rows. It reads at most `pages` pages.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <string_view>
 
 #include "pg/placement/neighbours.h"
 
@@ -19,6 +20,17 @@ IndexTuple entry_at(Page leaf, int offset) {
 std::span<const ItemPointerData> rows_of(IndexTuple entry) {
   if (!BTreeTupleIsPosting(entry)) return {&entry->t_tid, 1};
   return {BTreeTupleGetPosting(entry), BTreeTupleGetNPosting(entry)};
+}
+
+// Far cheaper than hashing both, and true for most siblings in an index on the parent alone.
+bool have_same_bytes(IndexTuple a, IndexTuple b) {
+  const auto key_of = [](IndexTuple entry) {
+    const size_t end =
+        BTreeTupleIsPosting(entry) ? BTreeTupleGetPostingOffset(entry) : IndexTupleSize(entry);
+    return std::string_view(reinterpret_cast<const char*>(entry), end)
+        .substr(sizeof(IndexTupleData));
+  };
+  return IndexTupleHasNulls(a) == IndexTupleHasNulls(b) && key_of(a) == key_of(b);
 }
 
 BlockNumber page_of(const ItemPointerData& row) { return ItemPointerGetBlockNumberNoCheck(&row); }
@@ -109,10 +121,15 @@ void Neighbours::walk_leaves(ScanDirection direction, const Visit& visit) const 
     const uint64 far_parent =
         kParents && first <= last ? parent_of_(entry_at(leaf, forward ? last : first), index_) : 0;
     uint64 parent = ~far_parent;
+    IndexTuple previous = nullptr;
     for (offset = forward ? std::max(offset, first) : std::min(offset, last);
          offset >= first && offset <= last; offset += direction) {
       IndexTuple entry = entry_at(leaf, offset);
-      if (kParents && parent != far_parent) parent = parent_of_(entry, index_);
+      if (kParents && parent != far_parent &&
+          (previous == nullptr || !have_same_bytes(previous, entry))) {
+        parent = parent_of_(entry, index_);
+      }
+      previous = entry;
       const auto rows = rows_of(entry);
       for (size_t i = 0; i < rows.size(); ++i) {
         if (!visit(parent, page_of(rows[forward ? i : rows.size() - 1 - i]))) return;

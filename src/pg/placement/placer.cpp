@@ -57,39 +57,46 @@ class Census {
     uint32 parents;
     uint32 rows;  // all of those parents', on any page
     uint32 rows_here;
-    uint32 last_parent;
+    bool has_this_parent;
   };
 
   size_t page_count() const { return count_; }
   std::span<Candidate> pages() { return {pages_.data(), count_}; }
 
   void add_row(BlockNumber page) {
-    size_t place = count_;
-    while (place > 0 && pages_[place - 1].page != page) --place;
-    if (place == 0) {
+    size_t slot = page % slots_.size();
+    while (slots_[slot] != 0 && pages_[slots_[slot] - 1].page != page)
+      slot = (slot + 1) % slots_.size();
+    if (slots_[slot] == 0) {
       Assert(count_ < pages_.size());
-      pages_[count_++] = {page, 0, 0, 0, 0};
-      place = count_;
+      pages_[count_++] = {page, 0, 0, 0, false};
+      slots_[slot] = count_;
     }
-    pages_[place - 1].last_parent = parent_;
-    ++pages_[place - 1].rows_here;
+    Candidate& candidate = pages_[slots_[slot] - 1];
+    if (!std::exchange(candidate.has_this_parent, true)) pages_of_parent_[touched_++] = &candidate;
+    ++candidate.rows_here;
     ++rows_of_parent_;
   }
 
   void end_parent() {
-    for (Candidate& candidate : pages()) {
-      if (candidate.last_parent != parent_) continue;
-      candidate.parents += 1;
-      candidate.rows += rows_of_parent_;
+    for (Candidate* candidate : std::span(pages_of_parent_).first(touched_)) {
+      candidate->parents += 1;
+      candidate->rows += rows_of_parent_;
+      candidate->has_this_parent = false;
     }
-    ++parent_;
+    touched_ = 0;
     rows_of_parent_ = 0;
   }
 
  private:
-  std::array<Candidate, 2 * kMostPagesPerSide> pages_;
+  static constexpr size_t kMostPages = 2 * kMostPagesPerSide;
+  static_assert(kMostPages <= UINT8_MAX);
+
+  std::array<Candidate, kMostPages> pages_;
+  std::array<uint8, 512> slots_{};  // a hash table of places in `pages_`, counted from 1
   size_t count_ = 0;
-  uint32 parent_ = 0;
+  std::array<Candidate*, kMostPages> pages_of_parent_;
+  size_t touched_ = 0;
   uint32 rows_of_parent_ = 0;
 };
 
