@@ -46,12 +46,12 @@ SELECT hellpk_attach('found', 'key');
 ROLLBACK TO attaching;
 
 -- A new type makes the server look the constraints' functions up again.
-CREATE TABLE retyped (id hellpk PRIMARY KEY, parent k, other integer);
+CREATE TABLE retyped (id hellpk PRIMARY KEY, parent hellpk, other integer);
 SELECT FROM hellpk_attach('retyped', 'parent');
 INSERT INTO retyped (parent) VALUES ('1::');
 ALTER TABLE retyped ALTER other TYPE bigint;
 SAVEPOINT retyping;
-ALTER TABLE retyped ALTER id TYPE k;
+ALTER TABLE retyped ALTER id TYPE k, ALTER parent TYPE k;
 ROLLBACK TO retyping;
 
 -- Reading a table's constraints for the planner runs none of its owner's functions.

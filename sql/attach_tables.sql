@@ -63,7 +63,7 @@ SELECT domain, placement, tgenabled FROM hellpk_tables JOIN pg_trigger ON tgreli
 WHERE tbl = 'process'::regclass AND NOT tgisinternal;
 SELECT hellpk_attach('process', 'entity_id', domain => 3, key => 'the key');
 
--- What inserts and key ranges need can be neither dropped nor renamed, unless event triggers are off.
+-- What inserts and key ranges need can be neither dropped nor renamed.
 ALTER TABLE process DROP CONSTRAINT hellpk_parent;
 \set VERBOSITY terse
 ALTER TABLE process ADD extra integer, DROP CONSTRAINT IF EXISTS hellpk_family CASCADE;
@@ -72,9 +72,14 @@ ALTER TABLE process DROP "the key";
 ALTER TABLE server DROP entity_id;
 \set VERBOSITY default
 INSERT INTO process DEFAULT VALUES;
+\set VERBOSITY terse
 SET session_replication_role = replica;
 ALTER TABLE process DROP CONSTRAINT hellpk_parent;
 RESET session_replication_role;
+\set VERBOSITY default
+ALTER EVENT TRIGGER hellpk_guard DISABLE;
+ALTER TABLE process DROP CONSTRAINT hellpk_parent;
+ALTER EVENT TRIGGER hellpk_guard ENABLE ALWAYS;
 INSERT INTO process DEFAULT VALUES;
 
 -- Detaching leaves what the user set.
@@ -118,13 +123,17 @@ INSERT INTO note DEFAULT VALUES;
 SELECT count(*), count(DISTINCT left(id::text, 17)) FROM note;
 DROP TABLE note;
 
--- A change of kind needs attaching again.
+-- A change of kind attaches again, or is refused.
 CREATE TABLE note (id hellpk PRIMARY KEY, tenant integer DEFAULT 7);
 SELECT hellpk_attach('note', 'tenant');
 INSERT INTO note DEFAULT VALUES;
+\set VERBOSITY terse
+ALTER TABLE note ALTER tenant TYPE numeric;
+\set VERBOSITY default
 ALTER TABLE note ALTER tenant TYPE text;
 INSERT INTO note DEFAULT VALUES;
-SELECT hellpk_attach('note');
+ALTER TABLE note ALTER tenant DROP DEFAULT, ALTER tenant TYPE bigint USING tenant::bigint, ALTER tenant SET DEFAULT 7;
+SELECT validated FROM hellpk_tables;
 INSERT INTO note DEFAULT VALUES;
 SELECT count(*), count(DISTINCT left(id::text, 17)) FROM note;
 DROP TABLE note;

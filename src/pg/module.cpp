@@ -45,6 +45,7 @@ PGDLLEXPORT void _PG_init() {
 
   prefilter::install_index_check();     // a partitioned index is never built, so is checked here
   prefilter::install_attach_check();    // a new partition's rows must not repeat a unique key
+  install_overload_check();             // attach's constraints may call only our functions
   install_whole_row_rewrite();          // hashes a row's columns without packing them first
   reconcile::install_handle_cleanup();  // a handle ends with its transaction
 

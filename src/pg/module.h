@@ -9,6 +9,7 @@ void install_whole_row_rewrite();
 void install_clustering_cache();
 
 void install_attachment_cache();
+void install_overload_check();
 void install_range_paths();
 void register_range_list_scan();
 void install_single_use_plans();

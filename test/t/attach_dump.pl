@@ -48,4 +48,23 @@ for my $name (sort keys %restore) {
         qr/Index Scan using process_1_pkey/, "$name: a first query gets its range");
 }
 
+# A dump holds the constraints as text, which an overload made since could capture.
+$node->safe_psql('postgres', q{
+    CREATE FUNCTION "odd schema"._hellpk_stamped_by("odd schema".hellpk, timestamptz) RETURNS boolean
+      LANGUAGE plpgsql AS $$ BEGIN RAISE 'the overload %', 'ran'; END $$;
+    CREATE DATABASE overloaded});
+$node->safe_psql('overloaded', 'CREATE SCHEMA "odd schema"; CREATE EXTENSION hellpk SCHEMA "odd schema"');
+$node->command_ok([ 'pg_dump', '--format=custom', "--file=$file", 'postgres' ], 'dump');
+my $errors = (run_program('pg_restore', '--dbname', $node->connstr('overloaded'), $file))[2];
+like($errors, qr/"hellpk_time" would call a function that is not part of hellpk/, 'a restore refuses an overload');
+unlike($errors, qr/the overload ran/, 'before it runs');
+
+# Reading a table's constraints loads no other library.
+is($node->psql('postgres', q{
+    CREATE FUNCTION orphan(integer) RETURNS boolean LANGUAGE sql RETURN true;
+    CREATE TABLE other (n integer CONSTRAINT stale CHECK (orphan(n)));
+    UPDATE pg_proc SET prolang = (SELECT oid FROM pg_language WHERE lanname = 'c'), probin = 'uninstalled', prosrc = 'orphan'
+    WHERE proname = 'orphan';
+    ALTER TABLE other DROP CONSTRAINT stale}), 0, 'a constraint whose library is gone can be dropped');
+
 done_testing();

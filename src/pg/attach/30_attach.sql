@@ -34,12 +34,6 @@ BEGIN
   ELSIF check_name <> ALL (old.understood) THEN
     EXECUTE format('ALTER TABLE %s %s ADD CONSTRAINT %I CHECK (%s) NOT VALID', tbl,
                    CASE WHEN present THEN format('DROP CONSTRAINT %I,', check_name) END, check_name, expression);
-    -- A function of "any" loses to an overload. Nothing has run the constraint yet.
-    IF check_name <> ALL ((@extschema@._hellpk_attachment(tbl)).understood) THEN
-      RAISE ambiguous_function USING
-        MESSAGE = format('constraint %s would call a function that is not part of hellpk', check_name),
-        HINT = format('Drop the overloads of %s.', split_part(expression, '(', 1));
-    END IF;
     -- A CHECK that is NOT VALID still binds every row that is updated. There is no time to read
     -- them all, but keys that were made some other way show at once.
     PERFORM @extschema@._hellpk_refuse_misfits(tbl, check_name, rows_sampled)

@@ -12,6 +12,7 @@ extern "C" {
 #include <access/xact.h>
 #include <catalog/pg_am.h>
 #include <catalog/pg_constraint.h>
+#include <catalog/pg_proc.h>
 #include <catalog/pg_trigger.h>
 #include <catalog/pg_type.h>
 #include <commands/defrem.h>
@@ -19,22 +20,16 @@ extern "C" {
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
-
-Datum hellpk_check_parent(FunctionCallInfo);
-Datum hellpk_check_family(FunctionCallInfo);
-Datum hellpk_uuid_check_parent(FunctionCallInfo);
-Datum hellpk_uuid_check_family(FunctionCallInfo);
-Datum hellpk_stamped_by(FunctionCallInfo);
 }
 
 namespace hellpk::pg {
 namespace {
 
-// By address, which holds in any schema and which a user's function cannot imitate.
-PGFunction address_of(Oid function) {
-  FmgrInfo info;
-  fmgr_info(function, &info);
-  return info.fn_addr;
+// Empty for any function but ours, whatever its name and its schema.
+std::string_view own_name_of(Oid function) {
+  const bool ours = function >= FirstNormalObjectId && is_own_object(ProcedureRelationId, function);
+  const char* name = ours ? get_func_name(function) : nullptr;
+  return name != nullptr ? name : "";
 }
 
 const char* stem_of(Format format) { return format == Format::kUuid ? "hellpk_uuid" : "hellpk"; }
@@ -117,9 +112,7 @@ NamedCheck columns_in(Node* expression) {
 void read_check(HeapTuple row, Attachment& result) {
   const auto* constraint = fields_of<Form_pg_constraint>(row);
   if (constraint->contype != CONSTRAINT_CHECK) return;
-  bool is_null = false;
-  const Datum stored = SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &is_null);
-  auto* check = static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
+  Node* check = expression_of_check(row);
   const size_t role = role_of(NameStr(constraint->conname));
   if (role < kCheckNames.size()) {
     result.checks[role] = columns_in(check);
@@ -127,17 +120,14 @@ void read_check(HeapTuple row, Attachment& result) {
   }
 
   if (!IsA(check, FuncExpr)) return;
-  const PGFunction address = address_of(castNode(FuncExpr, check)->funcid);
-  if (address == hellpk_stamped_by && role == kTimeCheck) result.checks[role].understood = true;
-  const bool of_uuid = address == hellpk_uuid_check_parent || address == hellpk_uuid_check_family;
-  if (!of_uuid && address != hellpk_check_parent && address != hellpk_check_family) return;
+  const std::string_view function = own_name_of(castNode(FuncExpr, check)->funcid);
+  if (function == "_hellpk_stamped_by" && role == kTimeCheck) result.checks[role].understood = true;
+  if (!function.ends_with("_check_parent") && !function.ends_with("_check_family")) return;
 
   Link link{};
-  link.format = of_uuid ? Format::kUuid : Format::kHellpk;
-  link.key_type = of_uuid ? UUIDOID : own_objects().key_type;
-  link.kinship = address == hellpk_check_parent || address == hellpk_uuid_check_parent
-                     ? Kinship::kParent
-                     : Kinship::kFamily;
+  link.format = function.starts_with(stem_of(Format::kUuid)) ? Format::kUuid : Format::kHellpk;
+  link.key_type = link.format == Format::kUuid ? UUIDOID : own_objects().key_type;
+  link.kinship = function.ends_with("parent") ? Kinship::kParent : Kinship::kFamily;
   const List* arguments = arguments_of(castNode(FuncExpr, check));
   const Var* key = column_in(linitial(arguments));
   if (key == nullptr || getBaseType(key->vartype) != link.key_type) return;
@@ -234,6 +224,12 @@ void freeze_settled(Relation table, Attachment& attachment) {
 }  // namespace
 
 void install_attachment_cache() { RelationCache<Attachment>::install(); }
+
+Node* expression_of_check(HeapTuple row) {
+  bool is_null = false;
+  const Datum stored = SysCacheGetAttr(CONSTROID, row, Anum_pg_constraint_conbin, &is_null);
+  return static_cast<Node*>(stringToNode(TextDatumGetCString(stored)));
+}
 
 Attachment read_attachment(Oid table) {
   Attachment result{};

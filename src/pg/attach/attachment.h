@@ -98,6 +98,9 @@ struct Attachment {
   }
 };
 
+// Of a row of pg_constraint.
+Node* expression_of_check(HeapTuple row);
+
 // From the catalogs alone, so it takes no lock on the table. No link holds, and there is no layout.
 Attachment read_attachment(Oid table);
 

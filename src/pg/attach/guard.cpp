@@ -1,10 +1,8 @@
-// Refuses an ALTER TABLE that would break an attached table. Migration tools drop the constraints
-// that they do not know; without ours, inserts would fail and tests of the parent would read every
-// row.
+// Keeps an attached table whole through ALTER TABLE. Migration tools drop the constraints that they
+// do not know; without ours, inserts would fail and tests of the parent would read every row.
 #include <algorithm>
 
 #include "pg/attach/attachment.h"
-#include "pg/base/catalog.h"
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/base/own_objects.h"
@@ -12,10 +10,9 @@
 extern "C" {
 #include <catalog/namespace.h>
 #include <catalog/pg_inherits.h>
-#include <catalog/pg_proc.h>
+#include <catalog/pg_type.h>
 #include <commands/event_trigger.h>
 #include <miscadmin.h>
-#include <utils/catcache.h>
 #include <utils/lsyscache.h>
 }
 
@@ -42,53 +39,47 @@ bool adds_constraint(const List* commands, const char* name) {
           errdetail("New keys and key ranges depend on it."), errhint("%s", hint));
 }
 
-// When a column changes its type, the server looks up a constraint's functions again by name, and
-// runs them. Whoever may create in our schema could have one there that suits the new type better.
-void refuse_overloads(Oid table) {
-  for (const char* name :
-       {"hellpk_check_parent", "hellpk_check_family", "hellpk_from_key", "hellpk_uuid_check_parent",
-        "hellpk_uuid_check_family", "hellpk_uuid_from_key", "_hellpk_stamped_by"}) {
-    CatCList* functions = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
-    for (int i = 0; i < functions->n_members; ++i) {
-      const auto* function = fields_of<Form_pg_proc>(&functions->members[i]->tuple);
-      if (function->pronamespace != own_objects().schema ||
-          is_own_object(ProcedureRelationId, function->oid)) {
-        continue;
-      }
-      ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_FUNCTION),
-              errmsg("constraints of table \"%s\" could call a function that is not part of hellpk",
-                     get_rel_name(table)),
-              errhint("Drop the overloads of %s.", name));
-    }
-    ReleaseSysCacheList(functions);
+void check_drop(const AlterTableCmd& command, const List* commands, Oid table) {
+  if (command.subtype != AT_DropConstraint && command.subtype != AT_DropColumn) return;
+  const Attachment attachment = read_attachment(table);
+  // Detach and pg_restore --clean drop the trigger first.
+  if (!attachment.trigger) return;
+  if (command.subtype == AT_DropColumn) {
+    const AttrNumber column = get_attnum(table, command.name);
+    const NamedCheck& check = attachment.checks[kParentCheck];
+    if (column != InvalidAttrNumber && (column == check.key || column == check.column))
+      refuse_loss("drop column", command.name, table, "Call hellpk_detach() first.");
+  } else if (is_our_check(command.name, attachment) && !adds_constraint(commands, command.name)) {
+    refuse_loss("drop constraint", command.name, table,
+                "If a migration tool sent this, declare the constraint in its schema. "
+                "Otherwise call hellpk_detach().");
   }
 }
 
-void check_command(const AlterTableCmd& command, const List* commands, Oid table) {
-  if (command.subtype != AT_DropConstraint && command.subtype != AT_DropColumn &&
-      command.subtype != AT_AlterColumnType) {
-    return;
-  }
+// A column's new type can leave a constraint in a form that the trigger cannot use. Attaching again
+// rewrites it, or else refuses the type, which undoes the change.
+void attach_again_if_needed(Oid table) {
   const Attachment attachment = read_attachment(table);
-  if (command.subtype == AT_DropConstraint) {
-    // Detach and pg_restore --clean drop the trigger first.
-    if (attachment.trigger && is_our_check(command.name, attachment) &&
-        !adds_constraint(commands, command.name)) {
-      refuse_loss("drop constraint", command.name, table,
-                  "If a migration tool sent this, declare the constraint in its schema. "
-                  "Otherwise call hellpk_detach().");
-    }
+  const auto is_usable = [](const NamedCheck& check) {
+    return check.key == InvalidAttrNumber || check.understood;
+  };
+  if (!attachment.trigger || attachment.trigger->inherited ||
+      std::ranges::all_of(attachment.checks, is_usable)) {
     return;
   }
-  const AttrNumber column = get_attnum(table, command.name);
-  const auto names_column = [&](const NamedCheck& check) {
-    return column != InvalidAttrNumber && (check.key == column || check.column == column);
-  };
-  if (command.subtype == AT_AlterColumnType) {
-    if (std::ranges::any_of(attachment.checks, names_column)) refuse_overloads(table);
-  } else if (attachment.trigger && names_column(attachment.checks[kParentCheck])) {
-    refuse_loss("drop column", command.name, table, "Call hellpk_detach() first.");
-  }
+  // Only the table, the fillfactor and the placement are given, so that nothing else changes.
+  constexpr int kArguments = 9;
+  FmgrInfo attach;
+  fmgr_info(own_function("hellpk_attach", {REGCLASSOID, NAMEOID, NAMEOID, INT4OID, NAMEOID, NAMEOID,
+                                           INT4OID, BOOLOID, BOOLOID}),
+            &attach);
+  auto* call = static_cast<FunctionCallInfo>(palloc0(SizeForFunctionCallInfo(kArguments)));
+  InitFunctionCallInfoData(*call, &attach, kArguments, InvalidOid, nullptr, nullptr);
+  std::fill_n(call->args, kArguments, NullableDatum{0, true});
+  call->args[0] = {ObjectIdGetDatum(table), false};
+  call->args[6] = {Int32GetDatum(-1), false};
+  call->args[7] = {BoolGetDatum(attachment.trigger->placement), false};
+  FunctionCallInvoke(call);
 }
 
 // The tables that a statement will change; none if the server is about to refuse it anyway.
@@ -100,17 +91,25 @@ List* tables_of(const RangeVar* name) {
 
 }  // namespace
 
-// It takes no lock, since the statement's own would then be an upgrade, and could deadlock.
+// It takes no lock, since the statement's own would then be an upgrade, and could deadlock. For
+// other statements it only loads the library, and with it the hook of overloads.cpp.
 HELLPK_FUNCTION(hellpk_guard) {
   if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) elog(ERROR, "function must be fired by an event trigger");
-  Node* statement = reinterpret_cast<EventTriggerData*>(fcinfo->context)->parsetree;
+  const auto* event = reinterpret_cast<EventTriggerData*>(fcinfo->context);
+  const bool before = strcmp(event->event, "ddl_command_start") == 0;
+  Node* statement = event->parsetree;
   if (IsA(statement, AlterTableStmt)) {
     const AlterTableStmt* alter = castNode(AlterTableStmt, statement);
     for (const Oid table : Each<Oid>(tables_of(alter->relation))) {
-      for (const AlterTableCmd* command : Each<AlterTableCmd*>(alter->cmds))
-        check_command(*command, alter->cmds, table);
+      for (const AlterTableCmd* command : Each<AlterTableCmd*>(alter->cmds)) {
+        if (before) {
+          check_drop(*command, alter->cmds, table);
+        } else if (command->subtype == AT_AlterColumnType) {
+          attach_again_if_needed(table);
+        }
+      }
     }
-  } else if (IsA(statement, RenameStmt) &&
+  } else if (before && IsA(statement, RenameStmt) &&
              castNode(RenameStmt, statement)->renameType == OBJECT_TABCONSTRAINT) {
     const RenameStmt* rename = castNode(RenameStmt, statement);
     for (const Oid table : Each<Oid>(tables_of(rename->relation))) {
