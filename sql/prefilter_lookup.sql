@@ -68,6 +68,18 @@ PREPARE guarded(int) AS SELECT CASE WHEN $1 <> 0 THEN (SELECT v FROM p WHERE id 
 EXECUTE guarded(0);
 RESET plan_cache_mode;
 
+-- Nor is one that the statement itself may change.
+SET app.id = 0;
+WITH setting AS MATERIALIZED (SELECT set_config('app.id', '5', true))
+SELECT (SELECT v FROM p WHERE id = current_setting('app.id')::int) FROM setting;
+SET app.id = 0;
+SELECT set_config('app.id', '6', true), (SELECT v FROM p WHERE id = current_setting('app.id')::int);
+BEGIN;
+CREATE FUNCTION choose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN SET LOCAL app.id = 7; RETURN NULL; END';
+CREATE TRIGGER choose BEFORE DELETE ON p EXECUTE FUNCTION choose();
+DELETE FROM p WHERE id = current_setting('app.id')::int RETURNING v;
+ROLLBACK;
+
 -- A role that will be refused the table asks no filter.
 CREATE ROLE regress_prefilter_stranger;
 GRANT USAGE ON SCHEMA lookup TO regress_prefilter_stranger;
@@ -77,6 +89,15 @@ SET LOCAL ROLE regress_prefilter_stranger;
 DO $$ BEGIN PERFORM FROM p WHERE id = 4; EXCEPTION WHEN insufficient_privilege THEN RAISE NOTICE 'refused'; END $$;
 SELECT pg_stat_get_xact_numscans('p0_id_idx1'::regclass) - :before AS probes;
 COMMIT;
+
+-- The right to call a function is checked even if no partition passes.
+BEGIN;
+CREATE FUNCTION private(int) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RETURN true; END';
+REVOKE EXECUTE ON FUNCTION private FROM PUBLIC;
+GRANT SELECT ON p TO regress_prefilter_stranger;
+SET LOCAL ROLE regress_prefilter_stranger;
+SELECT * FROM p WHERE id = -1 AND private(v);
+ROLLBACK;
 
 -- Writes: a move between partitions, triggers, checks and generated columns, also where no row is found.
 BEGIN;

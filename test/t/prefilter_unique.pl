@@ -135,9 +135,11 @@ $holder->quit;
 my $refusal = qr/duplicate key value violates unique constraint "p_key"/;
 my $dump    = $node->basedir . '/dump';
 sql('CREATE DATABASE restored');
-run_program('pg_dump', '--format=custom', '--file', $dump, $node->connstr('postgres'));
-for my $how ([ '--jobs=4' ], [ '--clean' ]) {
+# An archive that went through a pipe has no sizes, so a parallel restore makes the trigger before it loads rows.
+IPC::Run::run([ 'pg_dump', '--format=custom', $node->connstr('postgres') ], '|', ['cat'], '>', $dump) or die 'no dump';
+for my $how ([ '--jobs=2' ], [ '--clean' ]) {
     is((run_program('pg_restore', @$how, '--dbname', $node->connstr('restored'), $dump))[2], '', "pg_restore @$how");
+    is($node->safe_psql('restored', 'SELECT count(*) FROM p'), 20000, 'restores every row');
     like(error_of('SET session_replication_role = replica; INSERT INTO p2 VALUES (1, 2)', 'restored'), $refusal, 'keeps the rule');
 }
 like(error_of('CREATE TABLE p9 AS SELECT 1::int8 AS id, 9 AS part, 0 AS v; ALTER TABLE p ATTACH PARTITION p9 FOR VALUES IN (9)'),

@@ -123,6 +123,15 @@ inline Oid file_number_of(Relation relation) {
 #endif
 }
 
+// Pins the buffer if it still holds this block of the relation's main fork.
+inline bool pin_recent_buffer(Relation relation, BlockNumber block, Buffer buffer) {
+#if PG_VERSION_NUM >= 160000
+  return ReadRecentBuffer(relation->rd_locator, MAIN_FORKNUM, block, buffer);
+#else
+  return ReadRecentBuffer(relation->rd_node, MAIN_FORKNUM, block, buffer);
+#endif
+}
+
 // Appends one page of zeros, which the heap initialises when it first uses it.
 inline BlockNumber extend_by_one_page(Relation table) {
 #if PG_VERSION_NUM >= 160000

@@ -8,7 +8,9 @@ extern "C" {
 #include <access/generic_xlog.h>
 #include <access/xloginsert.h>
 #include <catalog/pg_control.h>
+#include <common/hashfn.h>
 #include <miscadmin.h>
+#include <pgstat.h>
 }
 
 namespace hellpk::pg::prefilter {
@@ -111,6 +113,26 @@ void store_directory(const File& file, Buffer buffer, Directory& directory) {
   UnlockReleaseBuffer(buffer);
 }
 
+// A lookup reads two pages of every partition's filter, and finding them in the buffer table was
+// most of its time. So the connection remembers where it last found each. Such a pin does not count
+// as a use against eviction, so now and then a page is looked up all the same.
+Buffer read_shared_block(Relation index, BlockNumber block) {
+  constexpr uint32_t kRemembered = 1 << 14;
+  constexpr uint8_t kPinsPerLookup = 16;
+  static Buffer buffers[kRemembered];
+  static uint8_t pins_left[kRemembered];
+  const uint32_t slot = (murmurhash32(RelationGetRelid(index)) + block) % kRemembered;
+  if (pins_left[slot] > 0 && pin_recent_buffer(index, block, buffers[slot])) {
+    --pins_left[slot];
+    pgstat_count_buffer_read(index);
+    pgstat_count_buffer_hit(index);
+    return buffers[slot];
+  }
+  buffers[slot] = ReadBufferExtended(index, MAIN_FORKNUM, block, RBM_ZERO_ON_ERROR, nullptr);
+  pins_left[slot] = kPinsPerLookup;
+  return buffers[slot];
+}
+
 Buffer append_block(const File& file) {
   return ReadBufferExtended(file.index, file.fork, P_NEW, RBM_ZERO_AND_LOCK, file.strategy);
 }
@@ -118,7 +140,11 @@ Buffer append_block(const File& file) {
 }  // namespace
 
 Buffer File::lock_block(BlockNumber block, int mode) const {
-  const Buffer buffer = ReadBufferExtended(index, fork, block, RBM_ZERO_ON_ERROR, strategy);
+  const bool ordinary =
+      strategy == nullptr && fork == MAIN_FORKNUM && !RelationUsesLocalBuffers(index);
+  const Buffer buffer = ordinary
+                            ? read_shared_block(index, block)
+                            : ReadBufferExtended(index, fork, block, RBM_ZERO_ON_ERROR, strategy);
   LockBuffer(buffer, mode);
   return buffer;
 }

@@ -94,12 +94,14 @@ Plan* combine(const CustomScan* lookup, List* scans) {
   const NodeTag tag = nodeTag(plan);
   *plan = lookup->scan.plan;
   NodeSetTag(plan, tag);
-  plan->qual = plan->initPlan = NIL;
+  plan->initPlan = NIL;
   if (scans == NIL) {
+    // The conditions stay, since compiling them checks the right to call their functions.
     castNode(Result, plan)->resconstantqual =
         reinterpret_cast<Node*>(list_make1(makeBoolConst(false, false)));
   } else {
     Append* append = castNode(Append, plan);
+    plan->qual = NIL;
     append->apprelids = lookup->custom_relids;
     append->appendplans = scans;
     append->first_partial_plan = list_length(scans);
@@ -161,11 +163,8 @@ class Expansion {
   Plan* replace(const CustomScan* lookup) {
     const PartitionScans found = scan_passing_partitions(query_, lookup, reason_not_to_probe_);
     translations_ = list_concat(translations_, found.translations);
-    if (shows_counts_) {
-      return with_counts(lookup, found.scans == NIL ? nullptr : combine(lookup, found.scans),
-                         found.counts);
-    }
     Plan* plan = combine(lookup, found.scans);
+    if (shows_counts_) return with_counts(lookup, plan, found.counts);
     plan->initPlan = lookup->scan.plan.initPlan;
     return plan;
   }

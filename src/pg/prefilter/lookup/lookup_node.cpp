@@ -32,14 +32,12 @@ void begin(CustomScanState* node, EState* estate, int flags) {
   state.counts = &reinterpret_cast<const CountedLookup*>(plan)->counts;
   node->ss.ps.resultopsset = true;
   node->ss.ps.resultopsfixed = false;
-  if (plan->custom_plans == NIL) return;
   state.scans = ExecInitNode(static_cast<Plan*>(linitial(plan->custom_plans)), estate, flags);
   node->custom_ps = list_make1(state.scans);
 }
 
 void rescan(CustomScanState* node) {
   PlanState* scans = State::of(node).scans;
-  if (scans == nullptr) return;
   if (node->ss.ps.chgParam != nullptr) UpdateChangedParamSet(scans, node->ss.ps.chgParam);
   if (scans->chgParam == nullptr) ExecReScan(scans);
 }
@@ -59,8 +57,7 @@ constexpr CustomExecMethods exec_methods() {
   methods.CustomName = kLookupName;
   methods.BeginCustomScan = begin;
   methods.ExecCustomScan = [](CustomScanState* node) {
-    PlanState* scans = State::of(node).scans;
-    return scans == nullptr ? nullptr : ExecProcNode(scans);
+    return ExecProcNode(State::of(node).scans);
   };
   methods.ReScanCustomScan = rescan;
   methods.EndCustomScan = [](CustomScanState* node) { ExecEndNode(State::of(node).scans); };
@@ -84,7 +81,7 @@ constinit const CustomScanMethods kLookupMethods{kLookupName, create_state};
 Plan* with_counts(const CustomScan* lookup, Plan* scans, const LookupCounts& counts) {
   CustomScan* node = &make<CountedLookup>(*lookup, counts)->node;
   node->custom_exprs = node->scan.plan.qual = node->scan.plan.targetlist = NIL;
-  node->custom_plans = scans == nullptr ? NIL : list_make1(scans);
+  node->custom_plans = list_make1(scans);
   // The scans compute the output. This node only names it.
   node->custom_scan_tlist = lookup->scan.plan.targetlist;
   for (TargetEntry* column : Each<TargetEntry*>(node->custom_scan_tlist)) {

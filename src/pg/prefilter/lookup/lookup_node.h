@@ -19,8 +19,7 @@ struct LookupCounts {
   int64_t not_probed;
 };
 
-// A node in place of `lookup` that passes on the rows of `scans`, which may be null, and shows the
-// counts.
+// A node in place of `lookup` that passes on the rows of `scans`, and shows the counts.
 Plan* with_counts(const CustomScan* lookup, Plan* scans, const LookupCounts& counts);
 
 }  // namespace hellpk::pg::prefilter

@@ -23,6 +23,7 @@ extern "C" {
 #include <optimizer/pathnode.h>
 #include <optimizer/plancat.h>
 #include <optimizer/tlist.h>
+#include <parser/parsetree.h>
 #include <utils/lsyscache.h>
 }
 
@@ -78,12 +79,35 @@ bool has_parameter(Node* node, void* context) {
   return node != nullptr && (IsA(node, Param) || walk_expression(node, has_parameter, context));
 }
 
+// Whether something like set_config() could run between the statement's start and its scans.
+bool may_change_settings(const PlannerInfo* root) {
+  List* levels = list_copy(root->glob->subroots);
+  for (; root != nullptr; root = root->parent_root) {
+    levels = lappend(levels, const_cast<PlannerInfo*>(root));
+  }
+  for (const PlannerInfo* level : Each<PlannerInfo*>(levels)) {
+    if (level == nullptr) continue;
+    if (contain_volatile_functions(reinterpret_cast<Node*>(level->parse))) return true;
+    if (level->parse->resultRelation == 0) continue;
+    Relation target =
+        table_open(rt_fetch(level->parse->resultRelation, level->parse->rtable)->relid, NoLock);
+    const TriggerDesc* triggers = target->trigdesc;
+    const bool fires_first = triggers != nullptr && (triggers->trig_insert_before_statement ||
+                                                     triggers->trig_update_before_statement ||
+                                                     triggers->trig_delete_before_statement);
+    table_close(target, NoLock);
+    if (fires_first) return true;
+  }
+  return false;
+}
+
 // The value is computed even if the scan never runs. The planner does that too, for its estimates,
 // unless it has a parameter.
-bool is_known_at_start(int, const Equality& part) {
+bool is_known_at_start(const PlannerInfo* root, const Equality& part) {
   auto* value = reinterpret_cast<Node*>(part.value);
   return !depends_on_plan(value) && !contain_var_clause(value) &&
          !contain_volatile_functions(value) &&
+         !(contain_mutable_functions(value) && may_change_settings(root)) &&
          (!has_parameter(value, nullptr) || !may_raise_error(value));
 }
 
@@ -146,9 +170,7 @@ std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, 
     for (Node* condition : Each<Node*>(conditions)) {
       if (IsA(condition, CurrentOfExpr)) return std::nullopt;
     }
-    const auto accept = [](int position, const Equality& part) {
-      return is_known_at_start(position, part);
-    };
+    const auto accept = [&](int, const Equality& part) { return is_known_at_start(root, part); };
     const std::optional<Key> key = find_key(index.key, table->relid, conditions, accept);
     if (!key || (chosen && key->has_array())) continue;
 

@@ -1,5 +1,6 @@
 #include "pg/prefilter/unique/checker.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "pg/base/allocate.h"
@@ -227,6 +228,14 @@ void Checker::search_btree(Oid leaf, std::span<Row*> candidates, Snapshot now) {
                            get_opcode(get_opfamily_member(key.families[position], type, type, 1)),
                            0);
   }
+
+  // In key order, one descent finds its pages in the cache where the last one left them.
+  FmgrInfo* compare = index_getprocinfo(btree, 1, BTORDER_PROC);
+  std::ranges::sort(candidates, [&](const Row* left, const Row* right) {
+    return DatumGetInt32(FunctionCall2Coll(compare, btree->rd_indcollation[0],
+                                           left->values[positions[0]],
+                                           right->values[positions[0]])) < 0;
+  });
 
   TupleTableSlot* other = table_slot_create(table, nullptr);
   IndexScanDesc scan =

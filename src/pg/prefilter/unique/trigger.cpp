@@ -25,16 +25,37 @@ namespace {
 struct Guard {
   GlobalIndex index;
   KeyColumns key;
+  bool restoring;
   const NewRows* rows;
 };
 
-bool find_first_relation(Node* node, void* found) {
+bool collect_relations(Node* node, void* found) {
   if (node == nullptr) return false;
-  if (!IsA(node, Const)) return walk_expression(node, find_first_relation, found);
+  if (!IsA(node, Const)) return walk_expression(node, collect_relations, found);
   const Const* constant = castNode(Const, node);
-  if (constant->consttype != REGCLASSOID || constant->constisnull) return false;
-  *static_cast<Oid*>(found) = DatumGetObjectId(constant->constvalue);
-  return true;
+  if (constant->consttype == REGCLASSOID && !constant->constisnull) {
+    List*& relations = *static_cast<List**>(found);
+    relations = lappend_oid(relations, DatumGetObjectId(constant->constvalue));
+  }
+  return false;
+}
+
+List* relations_named_in(const char* when) {
+  List* relations = NIL;
+  if (when != nullptr) {
+    collect_relations(static_cast<Node*>(stringToNode(when)), static_cast<void*>(&relations));
+  }
+  return relations;
+}
+
+// A parallel restore may create the trigger before it loads the partitions and builds their
+// indexes. Only then are the parent's indexes invalid, and every dump turns this setting off.
+bool is_being_restored(const char* when) {
+  for (const Oid index : Each<Oid>(check_function_bodies ? NIL : relations_named_in(when))) {
+    const auto entry = IndexEntry::read(index);
+    if (entry && !entry->valid) return true;
+  }
+  return false;
 }
 
 // The parse tree of: 'relation'::regclass IS NOT NULL.
@@ -63,8 +84,8 @@ Guard& guard_of(FmgrInfo* function, const TriggerData& call) {
     if (!index) reject_call();
     const KeyColumns key = Partition::of(RelationGetRelid(call.tg_relation), *index).key;
     if (key.position_of(InvalidAttrNumber) >= 0) reject_call();
-    function->fn_extra =
-        in_context(function->fn_mcxt, [&] { return make<Guard>(*index, key, nullptr); });
+    const Guard guard{*index, key, is_being_restored(call.tg_trigger->tgqual), nullptr};
+    function->fn_extra = in_context(function->fn_mcxt, [&] { return copy_of(&guard); });
   }
   return *static_cast<Guard*>(function->fn_extra);
 }
@@ -135,8 +156,8 @@ bool has_unique_trigger(Relation table) {
 }
 
 std::optional<GlobalIndex> index_named_in(const char* when) {
-  Oid oid = InvalidOid;
-  if (when != nullptr) find_first_relation(static_cast<Node*>(stringToNode(when)), &oid);
+  const List* named = relations_named_in(when);
+  const Oid oid = named == NIL ? InvalidOid : linitial_oid(named);
   const auto entry = IndexEntry::read(oid);
   if (!entry || !entry->is_prefilter() || get_rel_relkind(oid) != RELKIND_PARTITIONED_INDEX) {
     return std::nullopt;
@@ -182,7 +203,8 @@ HELLPK_FUNCTION(prefilter_unique_trigger) {
     reject_call();
   }
   Guard& guard = guard_of(fcinfo->flinfo, call);
-  if (updated && keeps_checked_key(call, guard.key)) return PointerGetDatum(nullptr);
+  if (guard.restoring || (updated && keeps_checked_key(call, guard.key)))
+    return PointerGetDatum(nullptr);
 
   HeapTuple row = updated ? call.tg_newtuple : call.tg_trigtuple;
   const NewRows::Command command{HeapTupleHeaderGetRawXmin(row->t_data),
