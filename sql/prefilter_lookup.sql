@@ -168,6 +168,10 @@ DECLARE c CURSOR FOR SELECT v FROM p WHERE id = 5;
 COMMIT;
 SET hellpk.enable_prefilter = off;
 SELECT v FROM p WHERE id = 5;
+RESET ALL;
+CREATE INDEX p_other ON lookup.p USING prefilter (v);
+SET client_min_messages = debug1;
+SELECT v FROM lookup.p WHERE id = 5;
 
 RESET ALL;
 SET client_min_messages = warning;

@@ -107,6 +107,7 @@ REINDEX TABLE CONCURRENTLY p;
 INSERT INTO p VALUES (6000, 1);
 SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'p'::regclass;
 \set VERBOSITY terse
+ALTER TABLE p ALTER key TYPE int;
 DROP INDEX p_key;
 DROP INDEX p_btree;
 \set VERBOSITY default

@@ -6,6 +6,8 @@
 extern "C" {
 #include <access/reloptions.h>
 #include <access/xact.h>
+#include <catalog/index.h>
+#include <catalog/partition.h>
 #include <utils/guc.h>
 #include <utils/lsyscache.h>
 #include <utils/plancache.h>
@@ -73,9 +75,13 @@ const char* why_bypassed() {
 
 void report_unused(Oid index, const char* reason) {
   if (reason == nullptr || !wants_reasons()) return;
-  if (const char* name = get_rel_name(index)) {
-    ereport(DEBUG1, errmsg_internal("prefilter \"%s\" is not used: %s", name, reason));
-  }
+  // People know a partition's index by the name that they gave its parent.
+  List* parents = get_partition_ancestors(index);
+  const char* name = get_rel_name(parents == NIL ? index : llast_oid(parents));
+  const char* table = get_rel_name(IndexGetRelation(index, true));
+  if (name == nullptr || table == nullptr) return;
+  ereport(DEBUG1,
+          errmsg_internal("prefilter \"%s\" is not used for \"%s\": %s", name, table, reason));
 }
 
 bytea* parse_options(Datum options, bool validate) {

@@ -217,6 +217,12 @@ void on_relation_info(PlannerInfo* root, Oid oid, bool is_parent, RelOptInfo* ta
   table_close(parent, NoLock);
   const std::optional<Lookup> lookup = choose_lookup(root, table, indexes);
   if (!lookup) return;
+  for (const Oid other : Each<Oid>(wants_reasons() ? indexes : NIL)) {
+    const auto unused = IndexEntry::read(other);
+    if (other != lookup->index && unused && unused->is_prefilter()) {
+      report_unused(other, "another prefilter serves the lookup");
+    }
+  }
   Registry<Lookup>::add(*lookup);
   table->nparts = 0;
   if (is_target) add_table_oid_column(root, table->relid);

@@ -58,18 +58,35 @@ bool is_being_restored(const char* when) {
   return false;
 }
 
-// The parse tree of: 'relation'::regclass IS NOT NULL.
-NullTest* mention(Oid relation) {
+NullTest* is_not_null(void* operand) {
+  NullTest* test = makeNode(NullTest);
+  test->arg = static_cast<Expr*>(operand);
+  test->nulltesttype = IS_NOT_NULL;
+  test->location = -1;
+  return test;
+}
+
+TypeCast* as_regclass(Oid relation) {
   A_Const* literal = makeNode(A_Const);
   literal->val.sval = *makeString(psprintf("%u", relation));
   TypeCast* cast = makeNode(TypeCast);
   cast->arg = reinterpret_cast<Node*>(literal);
   cast->typeName = makeTypeNameFromOid(REGCLASSOID, -1);
-  NullTest* test = makeNode(NullTest);
-  test->arg = reinterpret_cast<Expr*>(cast);
-  test->nulltesttype = IS_NOT_NULL;
-  literal->location = cast->location = test->location = -1;
-  return test;
+  literal->location = cast->location = -1;
+  return cast;
+}
+
+// Naming the columns also makes the server say why their types cannot be changed.
+Node* when_clause(const GlobalIndex& index, Oid btree) {
+  List* tests = list_make2(is_not_null(as_regclass(index.oid)), is_not_null(as_regclass(btree)));
+  for (const AttrNumber number : index.key.span()) {
+    ColumnRef* column = makeNode(ColumnRef);
+    column->fields =
+        list_make2(makeString(pstrdup("new")), makeString(get_attname(index.table, number, false)));
+    column->location = -1;
+    tests = lappend(tests, is_not_null(column));
+  }
+  return reinterpret_cast<Node*>(makeBoolExpr(AND_EXPR, tests, -1));
 }
 
 [[noreturn]] void reject_call() {
@@ -186,8 +203,7 @@ void create_unique_trigger(Relation table, const GlobalIndex& index, Oid btree) 
   statement->timing = TRIGGER_TYPE_AFTER;
   statement->events = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE;
   statement->funcname = list_make1(makeString(pstrdup(kUniqueTrigger)));
-  statement->whenClause = reinterpret_cast<Node*>(
-      makeBoolExpr(AND_EXPR, list_make2(mention(index.oid), mention(btree)), -1));
+  statement->whenClause = when_clause(index, btree);
   CreateTriggerFiringOn(statement, nullptr, index.table, InvalidOid, InvalidOid, InvalidOid,
                         own_function(kUniqueTrigger, {}), InvalidOid, nullptr, false, false,
                         TRIGGER_FIRES_ALWAYS);

@@ -1,8 +1,8 @@
 // The trigger that keeps a key unique. The server copies it to each partition.
 //
-// Its WHEN clause is always true, and names the prefilter and a B-tree as regclass constants.
-// Unlike arguments, those follow a rename, order a restore, and keep the indexes from being
-// dropped.
+// Its WHEN clause is true for every key, and names the prefilter and a B-tree as regclass
+// constants. Unlike arguments, those follow a rename, order a restore, and keep the indexes from
+// being dropped.
 #pragma once
 
 #include <optional>
