@@ -114,6 +114,12 @@ Action declare_repair(CLI::App& app) {
   app.add_flag("--lock-source", options->lock_source,
                "Briefly lock the differing rows in a publisher, to repair busy ones")
       ->needs(apply);
+  app.add_flag("--rows,--published", options->stops_after_rows,
+               "Stop after the rows: no sequences, large objects or list of what is left");
+  app.add_flag("--resync", options->resync,
+               "Revive a subscription that is stuck on a conflict, or has lost its slot")
+      ->needs("--all", "--apply", "--delete")
+      ->excludes("--where", "--columns", "--schema", "--exclude-table", "--lock-source");
   app.add_option("--ignore-origin", options->ignored_origins,
                  "Go on despite this replication origin of another tool")
       ->type_name("NAME")

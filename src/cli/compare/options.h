@@ -30,6 +30,8 @@ struct CompareOptions {
   // The caller reports the tables and columns that only one side has, so the plan passes over them.
   // It then takes materialized views too.
   bool checks_schema = false;
+  // The OIDs of subscriptions in TARGET that count as SOURCE's, though it may lack their slots.
+  std::vector<std::string> assumed_subscriptions;
   int jobs = 1;
   int wait_seconds = 60;
 };
@@ -44,6 +46,9 @@ struct RepairOptions : CompareOptions {
   bool delete_extra = false;
   bool disable_triggers = false;
   bool lock_source = false;
+  bool stops_after_rows = false;
+  bool resync = false;
+  std::string source_snapshot;  // set by --resync
   std::optional<int64_t> max_changes;
   std::vector<std::string> ignored_origins;
   std::vector<std::string> trusted_triggers;

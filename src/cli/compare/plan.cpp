@@ -53,7 +53,7 @@ class Planner {
   Planner(const Databases& databases, const CompareOptions& options)
       : databases_(databases),
         options_(options),
-        replication_(databases),
+        replication_(databases, options.assumed_subscriptions),
         columns_(databases, options),
         hashing_(hashing_for(databases, options)) {}
 

@@ -58,22 +58,32 @@ Connection::Connection(std::string label, const std::string& conninfo)
   connect({});
 }
 
-Connection::Connection(SameDatabase, const Connection& first)
+Connection::Connection(SameDatabase, const Connection& first, Protocol protocol)
     : label_(first.label_), conninfo_(first.conninfo_), identity_(first.identity_) {
-  connect(first.address());
+  connect(first.address(), protocol);
   if (first.transcoder_) use_raw_bytes(first.transcoder_->encoding());
 }
 
-void Connection::connect(const Address& address) {
+void Connection::connect(const Address& address, Protocol protocol) {
   catch_interrupts();
   {
     const InterruptAtOnce interruptible;
     // Those after dbname override the connection string, unless they are empty.
-    const std::array<const char*, 7> keywords{
-        "fallback_application_name", "dbname", "client_encoding", "host", "hostaddr", "port"};
+    const std::array<const char*, 8> keywords{"fallback_application_name",
+                                              "dbname",
+                                              "client_encoding",
+                                              "host",
+                                              "hostaddr",
+                                              "port",
+                                              "replication"};
     const auto& [host, hostaddr, port] = address;
-    const std::array<const char*, 7> values{"hellpk",     conninfo_.c_str(), "UTF8",
-                                            host.c_str(), hostaddr.c_str(),  port.c_str()};
+    const std::array<const char*, 8> values{"hellpk",
+                                            conninfo_.c_str(),
+                                            "UTF8",
+                                            host.c_str(),
+                                            hostaddr.c_str(),
+                                            port.c_str(),
+                                            protocol == Protocol::kReplication ? "database" : ""};
     connection_ = {PQconnectdbParams(keywords.data(), values.data(), /*expand_dbname=*/1),
                    PQfinish};
   }

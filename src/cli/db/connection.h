@@ -40,6 +40,9 @@ struct Address {
   std::string port;
 };
 
+// A replication connection also takes the commands for slots, and takes SQL only by execute().
+enum class Protocol { kOrdinary, kReplication };
+
 struct SameDatabase {};
 inline constexpr SameDatabase kSameDatabase;
 
@@ -53,7 +56,7 @@ class Connection {
   // `label` names the database in messages. `conninfo` is a connection string, URI or name.
   Connection(std::string label, const std::string& conninfo);
   // Connects to the address that `first` reached. Throws unless it finds the same database there.
-  Connection(SameDatabase, const Connection& first);
+  Connection(SameDatabase, const Connection& first, Protocol protocol = Protocol::kOrdinary);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -120,7 +123,7 @@ class Connection {
 
  private:
   [[noreturn]] void fail_with_libpq_message(const std::string& prefix) const;
-  void connect(const Address& address);
+  void connect(const Address& address, Protocol protocol = Protocol::kOrdinary);
   void check_identity(const Result& answer) const;
   Result run(const std::string& script);
   std::string settings(std::string_view command) const;

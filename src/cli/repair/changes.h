@@ -9,7 +9,7 @@
 namespace hellpk::cli {
 
 // The rows to change are first listed in a temporary table, each with the digest that it must have
-// before and after. The other statements work from that list.
+// before and after, or with no key its number of copies. The other statements work from that list.
 class TableChanges {
  public:
   // `number` tells the temporary tables apart.
@@ -35,17 +35,20 @@ class TableChanges {
   // For a FROM clause: the list, with one column for each of the table's.
   std::string entries() const;
   const Tally& tally() const { return tally_; }
+  int64_t entry_count() const { return entry_count_; }
   bool updates(size_t column) const { return updated_columns_.contains(column); }
 
  private:
   bool packs_rows() const;
   std::string first_where(const char* join_type, const std::string& condition) const;
+  std::string row_hash(const std::string& alias) const;
   std::string listed(Kind kind) const;
 
   const TablePair& pair_;
   RowSql sql_;
   std::string list_;
   Tally tally_;
+  int64_t entry_count_ = 0;
   std::set<size_t> updated_columns_;
 };
 

@@ -26,13 +26,12 @@ std::vector<Spool::Batch> candidates(const TableDrift& table) {
 Drift::Drift(const Databases& databases, const std::vector<TablePair>& pairs,
              const RepairOptions& options)
     : databases_(databases), options_(options) {
-  begin_reading(databases);
+  begin_reading(databases, {options.source_snapshot, ""});
   compare_tables(databases, pairs, options, spool_, Locks::kKeep, [&](const Compared& compared) {
     if (compared.error) throw DatabaseError(*compared.error);
-    TableDrift& table = tables_.emplace_back(TableDrift{compared.pair});
-    table.reading = compared.reading();
-    table.tally = compared.tally;
-    table.batches = compared.batches;
+    const bool is_live = !options.resync && !compared.pair.replicated.feeds.empty();
+    tables_.push_back(
+        {compared.pair, is_live, compared.reading(), compared.tally, compared.batches});
   });
   if (!any_live()) return;
 
@@ -60,7 +59,7 @@ Tally Drift::wanted(const TableDrift& table) const {
 
 void Drift::drop_lag() {
   for (TableDrift& table : tables_) {
-    if (!table.is_live()) continue;
+    if (!table.is_live) continue;
     table.tally = {.lag = table.tally.lag, .unverified_keys = {}};
     const std::vector<Spool::Batch> batches = candidates(table);
     table.batches = table.unverified = {};
@@ -78,7 +77,7 @@ void Drift::lock_source_rows() {
   int64_t rows = 0;
   for (const TableDrift& table : tables_) {
     const int64_t count = table.tally.total() + table.tally.unverified;
-    if (!table.is_live() || count == 0) continue;
+    if (!table.is_live || count == 0) continue;
     if ((rows += count) > kMostLockedRows) {
       throw std::runtime_error("--lock-source locks at most " + counted(kMostLockedRows, "row") +
                                "\nHINT: Repair the others without it first.");
@@ -112,7 +111,7 @@ void Drift::lock_source_rows() {
 void Drift::find_hidden_commits() {
   std::optional<Connection> source;
   for (TableDrift& table : tables_) {
-    if (!table.is_live() || table.tally.kinds[kMissing] == 0) continue;
+    if (!table.is_live || table.tally.kinds[kMissing] == 0) continue;
     if (!source) source.emplace(kSameDatabase, databases_[kSource]);
     table.source_hides_commits = !shows_its_commits(*source, table.pair.tables[kSource]);
   }
@@ -128,10 +127,10 @@ void Drift::read(const TableDrift& table,
       std::erase_if(differences, [](const Difference& row) { return row.kind == kExtra; });
     reader.read(differences, /*with_values=*/true, [&](size_t i, const Both<Row>& rows) {
       const Difference& difference = differences[i];
-      assert(table.is_live() || !difference.settled_versions);
+      assert(table.is_live || !difference.settled_versions);
       const Both<std::string> versions{rows[kSource].version, rows[kTarget].version};
-      if (table.is_live() ? difference.settled_versions != versions
-                          : has_new_snapshots && kind_of_difference(rows) != difference.kind) {
+      if (table.is_live ? difference.settled_versions != versions
+                        : has_new_snapshots && kind_of_difference(rows) != difference.kind) {
         return;
       }
       if (table.source_hides_commits && difference.kind == kMissing && rows[kSource].claimed)

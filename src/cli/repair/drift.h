@@ -24,13 +24,12 @@ namespace hellpk::cli {
 
 struct TableDrift {
   const TablePair& pair;
+  bool is_live = false;  // replication is writing to it
   std::string reading{};
   Tally tally{};
   std::vector<Spool::Batch> batches{};
   std::vector<Spool::Batch> unverified{};
   bool source_hides_commits = false;
-
-  bool is_live() const { return !pair.replicated.feeds.empty(); }
 };
 
 class Drift {

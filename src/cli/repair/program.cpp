@@ -211,7 +211,7 @@ std::string repair_program(Connection& target, ChangedTables& tables, bool disab
     names.push_back(table.rows());
     require_checked_constraints(target, table);
     complete += fill(kComplete, {{"list", changes->list()},
-                                 {"count", std::to_string(changes->tally().total())},
+                                 {"count", std::to_string(changes->entry_count())},
                                  {"table", quote_literal(table.name)}});
     if (table.includes_heirs()) {
       heirs += fill(kCountHeirsWithParent, {{"parent", relation(*changes)},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cli/base/text.h"
 
@@ -94,9 +95,14 @@ void refuse(const TablePair& pair, const std::string& reason) {
 }
 
 void remove_overlaps(std::vector<TablePair>& pairs) {
+  std::vector<const TablePair*> wholes;
+  for (const TablePair& pair : pairs) {
+    if (pair.tables[kSource].members.size() > 1) wholes.push_back(&pair);
+  }
   std::vector<TablePair> kept;
   std::ranges::copy_if(pairs, std::back_inserter(kept), [&](const TablePair& part) {
-    return std::ranges::none_of(pairs, [&](const TablePair& whole) { return covers(whole, part); });
+    return std::ranges::none_of(wholes,
+                                [&](const TablePair* whole) { return covers(*whole, part); });
   });
   pairs = std::move(kept);
 
@@ -113,11 +119,27 @@ void remove_overlaps(std::vector<TablePair>& pairs) {
   }
 }
 
-void check_repairable(const TablePair& pair) {
-  if (pair.tables[kTarget].kind == 'm') refuse(pair, "in TARGET it is a materialized view");
-  if (pair.is_keyless())
-    refuse(pair, "it has no primary key\nHINT: Name the columns that identify a row with --key.");
-  if (!pair.tables[kTarget].is_stored()) refuse(pair, "in TARGET it is a view or a foreign table");
+void check_repairable(const Databases& databases, const std::vector<TablePair>& pairs) {
+  const std::map<char, std::string> unguarded{
+      {'m', "a materialized view"}, {'v', "a view"}, {'f', "a foreign table"}};
+  std::set<std::string> read;
+  for (const TablePair& pair : pairs) {
+    if (!databases.are_one()) break;
+    const Table& source = pair.tables[kSource];
+    read.insert(source.members.begin(), source.members.end());
+    read.insert(source.sources.begin(), source.sources.end());
+  }
+  for (const TablePair& pair : pairs) {
+    const Table& target = pair.tables[kTarget];
+    if (const auto noun = unguarded.find(target.kind); noun != unguarded.end()) {
+      refuse(pair, "in TARGET it is " + noun->second +
+                       "\nHINT: Name the table that holds its rows, as in source_view=table.");
+    }
+    if (std::ranges::any_of(target.members,
+                            [&](const std::string& oid) { return read.contains(oid); }))
+      refuse(pair,
+             target.name + " is also read as SOURCE's side, which would change under the repair");
+  }
 }
 
 void check_changes(Connection& connection, const TablePair& pair, const Tally& wanted,
@@ -134,6 +156,12 @@ void check_changes(Connection& connection, const TablePair& pair, const Tally& w
            "that hellpk diff lists.");
   }
   if (wanted.total() == wanted.kinds[kExtra]) return;
+  if (pair.is_keyless() && wanted.kinds[kExtra] > 0 &&
+      target.columns.size() < target.definition.size()) {
+    refuse(pair,
+           "it has no key, so a changed row is deleted and inserted, and the columns that are left "
+           "out would lose their values\nHINT: Name a key with --key.");
+  }
   for (size_t i = 0; i < source.columns.size(); ++i) {
     if (source.columns[i].type.layout() == target.columns[i].type.layout()) continue;
     refuse(pair, "the fields of column " + source.columns[i].quoted +

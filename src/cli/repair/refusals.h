@@ -10,8 +10,8 @@ namespace hellpk::cli {
 // Drops each table that is a part of another one, and throws if any two still share rows.
 void remove_overlaps(std::vector<TablePair>& pairs);
 
-// Throws unless the table may be written to.
-void check_repairable(const TablePair& pair);
+// Throws unless TARGET's side of each pair is a table that can be locked, and whose writes counted.
+void check_repairable(const Databases& databases, const std::vector<TablePair>& pairs);
 
 // Throws unless the kinds of difference that `wanted` counts may be repaired. `connection` is to
 // TARGET, with its search path pinned.

@@ -6,10 +6,13 @@
 #include "cli/base/console.h"
 #include "cli/base/text.h"
 #include "cli/compare/comparison.h"
+#include "cli/completeness/subscriptions.h"
+#include "cli/repair/completion.h"
 #include "cli/repair/destination.h"
 #include "cli/repair/drift.h"
 #include "cli/repair/program.h"
 #include "cli/repair/refusals.h"
+#include "cli/repair/resync.h"
 #include "cli/repair/routes.h"
 
 namespace hellpk::cli {
@@ -33,7 +36,8 @@ void list_changes(const Drift& drift, const TableDrift& table, TableChanges& cha
 }
 
 // Returns the tables that changed, or that the printed script would change.
-ChangedTables make_changes(const Databases& databases, Drift& drift, const RepairOptions& options) {
+ChangedTables make_changes(const Databases& databases, Drift& drift, const RepairOptions& options,
+                           Resync* resync) {
   Connection& target = databases[kTarget];
   Destination destination(target, options);
   std::vector<const TableDrift*> drifted;
@@ -72,6 +76,7 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
                         "\nHINT: Repair the tables at both ends of the foreign key in the same "
                         "run, with --delete if they have extra rows.");
   }
+  if (resync) resync->before_commit();
   destination.commit();
   return tables;
 }
@@ -93,22 +98,35 @@ int64_t report(const ChangedTables& tables, bool applied) {
   return made;
 }
 
-}  // namespace
+void refuse_if_stuck(const Databases& databases, const Plan& plan, int wait_seconds) {
+  for (const SubscriptionTrouble& trouble : check_subscriptions(databases, wait_seconds)) {
+    const auto is_affected = [&](const TablePair& pair) { return affects(trouble, pair); };
+    if (trouble.subscriber == kTarget && trouble.stops_replication() &&
+        std::ranges::any_of(plan.pairs, is_affected))
+      throw std::runtime_error(trouble.finding.line() + "\nHINT: " + trouble.hint);
+  }
+}
 
-ExitStatus run_repair(const RepairOptions& options) {
-  const Databases databases(options.conninfo, options.wait_seconds, !options.no_extension);
-  Connection& target = databases[kTarget];
+Plan plan_repair(const Databases& databases, const RepairOptions& options) {
   Plan plan = make_plan(databases, options);
-  if (!plan.unpublished.empty()) note("not published, so not compared: " + join(plan.unpublished));
+  if (!plan.unpublished.empty()) note("not published, so not repaired: " + join(plan.unpublished));
+  if (!plan.unlogged.empty())
+    note("unlogged on a standby, so not repaired: " + join(plan.unlogged));
   std::vector<std::string> errors(plan.errors.size());
   std::ranges::transform(plan.errors, errors.begin(), &PlanError::message);
   if (!errors.empty()) throw std::runtime_error(join(errors, "\nhellpk: "));
-  if (options.apply && target.query("SELECT pg_is_in_recovery()").boolean(0, 0))
-    target.fail("a standby cannot be written to\nHINT: Repair its primary.");
+  if (!options.resync && plan.has_subscriptions)
+    refuse_if_stuck(databases, plan, options.wait_seconds);
   remove_overlaps(plan.pairs);
-  std::ranges::for_each(plan.pairs, check_repairable);
+  check_repairable(databases, plan.pairs);
   check_routes(databases, plan.pairs, options.ignored_origins);
+  return plan;
+}
 
+// `resync` is null without --resync.
+RepairedRows repair_rows(const Databases& databases, const Plan& plan, const RepairOptions& options,
+                         Resync* resync) {
+  Connection& target = databases[kTarget];
   Drift drift(databases, plan.pairs, options);
   target.pin_search_path();
   int64_t differences = 0;
@@ -126,8 +144,10 @@ ExitStatus run_repair(const RepairOptions& options) {
                              std::to_string(*options.max_changes));
   }
 
-  const int64_t made =
-      wanted > 0 ? report(make_changes(databases, drift, options), options.apply) : 0;
+  if (wanted == 0) drift.release();
+  const ChangedTables changed =
+      wanted > 0 ? make_changes(databases, drift, options, resync) : ChangedTables();
+  const int64_t made = report(changed, options.apply);
   if (differences > wanted)
     note(counted(differences - wanted, "extra row") + " left in TARGET; --delete removes them");
   if (wanted + unverified > made) {
@@ -135,8 +155,32 @@ ExitStatus run_repair(const RepairOptions& options) {
          " left alone, as replication may have a change in flight. Run it again, with "
          "--lock-source if they never stand still");
   }
-  return differences + unverified > (options.apply ? made : 0) ? ExitStatus::kDifferent
-                                                               : ExitStatus::kDone;
+  RepairedRows rows{{}, made, differences + unverified > (options.apply ? made : 0)};
+  for (const TableChanges& changes : changed) rows.tables.push_back(&changes.pair());
+  return rows;
+}
+
+}  // namespace
+
+ExitStatus run_repair(const RepairOptions& typed) {
+  const Databases databases(typed.conninfo, typed.wait_seconds, !typed.no_extension);
+  if (typed.apply && databases[kTarget].query("SELECT pg_is_in_recovery()").boolean(0, 0))
+    databases[kTarget].fail("a standby cannot be written to\nHINT: Repair its primary.");
+  RepairOptions options = typed;
+  options.published = true;
+  options.checks_schema = options.all && !options.stops_after_rows;
+  std::optional<Resync> resync;
+  if (options.resync) options = resync.emplace(databases, options.wait_seconds).narrowed(options);
+  const Plan plan = plan_repair(databases, options);
+  if (resync) options.source_snapshot = resync->pause(plan);
+  const RepairedRows rows = repair_rows(databases, plan, options, resync ? &*resync : nullptr);
+  if (resync) {
+    // Nothing moves under its snapshots, and --delete is required.
+    if (rows.still_differ) throw std::logic_error("--resync left rows that differ");
+    resync->resume();
+  }
+  const bool is_complete = complete_repair(databases, plan, rows, typed);
+  return is_complete && !rows.still_differ ? ExitStatus::kDone : ExitStatus::kDifferent;
 }
 
 }  // namespace hellpk::cli

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kStateQuery = R"(
   SELECT pg_is_in_recovery(), min(roname) FROM pg_replication_origin
   WHERE roname <> ALL ($1::text[])
-    AND NOT EXISTS (SELECT FROM pg_subscription WHERE roname ~ ('^pg_' || oid || '(_\d+)?$')))";
+    AND NOT EXISTS (SELECT FROM pg_stat_subscription WHERE roname ~ ('^pg_' || subid || '(_\d+)?$')))";
 
 // A publication counts without a slot, which may be on a standby. pgoutput sends only what is
 // published, and other plugins may send anything.
@@ -35,6 +35,10 @@ void check_into_target(const TablePair& pair, const std::optional<std::string>& 
     refuse(pair, "subscription " + *name +
                      " in TARGET writes to it, and SOURCE is not its publisher, "
                      "so lag cannot be told from drift\nHINT: Give the publisher as SOURCE.");
+  }
+  if (!pair.replicated.feeds.empty() && pair.name() != pair.tables[kTarget].name) {
+    refuse(pair, "replication writes to " + pair.tables[kTarget].name +
+                     " in TARGET from another table, so lag cannot be told from drift");
   }
   if (origin) {
     refuse(pair, "replication origin " + display(*origin) +

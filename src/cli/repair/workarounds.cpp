@@ -16,7 +16,8 @@ constexpr const char* kReferencedQuery = R"(
 // only as dependencies.
 constexpr const char* kUniqueColumnsQuery = R"(
   SELECT indexrelid, attname,
-         NOT (attnotnull OR typnotnull OR indnullsnotdistinct), typcategory,
+         NOT (attnotnull OR typnotnull OR to_jsonb(pg_index) @> '{"indnullsnotdistinct": true}'),
+         typcategory,
          EXISTS (SELECT FROM pg_constraint
                  WHERE contype = 'f' AND conrelid = indrelid AND attnum = ANY (conkey)),
          EXISTS (SELECT FROM pg_constraint

@@ -17,8 +17,9 @@ constexpr const char* kRoleQuery = R"(
 // Since 17 a standby may hold a mere copy of the slot, and be behind the subscriber.
 constexpr const char* kServedPublicationsQuery = R"(
   SELECT pubname, pg_is_in_recovery() AND to_jsonb(slot) ->> 'synced' = 'true'
-  FROM pg_publication, pg_replication_slots slot
-  WHERE slot_name = $1 AND database = current_database() AND pubname = ANY ($2::name[]))";
+  FROM pg_publication
+  LEFT JOIN pg_replication_slots slot ON slot_name = $1 AND database = current_database()
+  WHERE pubname = ANY ($2::name[]) AND (slot_name IS NOT NULL OR $3))";
 
 constexpr const char* kPublicationsQuery =
     "SELECT pubname FROM pg_publication WHERE pubname = ANY ($1::name[])";
@@ -60,13 +61,14 @@ bool shares_subscription(Connection& standby, const Subscription& subscription) 
 
 }  // namespace
 
-Replication::Replication(const Databases& databases) : databases_(databases) {
+Replication::Replication(const Databases& databases, const std::vector<std::string>& assumed)
+    : databases_(databases) {
   const Both<Result> roles = databases.query(kRoleQuery);
   for (const Side side : kSides) in_recovery_[side] = roles[side].boolean(0, 0);
   physical_copies_ =
       roles[kSource].view(0, 2) == roles[kTarget].view(0, 2) && are_physical_copies(databases);
   for (const Side side : kSides) {
-    if (roles[side].boolean(0, 1)) find_subscriptions(side);
+    if (roles[side].boolean(0, 1)) find_subscriptions(side, assumed);
   }
   for (const Side side : kSides) {
     if (in_recovery_[side] && may_follow_other_side(databases, side))
@@ -74,7 +76,7 @@ Replication::Replication(const Databases& databases) : databases_(databases) {
   }
 }
 
-void Replication::find_subscriptions(Side replica) {
+void Replication::find_subscriptions(Side replica, const std::vector<std::string>& assumed) {
   const Result subscriptions = list_subscriptions(databases_[replica]);
   subscribes_[replica] = subscriptions.rows() > 0;
   const Side upstream = other(replica);
@@ -82,8 +84,10 @@ void Replication::find_subscriptions(Side replica) {
   for (int row = 0; row < subscriptions.rows(); ++row) {
     const Subscription subscription{subscriptions.text(row, 0), subscriptions.text(row, 1),
                                     subscriptions.text(row, 2)};
+    const bool is_assumed = replica == kTarget && std::ranges::count(assumed, subscription.oid) > 0;
     const Result served = databases_[upstream].query(
-        kServedPublicationsQuery, {subscription.slot, subscriptions.text(row, 3)});
+        kServedPublicationsQuery,
+        {subscription.slot, subscriptions.text(row, 3), is_assumed ? "t" : "f"});
     std::ranges::move(served.column(0), std::back_inserter(names));
     // A publisher's standby has its publications, but seldom its slots.
     if (served.rows() == 0 && in_recovery_[upstream] &&

@@ -43,7 +43,8 @@ struct Replicated {
 
 class Replication {
  public:
-  explicit Replication(const Databases& databases);
+  // `assumed` are OIDs: see CompareOptions::assumed_subscriptions.
+  Replication(const Databases& databases, const std::vector<std::string>& assumed);
 
   Replicated of(const Both<Table>& tables) const;
   // Null unless the other side subscribes to this one.
@@ -53,7 +54,7 @@ class Replication {
   std::optional<Feed> standby_feed() const;
 
  private:
-  void find_subscriptions(Side replica);
+  void find_subscriptions(Side replica, const std::vector<std::string>& assumed);
   void find_unsubscribed(Side replica, const Subscription& subscription,
                          const std::string& publications);
 

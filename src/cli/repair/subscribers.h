@@ -1,0 +1,33 @@
+// The subscriptions that --resync works on, and whether it can.
+#pragma once
+
+#include "cli/compare/plan.h"
+
+namespace hellpk::cli {
+
+// A subscription in TARGET whose publisher is SOURCE.
+struct Subscriber : Subscription {
+  std::string publications;  // the text of an array
+  bool enabled = false;
+  bool failover = false;
+  bool has_slot = false;  // though it may have been invalidated
+};
+using Subscribers = std::vector<Subscriber>;
+
+std::vector<std::string> oids_of(const Subscribers& subscribers);
+
+// Throws if there is none, or if one cannot be resynchronized safely.
+Subscribers find_subscribers(const Databases& databases);
+
+// The names of the tables that they apply changes to. Throws if one has yet to be copied.
+std::vector<std::string> subscribed_tables(const Databases& databases,
+                                           const Subscribers& subscribers);
+
+// A line for each privilege or setting that is lacking, apart from the right to replicate.
+std::vector<std::string> unmet_needs(const Databases& databases, const Subscribers& subscribers,
+                                     const std::vector<std::string>& tables);
+
+// Throws if a column that is replicated would not be repaired, and so would lose its changes.
+void require_published_columns(Connection& source, const TablePair& pair);
+
+}  // namespace hellpk::cli
