@@ -36,9 +36,9 @@ BEGIN
   ASSERT table_fingerprint('process') = (SELECT process FROM remembered);
   ASSERT table_fingerprint('event')::text = (SELECT event FROM remembered);
   ASSERT (SELECT count(*) FROM hellpk_tables WHERE validated) = 4, 'the tables are attached';
-  INSERT INTO task (tenant) VALUES (7);
-  ASSERT pg_temp.plan('SELECT * FROM task WHERE tenant = 7') ~ 'task_pkey'
-     AND (SELECT count(*) FROM task WHERE tenant = 7) = 51, 'uuid keys';
+  INSERT INTO memo (tenant) VALUES (7);
+  ASSERT pg_temp.plan('SELECT * FROM memo WHERE tenant = 7') ~ 'memo_pkey'
+     AND (SELECT count(*) FROM memo WHERE tenant = 7) = 51, 'uuid keys';
   ASSERT pg_temp.plan(format('SELECT * FROM process WHERE server_id = %L', one.id)) ~ 'process_pkey';
   ASSERT (SELECT count(*) FROM process WHERE server_id = one.id) = 300, 'a parent''s range';
   ASSERT (SELECT count(*) FROM event WHERE tenant = 'tenant 7') = 100, 'a text parent''s range';

@@ -18,9 +18,9 @@ SELECT hellpk_attach('server', parent => 'entity_id', domain => 5),
        hellpk_attach('process', parent => 'server_id', family => 'entity_id', domain => 3),
        hellpk_attach('event', parent => 'tenant');
 
-CREATE TABLE task (id uuid PRIMARY KEY, tenant integer NOT NULL, due date);
-SELECT hellpk_attach('task', parent => 'tenant', time_column => 'due');
-INSERT INTO task (tenant) SELECT n % 100 FROM generate_series(1, 5000) AS n;
+CREATE TABLE memo (id uuid PRIMARY KEY, tenant integer NOT NULL, due date);
+SELECT hellpk_attach('memo', parent => 'tenant', time_column => 'due');
+INSERT INTO memo (tenant) SELECT n % 100 FROM generate_series(1, 5000) AS n;
 
 -- Made on the empty table, so that they grow.
 CREATE INDEX grown_bloom ON process USING prefilter (id) WITH (filter = bloom);
