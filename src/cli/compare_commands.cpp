@@ -120,6 +120,11 @@ Action declare_repair(CLI::App& app) {
                "Revive a subscription that is stuck on a conflict, or has lost its slot")
       ->needs("--all", "--apply", "--delete")
       ->excludes("--where", "--columns", "--schema", "--exclude-table", "--lock-source");
+  app.add_option("--trust-subscription", options->trusted_subscriptions,
+                 "For --resync: SOURCE is this subscription's publisher")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->needs("--resync");
   app.add_option("--ignore-origin", options->ignored_origins,
                  "Go on despite this replication origin of another tool")
       ->type_name("NAME")

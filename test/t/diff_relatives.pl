@@ -40,7 +40,7 @@ on_target(q{
 my $log = 'SELECT * FROM log ORDER BY id';
 lists(['log'], '', 'heirs against partitions');
 on_target('DELETE FROM log WHERE id = 2');
-is((repair('--all', '--apply', '--delete'))[0], 0, 'a repair of them all');
+is((repair('--all', '--apply', '--delete', '--rows'))[0], 0, 'a repair of them all');
 is(on_target($log), on_source($log), 'neither wipes nor doubles');
 
 on_target(q{DROP TABLE log; CREATE TABLE log (id int PRIMARY KEY, v int)});

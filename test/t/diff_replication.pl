@@ -60,7 +60,7 @@ like($err, qr/not published, so not compared: public.private$/m, 'and is named')
 
 on_target(q{DELETE FROM person WHERE id = 2; UPDATE person SET secret = 'local'; DELETE FROM event});
 unlike((repair('--all'))[1], qr/sEcReT|Bob/, 'nor is it in the script');
-is((repair('--all', '--apply', '--delete'))[0], 0, 'a repair');
+is((repair('--all', '--apply', '--delete', '--published'))[0], 0, 'a repair');
 is(on_target('TABLE person ORDER BY id; TABLE event ORDER BY id; TABLE private'),
     "2|eu|Ada|\n4|eu|Cy|local\n1\n12", 'copies only the published rows and columns');
 fails_with([ repair('person', '--columns', 'secret') ], qr/"secret" of public.person is not published/, 'even if asked');
@@ -229,6 +229,6 @@ fails_with([ repair('kept', '--apply', '--delete') ], qr/sub follows some other 
 
 use_databases(@sides);
 on_target('ALTER SUBSCRIPTION sub DISABLE');
-fails_with([ repair('account', '--apply') ], qr/subscription sub is disabled/, 'as does a disabled one');
+fails_with([ repair('account', '--apply') ], qr/disabled subscription sub/, 'as does a disabled one');
 
 done_testing();

@@ -57,6 +57,9 @@ exits([qw(--all --apply --delete --max-changes 605)], 1, qr/too many for --max-c
 on_both('CREATE DOMAIN lo AS oid; CREATE TABLE scan (id int PRIMARY KEY, image lo)');
 exits([qw(--all --apply --delete), @$_], 1, qr/public.scan.image in SOURCE may refer to them/, "they may belong to what @$_ leaves out")
   for [qw(--exclude-table scan)], [qw(--exclude-columns image)], [qw(--where id>0)];
+on_target('CREATE TYPE attachment AS (name text, body lo); CREATE TABLE mail (parts attachment[])');
+exits([qw(--all --apply --delete)], 1, qr/public.mail.parts in TARGET may refer to them/, "or to a composite value in TARGET's own table");
+on_target('DROP TABLE mail; DROP TYPE attachment');
 is(on_target($objects), $before, 'and so far none has changed');
 exits([qw(--all --apply)], 1, qr/copied 605, deleted 0.*left: 1 extra large object/s, 'they are copied');
 exits([qw(--all --apply --delete)], 0, qr/copied 0, deleted 1/, 'and deleted');

@@ -92,7 +92,9 @@ for ([ 'a conflict on the primary key', sub { conflict(q{101, 'mine'}, q{101, 't
     [ 'a conflict on another unique index', sub { conflict(q{102, 'taken'}, q{103, 'taken'}) } ],
     [ 'a dropped slot', \&drop_slot ], [ 'an invalidated slot', \&invalidate_slot ], [ 'a healthy subscription', sub { } ]) {
     my ($name, $break) = @$_;
-    under_writes(sub { $break->(); $_[0]->(); @outcome = repair(@resync) });
+    my $skipped;
+    under_writes(sub { $break->(); $_[0]->(); $skipped = $publisher->lsn('flush'); @outcome = repair(@resync) });
+    is(on_source("SELECT restart_lsn >= '$skipped' FROM pg_replication_slots WHERE NOT temporary"), 't', 'the slot needs none of the skipped log');
     is_revived(\@outcome, $name);
     lists(['--all'], '', 'and diff finds nothing');
 }
@@ -133,7 +135,7 @@ on_target('GRANT INSERT, UPDATE, DELETE ON account, person TO operator; GRANT IN
 my $untouched = on_target('SELECT xmin FROM pg_subscription');
 {
     local $ENV{PGUSER} = 'operator';
-    @outcome = repair(@resync);
+    @outcome = repair(@resync, qw(--trust-subscription sub));
 }
 fails_with(\@outcome, qr/$_/, "a role is told that it needs $_")
   for 'ownership of subscription sub', 'EXECUTE on function pg_replication_origin_advance', 'DELETE, UPDATE on table public.ledger',
@@ -147,10 +149,30 @@ on_source(q{BEGIN; INSERT INTO ledger DEFAULT VALUES; PREPARE TRANSACTION 'undec
 refused([qw(--wait 1)], qr/waiting for prepared transaction 'undecided'/, 'a prepared transaction');
 on_source(q{COMMIT PREPARED 'undecided'});
 
+# Database "shard" has a publication and an idle slot of the same names, on a server of its own.
+on_target('CREATE DATABASE shard');
+$subscriber->safe_psql('shard', q{CREATE PUBLICATION bank; SELECT pg_create_logical_replication_slot('sub', 'pgoutput')});
+my @from_shard = ('hellpk', 'repair', $subscriber->connstr('shard'), $subscriber->connstr('postgres'), @resync);
+on_target('ALTER SUBSCRIPTION sub DISABLE');
+wait_until('target', 'count(pid) = 0 FROM pg_stat_subscription');
+fails_with([ run_program(@from_shard) ], qr/cannot tell whether SOURCE is the publisher.*--trust-subscription sub/s, 'a namesake of the publisher');
+
+on_target("ALTER SUBSCRIPTION sub CONNECTION '" . $connection =~ s{(host=\S+)}{$1/.}r . "'");
 drop_slot();
-on_target(q{ALTER SUBSCRIPTION sub CONNECTION 'host=/nonexistent dbname=postgres'});
-refused([], qr/names another address.*pg_create_logical_replication_slot\('sub'/s, 'a SOURCE that may be only a clone of the publisher');
+refused([], qr/names another address/, 'a publisher under another address');
+on_target(q{ALTER SYSTEM SET synchronous_commit = off; ALTER SYSTEM SET wal_writer_delay = '10s'; SELECT pg_reload_conf()});
+@outcome = repair(@resync, qw(--trust-subscription sub));
+$subscriber->stop('immediate');
+$subscriber->start;
+is(on_target('SELECT subenabled, email FROM pg_subscription, account WHERE id = 201'), 't|theirs again',
+    "is taken on the user's word, and the outcome survives a crash");
+on_target('ALTER SYSTEM RESET ALL; SELECT pg_reload_conf()');
+is_revived(\@outcome, 'the subscription goes on');
+fails_with([ run_program(@from_shard, qw(--trust-subscription sub)) ], qr/found no subscription/, 'but no word outweighs a worker that is connected elsewhere');
+on_target(q{SELECT pg_drop_replication_slot('sub')});
 on_target("ALTER SUBSCRIPTION sub CONNECTION '$connection'");
+conflict(q{202, 'mine once more'}, q{202, 'theirs once more'});
+stop_worker();
 
 my $end = open_transaction('target', 'LOCK account IN SHARE MODE');
 my $run = start_hellpk('repair', @resync);

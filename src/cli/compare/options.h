@@ -52,6 +52,7 @@ struct RepairOptions : CompareOptions {
   std::optional<int64_t> max_changes;
   std::vector<std::string> ignored_origins;
   std::vector<std::string> trusted_triggers;
+  std::vector<std::string> trusted_subscriptions;
 };
 
 }  // namespace hellpk::cli

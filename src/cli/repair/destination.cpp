@@ -13,6 +13,7 @@ Destination::Destination(const Connection& compared, const RepairOptions& option
   run("BEGIN ISOLATION LEVEL READ COMMITTED;\n");
   if (target_) {
     target_->check_same_database();
+    if (options.resync) run(kCommitDurably);
   } else {
     // A script may be run through a pooler, so no setting outlasts its transaction.
     run("SET LOCAL client_encoding = " + quote_literal(compared_.client_encoding()) + ";\n" +

@@ -5,6 +5,11 @@
 
 namespace hellpk::cli {
 
+// SOURCE discards its log on the strength of a commit by --resync, so no crash may undo that.
+inline constexpr const char* kCommitDurably = R"(
+  SELECT set_config('synchronous_commit', 'local', true)
+  WHERE current_setting('synchronous_commit') = 'off')";
+
 // One transaction, which has begun. Unless it is committed, it is rolled back.
 class Destination {
  public:

@@ -16,7 +16,10 @@ constexpr size_t kScriptBytes = 1 << 20;
 constexpr const char* kReferencesQuery = R"(
   WITH RECURSIVE reference (type) AS (
     SELECT 'oid'::regtype::oid
-    UNION SELECT oid FROM pg_type JOIN reference ON type IN (typbasetype, typelem))
+    UNION SELECT whole FROM reference JOIN (
+      SELECT oid, unnest(ARRAY[typbasetype, typelem]) FROM pg_type
+      UNION ALL SELECT reltype, atttypid FROM pg_class JOIN pg_attribute ON attrelid = oid
+                WHERE attnum > 0 AND reltype <> 0) parts (whole, type) USING (type))
   SELECT attrelid, attname, format('%s.%I', attrelid::regclass, attname)
   FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace
   WHERE atttypid IN (TABLE reference) AND attnum > 0 AND relkind = 'r' AND nspname !~ '^pg_'

@@ -170,7 +170,7 @@ ExitStatus run_repair(const RepairOptions& typed) {
   options.published = true;
   options.checks_schema = options.all && !options.stops_after_rows;
   std::optional<Resync> resync;
-  if (options.resync) options = resync.emplace(databases, options.wait_seconds).narrowed(options);
+  if (options.resync) options = resync.emplace(databases, options).narrowed(options);
   const Plan plan = plan_repair(databases, options);
   if (resync) options.source_snapshot = resync->pause(plan);
   const RepairedRows rows = repair_rows(databases, plan, options, resync ? &*resync : nullptr);

@@ -6,6 +6,7 @@
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
+#include "cli/repair/destination.h"
 
 namespace hellpk::cli {
 namespace {
@@ -14,17 +15,11 @@ namespace {
 constexpr const char* kWorkersQuery = R"(
   SELECT count(pid), count(received_lsn) FILTER (WHERE relid IS NULL), bool_or(subenabled)
   FROM pg_stat_subscription JOIN pg_subscription ON oid = subid WHERE subid = ANY ($1::oid[]))";
-constexpr const char* kIsActiveQuery =
-    "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active";
 
-// A slot that is confirmed beyond the position would skip the changes in between.
-constexpr const char* kDropIfLostQuery = R"(
-  SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots slot
-  WHERE slot_name = $1 AND (wal_status = 'lost' OR confirmed_flush_lsn > $2
-                            OR to_jsonb(slot) ->> 'invalidation_reason' IS NOT NULL))";
-constexpr const char* kCopyIfMissingQuery = R"(
-  SELECT pg_copy_logical_replication_slot($2::name, $1::name, false)
-  WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1::name))";
+constexpr const char* kDropSlotQuery = R"(
+  SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1)";
+constexpr const char* kCopySlotQuery =
+    "SELECT pg_copy_logical_replication_slot($1::name, $2::name, false)";
 
 constexpr const char* kOldestTransactionQuery = R"(
   SELECT format('prepared transaction %L', gid), age(transaction) FROM pg_prepared_xacts
@@ -34,15 +29,15 @@ constexpr const char* kOldestTransactionQuery = R"(
 
 }  // namespace
 
-Resync::Resync(const Databases& databases, int wait_seconds)
+Resync::Resync(const Databases& databases, const RepairOptions& options)
     : databases_(databases),
-      wait_seconds_(wait_seconds),
-      subscribers_(find_subscribers(databases)),
+      wait_seconds_(options.wait_seconds),
+      subscribers_(find_subscribers(databases, options.trusted_subscriptions)),
       tables_(subscribed_tables(databases, subscribers_)) {
   std::vector<std::string> needs = unmet_needs(databases, subscribers_, tables_);
   try {
     walsender_.emplace(kSameDatabase, databases[kSource], Protocol::kReplication)
-        .limit_lock_waits(wait_seconds);
+        .limit_lock_waits(wait_seconds_);
   } catch (const DatabaseError& error) {
     needs.push_back(std::string(error.what()) +
                     "\nHINT: --resync needs the REPLICATION attribute in SOURCE, and a connection "
@@ -87,7 +82,7 @@ std::string Resync::pause(const Plan& plan) {
   await("the apply worker did not stop", [&] { return are_stopped(); });
   for (const Subscriber& subscriber : subscribers_) {
     await("slot " + subscriber.slot + " in SOURCE was still in use, perhaps by another subscriber,",
-          [&] { return databases_[kSource].query(kIsActiveQuery, {subscriber.slot}).rows() == 0; });
+          [&] { return !is_slot_active(databases_[kSource], subscriber); });
   }
   take_snapshot();
 
@@ -96,6 +91,7 @@ std::string Resync::pause(const Plan& plan) {
   holder_.emplace(kSameDatabase, target).limit_lock_waits(wait_seconds_);
   holder_->execute("BEGIN ISOLATION LEVEL READ COMMITTED");
   holder_->check_same_database();
+  holder_->execute(kCommitDurably);
   alter_all(*holder_, "DISABLE");
   if (!are_stopped() || subscribed_tables(databases_, subscribers_) != tables_) {
     paused_ = false;  // Whoever did that decides their state.
@@ -127,9 +123,8 @@ void Resync::resume() {
   may_be_ahead_ = true;
   for (const Side side : kSides) databases_[side].pin_search_path();
   for (const Subscriber& subscriber : subscribers_) {
-    source.query(kDropIfLostQuery, {subscriber.slot, position});
-    if (source.query(kCopyIfMissingQuery, {subscriber.slot, slot_->text(0, 0)}).rows() > 0)
-      note("slot " + subscriber.slot + " was lost, and has been made anew");
+    source.query(kDropSlotQuery, {subscriber.slot});
+    source.query(kCopySlotQuery, {slot_->text(0, 0), subscriber.slot});
     if (subscriber.failover && source.server_version() >= 170000)
       walsender_->execute("ALTER_REPLICATION_SLOT " + quote_identifier(subscriber.slot) +
                           " (FAILOVER)");
@@ -148,7 +143,7 @@ void Resync::resume() {
               databases_[kTarget].query(kWorkersQuery, {array_text(oids_of(subscribers_))});
           return workers.integer(0, 1) == std::ssize(subscribers_) &&
                  std::ranges::all_of(subscribers_, [&](const Subscriber& subscriber) {
-                   return source.query(kIsActiveQuery, {subscriber.slot}).rows() > 0;
+                   return is_slot_active(source, subscriber);
                  });
         });
   for (const Subscriber& subscriber : subscribers_)

@@ -10,8 +10,9 @@
 // 2. The snapshot's slot is temporary, and goes with the connection.
 // 3. The rows are committed before an origin moves. The server cannot do both at once: version 18
 //    moves the origin of pg_replication_origin_xact_setup() on a rollback too.
-// 4. A lost slot is replaced only then, by a copy of the temporary one. Until the rows are right,
-//    enabling the subscription by hand fails as it did before, rather than hide the gap.
+// 4. The subscription's slot is replaced only then, by a copy of the temporary one. Until the rows
+//    are right, enabling the subscription by hand fails as it did before, rather than hide the gap.
+//    Even a valid slot is replaced: it would read all the skipped log, and might lose it meanwhile.
 #pragma once
 
 #include "cli/repair/subscribers.h"
@@ -21,7 +22,7 @@ namespace hellpk::cli {
 class Resync {
  public:
   // Changes nothing. Throws if a privilege is missing, naming all that are.
-  Resync(const Databases& databases, int wait_seconds);
+  Resync(const Databases& databases, const RepairOptions& options);
   // Unless resume() has enabled them, this puts the subscriptions back as they were where that is
   // safe, and otherwise says that they are disabled.
   ~Resync();

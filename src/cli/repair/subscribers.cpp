@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <thread>
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr const char* kSubscriptionsQuery = R"(
   SELECT oid, quote_ident(subname), subslotname, subpublications, subenabled, {failover},
          {two_phase}, has_column_privilege('pg_subscription', 'subconninfo', 'SELECT'),
-         EXISTS (SELECT FROM pg_stat_subscription WHERE subid = oid AND received_lsn IS NOT NULL)
+         ARRAY[subname::text, quote_ident(subname)] && $1::text[]
   FROM pg_subscription
   WHERE subslotname IS NOT NULL
     AND subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -30,6 +31,10 @@ constexpr const char* kPublisherQuery = R"(
          current_database(), host(inet_server_addr()), current_setting('port'),
          (SELECT quote_ident(min(name)) FROM unnest($2::text[]) name
           WHERE name NOT IN (SELECT pubname FROM pg_publication)))";
+
+constexpr const char* kConnectedWorkerQuery = R"(
+  SELECT max(pid) FROM pg_stat_subscription
+  WHERE subid = $1 AND relid IS NULL AND received_lsn IS NOT NULL)";
 
 constexpr const char* kSubscribedQuery = R"(
   SELECT format('%L.%L', nspname, relname), format('%I.%I', nspname, relname), srsubstate = 'r'
@@ -67,7 +72,6 @@ constexpr const char* kLeftOutQuery = R"(
   SELECT quote_ident(attname) FROM pg_attribute
   WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attname <> ALL ($2::name[]))";
 
-// With its slot gone, only the subscription's connection string tells its publisher from a clone.
 // `publisher` is SOURCE's answer to kPublisherQuery.
 bool names_source(const std::string& conninfo, const Address& address, const Result& publisher) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
@@ -82,6 +86,22 @@ bool names_source(const std::string& conninfo, const Address& address, const Res
   const bool as_listening = host == publisher.view(0, 5) && given["port"] == publisher.view(0, 6);
   return !host.empty() && (as_given || as_listening) &&
          given[given.contains("dbname") ? "dbname" : "user"] == publisher.view(0, 4);
+}
+
+enum class Worker { kDown, kOnSource, kElsewhere };
+
+// A slot is named after its subscription, so shards and clones have namesakes. One that is active
+// for another subscriber passes here, but is found out when it stays active after the DISABLE.
+Worker find_worker(const Databases& databases, const Subscriber& subscriber) {
+  const auto worker = [&] {
+    return databases[kTarget].query(kConnectedWorkerQuery, {subscriber.oid}).text(0, 0);
+  };
+  const std::string pid = worker();
+  if (pid.empty()) return Worker::kDown;
+  if (is_slot_active(databases[kSource], subscriber)) return Worker::kOnSource;
+  // A failing worker lets go of its slot a moment before it exits.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  return worker() == pid ? Worker::kElsewhere : Worker::kDown;
 }
 
 void refuse_if_unsafe(Connection& source, const Subscriber& subscriber, bool two_phase,
@@ -111,7 +131,14 @@ std::vector<std::string> oids_of(const Subscribers& subscribers) {
   return oids;
 }
 
-Subscribers find_subscribers(const Databases& databases) {
+bool is_slot_active(Connection& source, const Subscriber& subscriber) {
+  return source
+             .query("SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active",
+                    {subscriber.slot})
+             .rows() > 0;
+}
+
+Subscribers find_subscribers(const Databases& databases, const std::vector<std::string>& trusted) {
   Connection& source = databases[kSource];
   Connection& target = databases[kTarget];
   const int version = target.server_version();
@@ -120,7 +147,8 @@ Subscribers find_subscribers(const Databases& databases) {
   const Result found =
       target.query(fill(kSubscriptionsQuery,
                         {{"failover", version >= 170000 ? "subfailover" : "false"},
-                         {"two_phase", version >= 150000 ? "subtwophasestate <> 'd'" : "false"}}));
+                         {"two_phase", version >= 150000 ? "subtwophasestate <> 'd'" : "false"}}),
+                   {array_text(trusted)});
   Subscribers subscribers;
   for (int row = 0; row < found.rows(); ++row) {
     Subscriber subscriber{{found.text(row, 0), found.text(row, 1), found.text(row, 2)},
@@ -130,22 +158,25 @@ Subscribers find_subscribers(const Databases& databases) {
     const Result publisher =
         source.query(kPublisherQuery, {subscriber.slot, subscriber.publications});
     subscriber.has_slot = publisher.boolean(0, 1);
-    const bool follows_another =
-        !subscriber.has_slot && (found.boolean(row, 8) || !publisher.is_null(0, 1));
-    if (!publisher.boolean(0, 0) || follows_another) continue;
-    if (!subscriber.has_slot &&
-        !(found.boolean(row, 7) &&
-          names_source(
-              target
-                  .query("SELECT subconninfo FROM pg_subscription WHERE oid = $1", {subscriber.oid})
-                  .text(0, 0),
-              source.address(), publisher))) {
-      note(fill(
-          "subscription {name} is left alone: SOURCE lacks its slot, and its connection string "
-          "is unreadable or names another address\nHINT: If SOURCE is its publisher, disable "
-          "it, run SELECT pg_create_logical_replication_slot({slot}, 'pgoutput') in SOURCE, "
-          "and run this again.",
-          {{"name", subscriber.name}, {"slot", quote_literal(subscriber.slot)}}));
+    const bool slot_is_anothers = !subscriber.has_slot && !publisher.is_null(0, 1);
+    if (!publisher.boolean(0, 0) || slot_is_anothers) continue;
+    const Worker worker = find_worker(databases, subscriber);
+    if (worker == Worker::kElsewhere) continue;
+    const auto conninfo = [&] {
+      return target
+          .query("SELECT subconninfo FROM pg_subscription WHERE oid = $1", {subscriber.oid})
+          .text(0, 0);
+    };
+    // A position in another server's log would make the subscription skip changes, silently.
+    if (worker == Worker::kDown && !found.boolean(row, 8) &&
+        !(found.boolean(row, 7) && names_source(conninfo(), source.address(), publisher))) {
+      const std::string doubt = fill(
+          "cannot tell whether SOURCE is the publisher of subscription {name}, whose connection "
+          "string is "
+          "unreadable or names another address\nHINT: If it is, pass --trust-subscription {name}.",
+          {{"name", subscriber.name}});
+      if (subscriber.has_slot) throw std::runtime_error(doubt);
+      note(doubt);
       continue;
     }
     refuse_if_unsafe(source, subscriber, found.boolean(row, 6), publisher);

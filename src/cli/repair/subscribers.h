@@ -16,8 +16,11 @@ using Subscribers = std::vector<Subscriber>;
 
 std::vector<std::string> oids_of(const Subscribers& subscribers);
 
-// Throws if there is none, or if one cannot be resynchronized safely.
-Subscribers find_subscribers(const Databases& databases);
+bool is_slot_active(Connection& source, const Subscriber& subscriber);
+
+// Throws if there is none, or if one cannot be resynchronized safely. `trusted` names those whose
+// publisher is SOURCE by the user's word.
+Subscribers find_subscribers(const Databases& databases, const std::vector<std::string>& trusted);
 
 // The names of the tables that they apply changes to. Throws if one has yet to be copied.
 std::vector<std::string> subscribed_tables(const Databases& databases,
