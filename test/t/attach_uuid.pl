@@ -62,6 +62,11 @@ for my $call (q{'legacy', 'tenant'}, q{'legacy', 'tenant', validate => false}, q
 like(error_of(q{BEGIN; CREATE TABLE root (id uuid PRIMARY KEY DEFAULT gen_random_uuid()); SELECT hellpk_attach('root')}),
     qr/has a default/, 'so is a default that would make them');
 
+like(error_of('ALTER TABLE project ALTER id SET DEFAULT gen_random_uuid()'), qr/cannot have a default/, 'also later');
+is(error_of('ALTER TABLE project ALTER id SET DEFAULT NULL, ALTER id DROP DEFAULT, ALTER n SET DEFAULT 0'), '', 'other defaults pass');
+like(error_of(q{BEGIN; CREATE TABLE follower (id uuid PRIMARY KEY, tenant uuid REFERENCES tenant ON UPDATE CASCADE);
+                SELECT hellpk_attach('follower', 'tenant')}), qr/NOTICE: +ON UPDATE CASCADE cannot/, 'attach names a cascade that would fail');
+
 my $subscriber = start_node('subscriber', extension => 0);
 sql('CREATE PUBLICATION everything FOR ALL TABLES');
 $subscriber->safe_psql('postgres', "$tables CREATE SUBSCRIPTION copy CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION everything");

@@ -183,6 +183,13 @@ BEGIN
   FROM @extschema@._hellpk_leaves(tbl) AS leaf JOIN pg_class ON oid = leaf
   WHERE NOT (only_switches AND keeps_fillfactor);
 
+  IF NOT only_switches AND EXISTS (
+    SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+    WHERE conrelid = tbl AND confupdtype = 'c' AND attname IN (parent, family)) THEN
+    RAISE NOTICE 'ON UPDATE CASCADE cannot change the parent or the family of rows in table %', tbl USING
+      DETAIL = 'Their keys follow from those columns, so changing the key of a parent that has rows here will fail.';
+  END IF;
+
   -- A table that is still being filled, and so is not validated, may lack these for now.
   IF parent IS NOT NULL AND validate THEN
     IF EXISTS (SELECT FROM @extschema@._hellpk_leaves(tbl) AS part

@@ -56,6 +56,27 @@ void check_drop(const AlterTableCmd& command, const List* commands, Oid table) {
   }
 }
 
+// The trigger fills only NULL keys. Attach allows a default only where any hellpk will do.
+void check_default(const AlterTableCmd& command, Oid table) {
+  if (command.subtype != AT_ColumnDefault || command.def == nullptr ||
+      (IsA(command.def, A_Const) && castNode(A_Const, command.def)->isnull)) {
+    return;
+  }
+  const Attachment attachment = read_attachment(table);
+  const Link* link = attachment.attached_link(Kinship::kParent);
+  if (!attachment.trigger || link == nullptr || link->key != get_attnum(table, command.name))
+    return;
+  if (link->format == Format::kUuid || link->column != InvalidAttrNumber ||
+      attachment.checks[kTimeCheck].key != InvalidAttrNumber) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+            errmsg("key column \"%s\" of attached table \"%s\" cannot have a default", command.name,
+                   get_rel_name(table)),
+            errdetail("Its keys would not be made for their rows."),
+            errhint("If a migration tool sent this, declare the key without a default. Otherwise "
+                    "call hellpk_detach() first."));
+  }
+}
+
 // A column's new type can leave a constraint in a form that the trigger cannot use. Attaching again
 // rewrites it, or else refuses the type, which undoes the change.
 void attach_again_if_needed(Oid table) {
@@ -104,6 +125,7 @@ HELLPK_FUNCTION(hellpk_guard) {
       for (const AlterTableCmd* command : Each<AlterTableCmd*>(alter->cmds)) {
         if (before) {
           check_drop(*command, alter->cmds, table);
+          check_default(*command, table);
         } else if (command->subtype == AT_AlterColumnType) {
           attach_again_if_needed(table);
         }

@@ -140,6 +140,14 @@ Key key_for(const TriggerData& call, const Inserter& inserter) {
   // One old row must not fail a whole import, so its time is "unknown".
   if (time && *time < key::start_of_tick(key::kUnknownTick + 1) - kUnixTimeOfServerEpoch)
     time = DT_NOBEGIN;
+  if (time && *time >= key::start_of_tick(key::kLastTick + 1) - kUnixTimeOfServerEpoch) {
+    ereport(
+        ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+        errmsg("time \"%s\" in column \"%s\" is out of range for a key", timestamptz_to_str(*time),
+               get_attname(RelationGetRelid(call.tg_relation),
+                           inserter.attachment.checks[kTimeCheck].column, false)),
+        errdetail("A key holds times until 6 January 2044."));
+  }
   return new_key(inserter.parent->format, parent ? &*parent : nullptr, inserter.settings.domain,
                  time);
 }

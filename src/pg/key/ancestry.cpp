@@ -22,14 +22,16 @@ using key::Kinship;
             errhint("Check that the row's parent belongs to the family that the row names."));
   }
   const bool uuid = format == Format::kUuid;
-  ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION), errmsg("key was not made for this parent"),
-          errdetail("A key's first %d bits follow from its parent, so a row cannot change "
-                    "parents and keep its key.",
-                    prefix_bits(format)),
-          errhint("Insert the key as NULL, or make it with %s(parent). A parent that is "
-                  "not a %s goes through %s_from_key().",
-                  uuid ? "hellpk_uuid" : "hellpk_new", uuid ? "uuid" : "hellpk",
-                  uuid ? "hellpk_uuid" : "hellpk"));
+  ereport(
+      ERROR, errcode(ERRCODE_CHECK_VIOLATION), errmsg("key was not made for this parent"),
+      errdetail("A key's first %d bits follow from its parent, so a row cannot change "
+                "parents and keep its key.",
+                prefix_bits(format)),
+      errhint(
+          "In an INSERT, leave the key NULL. In an UPDATE, set it to %s(parent). A parent that is "
+          "not a %s goes through %s_from_key().",
+          uuid ? "hellpk_uuid" : "hellpk_new", uuid ? "uuid" : "hellpk",
+          uuid ? "hellpk_uuid" : "hellpk"));
 }
 
 template <Kinship kKinship>

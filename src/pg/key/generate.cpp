@@ -31,7 +31,7 @@ uint64_t checked_tick(TimestampTz time) {
   const auto tick = key::tick_at(Min(time, INT64_MAX / 2) + kUnixTimeOfServerEpoch);
   if (!tick) {
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-            errmsg("time \"%s\" is out of range for type %s", timestamptz_to_str(time), "hellpk"),
+            errmsg("time \"%s\" is out of range for a key", timestamptz_to_str(time)),
             errdetail("A key holds times from %s until %s.", tick_to_text(key::kUnknownTick + 1),
                       tick_to_text(key::kLastTick + 1)),
             errhint("Use '-infinity' for a key whose time is unknown."));
