@@ -109,7 +109,10 @@ def lookups(db: Database, partitions: int, target: float) -> None:
     )
     for mode in ("simple", "extended"):
         compare_lookups(db, "one lookup", LOOKUP, mode, target)
-    generic = "-c plan_cache_mode=force_generic_plan"
+    # On 15, a plan from before the library is loaded has the gate.
+    generic = (
+        "-c plan_cache_mode=force_generic_plan -c session_preload_libraries=hellpk"
+    )
     compare_lookups(db, "one lookup", LOOKUP, "prepared", settings=generic)
     compare_lookups(
         db, "one UPDATE", "UPDATE t SET tenant = 1 WHERE id = :id", "extended"
