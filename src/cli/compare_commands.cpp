@@ -13,7 +13,10 @@ constexpr const char* kDiffHelp =
     R"(Prints "missing|extra|changed TABLE KEY" for each row that differs. A missing row is
 only in SOURCE, an extra one only in TARGET. Neither database needs the extension.
 
-Exit status: 0 equal, 1 different, 2 an error or a row that could not be verified.
+With --all it says whether TARGET is a complete copy, and so also compares sequences,
+large objects, materialized views and the schema, and checks the subscription.
+
+Exit status: 0 equal, 1 different, 2 an error or something that could not be compared.
 
 Examples:
   hellpk diff "host=primary dbname=shop" "host=replica dbname=shop" --all
@@ -42,8 +45,7 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
   app.add_option("TARGET", options.conninfo[kTarget], "Likewise, for the copy")->required();
   CLI::Option* tables = app.add_option("TABLE", options.tables,
                                        "Tables or views, named as in SQL; OLD=NEW pairs two names");
-  app.add_flag("--all", options.all, "Every table, or for a subscriber every published one")
-      ->excludes(tables);
+  app.add_flag("--all", options.all, "The whole database")->excludes(tables);
   add_list(app, "--schema", options.schemas,
            "Every table in the schemas that match, as for pg_dump")
       ->type_name("PATTERN")
@@ -72,7 +74,7 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
 }
 
 template <typename Options>
-Action action(std::shared_ptr<Options> options, ExitStatus (*run)(const Options&)) {
+Action action(std::shared_ptr<Options> options, auto run) {
   return [options = std::move(options), run] {
     options->all |= !options->schemas.empty();
     if (options->tables.empty() && !options->all)
@@ -91,10 +93,20 @@ Action action(std::shared_ptr<Options> options, ExitStatus (*run)(const Options&
 Action declare_diff(CLI::App& app) {
   const auto options = std::make_shared<DiffOptions>();
   add_shared_options(app, *options);
+  app.add_flag("--rows", options->rows_only, "Only tables' rows: no sequences, schema and so on");
+  app.add_flag("--published", options->published,
+               "Only the rows and columns that replication carries");
   app.add_flag("--ignore-lag", options->ignore_lag,
                "List differences without waiting for replication");
-  app.add_flag("--values", options->values, "Show the values that differ");
-  app.add_flag("--json", options->json, "Print JSON Lines");
+  CLI::Option* values = app.add_flag("--values", options->values, "Show the values that differ");
+  CLI::Option* json = app.add_flag("--json", options->json, "Print the rows as JSON Lines");
+  app.add_flag("--summary", options->summary, "Count the differences, and list none")
+      ->excludes(values, json);
+  app.add_option("--limit", options->limit, "List at most this many rows of a table")
+      ->type_name("N")
+      ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
+  app.add_option("--report", options->report, "Write the outcome to this file, as JSON")
+      ->type_name("FILE");
   app.footer(kDiffHelp);
   return action(options, run_diff);
 }

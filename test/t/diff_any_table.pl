@@ -113,8 +113,8 @@ on_both(q{
     CREATE TABLE app2.part_2 PARTITION OF app2.part FOR VALUES IN (2)});
 on_source(join '', (map {"INSERT INTO $_ VALUES (1);"} qw(app1.t app1.tmp_a app2.tmp_a "App"."a.b" app2.part)), 'INSERT INTO app2.part VALUES (2)');
 sub missing { return join '', map {"missing $_\n"} @_ }
-lists([qw(--schema APP1 --schema "App")], missing('"App"."a.b" 1', 'app1.t 1', 'app1.tmp_a 1'), '--schema');
-lists([qw(--schema app? --exclude-table *.tmp_* --exclude-table app2.part_1)], missing('app1.t 1', 'app2.part 2'), '--exclude-table');
+lists([qw(--rows --schema APP1 --schema "App")], missing('"App"."a.b" 1', 'app1.t 1', 'app1.tmp_a 1'), '--schema');
+lists([qw(--rows --schema app? --exclude-table *.tmp_* --exclude-table app2.part_1)], missing('app1.t 1', 'app2.part 2'), '--exclude-table');
 like((diff(qw(--schema app2 --exclude-table app2.(part|tmp_a) --schema app1)))[2], qr/excluded.*app2.part, app2.tmp_a/, 'which is said');
 fails_with([ diff(qw(--all --exclude-table tmp_a)) ], qr/matches no table/, 'a pattern with no schema keeps to the search path');
 
@@ -136,6 +136,6 @@ on_source(q{SELECT fingerprint_tree_create('big'), fingerprint_tree_create('word
 my @outcome = diff(qw(big words --jobs 3));
 is($outcome[1], $big, 'a split table against a tree');
 like($outcome[2], qr/100000 rows by tree, TARGET 99902 rows by scan.*100000 rows by tree, TARGET 100000 rows by scan/s, 'which stays in use');
-is_deeply([ diff(qw(--schema app? --values --jobs 3)) ], [ diff(qw(--schema app? --values)) ], 'jobs that share tables print the same');
+is_deeply([ diff(qw(--rows --schema app? --values --jobs 3)) ], [ diff(qw(--rows --schema app? --values)) ], 'jobs that share tables print the same');
 
 done_testing();

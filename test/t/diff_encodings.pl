@@ -68,7 +68,7 @@ for my $encodings ([qw(UTF8 WIN1252)], [qw(LATIN1 LATIN1)]) {
         on_target(q{
             UPDATE query SET v = 'a & b | c'; UPDATE page SET v = '<a>e</a>' WHERE id = 1; UPDATE store SET v = v - 'zz'::text;
             UPDATE document SET v = v - 'zz'; UPDATE nested SET v[1].q = 'a'});
-        like((diff('--all', @$method))[2], qr/\A(.*0 missing, 0 extra, 1 changed.*\n){5}/, 'but not a changed copy');
+        like((diff('--all', '--rows', @$method))[2], qr/\A(.*0 missing, 0 extra, 1 changed.*\n){5}/, 'but not a changed copy');
         my ($status, undef, $err) = repair('--all', '--apply', @$method);
         is($status, 0, 'which can be repaired') or diag($err);
     }

@@ -62,7 +62,7 @@ on_both(qq{
     SELECT format('CREATE TABLE b%s (id int PRIMARY KEY); INSERT INTO b%1\$s VALUES (1)', i) FROM generate_series(1, $count) i \\gexec});
 on_target('INSERT INTO b7 VALUES (2)');
 for my $options ([], [qw(--no-extension --jobs 2)]) {
-    ($status, $out, $err) = held_at_gate([ '--all', @$options ], sub {
+    ($status, $out, $err) = held_at_gate([ '--all', '--rows', @$options ], sub {
         wait_until('target', q{count(*) = 0 FROM pg_locks JOIN pg_class c ON c.oid = relation WHERE relname ~ '^b\d'});
         on_both(qq{SET lock_timeout = '20s'; ALTER TABLE b1 ADD c int; ALTER TABLE b7 ADD c int; ALTER TABLE b$count ADD c int});
     });

@@ -95,7 +95,7 @@ lists([ 'many', '--values' ], join('', map {"missing public.many $_\n"} 1 .. 250
 
 on_both('DROP TABLE many');
 on_target('CREATE TABLE lonely (id int PRIMARY KEY)');
-my ($status, $out, $err) = diff('--all');
+my ($status, $out, $err) = diff('--all', '--rows');
 is($status, 2, '--all is partial when a table cannot be compared');
 like($out, qr/^missing public.part 5000000000$/m, 'yet compares the others');
 like($err, qr/SOURCE: table public.lonely does not exist/, 'names the cause');

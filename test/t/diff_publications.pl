@@ -43,17 +43,17 @@ on_target(q{CREATE PUBLICATION back FOR TABLE shared WHERE (region = 2), split_a
 subscribe('copy',     'postgres', 'every, removals, appends');
 subscribe('postgres', 'copy',     'back');
 
-lists([ 'shared', 'split' ], '', 'each side publishes its own rows to the other');
+lists([ 'shared', 'split', '--published' ], '', 'each side publishes its own rows to the other');
 on_target('DELETE FROM shared WHERE id = 1; DELETE FROM split WHERE id = 1');
-lists([ 'shared', 'split' ], "missing public.shared (1,1)\nmissing public.split (1,1)\n", 'and drift there is found');
+lists([ 'shared', 'split', '--published' ], "missing public.shared (1,1)\nmissing public.split (1,1)\n", 'and drift there is found');
 
 on_source('INSERT INTO mixed VALUES (21, 1, 0), (22, 2, 0), (23, 3, 0), (24, 4, 0)');
-lists(['mixed'], '', 'a filter for deletes brings no inserts');
+lists([ 'mixed', '--published' ], '', 'a filter for deletes brings no inserts');
 on_target('INSERT INTO mixed VALUES (30, 0, 0)');
-lists(['mixed'], "extra public.mixed (30,0)\n", 'a row that no filter passes is still extra');
+lists([ 'mixed', '--published' ], "extra public.mixed (30,0)\n", 'a row that no filter passes is still extra');
 on_target('DELETE FROM mixed WHERE id = 30');
 on_source('UPDATE mixed SET v = 1 WHERE id = 23');
-like((diff('mixed'))[2], qr/1 changed.*leaves out some kinds of change/s, 'nor does a filter for inserts bring updates');
+like((diff('mixed', '--published'))[2], qr/1 changed.*leaves out some kinds of change/s, 'nor does a filter for inserts bring updates');
 on_source('UPDATE mixed SET v = 0 WHERE id = 23');
 
 # A third database feeds both, and TARGET's subscription to it is behind.
@@ -96,6 +96,6 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 use_databases([ $standby, 'postgres' ], [ $node, 'copy' ]);
-lists(['mixed'], '', "a publisher's standby has its filters");
+lists([ 'mixed', '--published' ], '', "a publisher's standby has its filters");
 
 done_testing();

@@ -54,9 +54,9 @@ sub outcome {
     return "$status\n$out";
 }
 
-my ($status, $out, $err) = diff('--all');
+my ($status, $out, $err) = diff('--all', '--published');
 is("$status$out", '0', 'what the publications withhold is no difference');
-like($err, qr/not published, so not compared: public.private$/m, 'and is named');
+like($err, qr/skipped 1, not published: public.private$/m, 'and is named');
 
 on_target(q{DELETE FROM person WHERE id = 2; UPDATE person SET secret = 'local'; DELETE FROM event});
 unlike((repair('--all'))[1], qr/sEcReT|Bob/, 'nor is it in the script');

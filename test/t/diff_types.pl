@@ -23,10 +23,10 @@ is( on_source(qq{
 my ($source, $target, $changed) = all_pairs(%values);
 on_source($source);
 on_target($target);
-lists([ '--all', @$_ ], $changed, "every pair of samples: @$_") for [], ['--no-extension'], [qw(--no-extension --sha256)];
-like((diff('--all', '--no-extension'))[2], qr/\A(?!.*by scan).*by SQL/s, 'the summary says by SQL');
+lists([ '--all', '--rows', @$_ ], $changed, "every pair of samples: @$_") for [], ['--no-extension'], [qw(--no-extension --sha256)];
+like((diff('--all', '--rows', '--no-extension'))[2], qr/\A(?!.*by scan).*by SQL/s, 'the summary says by SQL');
 is((repair('--all', '--no-extension', '--apply'))[0], 0, 'a repair in plain SQL');
-lists(['--all'], '', 'leaves nothing for the extension to find');
+lists(['--all', '--rows'], '', 'leaves nothing for the extension to find');
 
 # Those with no two values that are equal yet unlike, so that they can be in a primary key; and
 # some that have such values, or no equality at all, for --key.

@@ -111,6 +111,12 @@ Names split_outside_quotes(const std::string& text, char separator) {
   return pieces;
 }
 
+bool is_excluded_column(const CompareOptions& options, const std::string& name) {
+  return std::ranges::any_of(split_lists(options.excluded_columns), [&](const std::string& typed) {
+    return name == typed || quote_identifier(name) == typed || name == lower_case(typed);
+  });
+}
+
 ColumnChooser::ColumnChooser(const Databases& databases, const CompareOptions& options)
     : databases_(databases),
       skips_unpaired_(options.checks_schema),

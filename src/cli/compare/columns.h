@@ -8,6 +8,9 @@ namespace hellpk::cli {
 // Splits at each `separator` outside double quotes, and trims the pieces.
 std::vector<std::string> split_outside_quotes(const std::string& text, char separator);
 
+// Whether --exclude-columns names a column that is called so.
+bool is_excluded_column(const CompareOptions& options, const std::string& name);
+
 class ColumnChooser {
  public:
   ColumnChooser(const Databases& databases, const CompareOptions& options);

@@ -26,7 +26,8 @@ struct CompareOptions {
   bool scan = false;
   bool ignore_lag = false;  // only diff offers it
   bool no_extension = false;
-  bool published = true;  // Leave out the tables, columns and rows that a publication withholds.
+  bool rows_only = false;
+  bool published = false;  // Leave out the tables, columns and rows that a publication withholds.
   // The caller reports the tables and columns that only one side has, so the plan passes over them.
   // It then takes materialized views too.
   bool checks_schema = false;
@@ -39,6 +40,9 @@ struct CompareOptions {
 struct DiffOptions : CompareOptions {
   bool json = false;
   bool values = false;
+  bool summary = false;
+  int64_t limit = INT64_MAX;
+  std::optional<std::string> report;
 };
 
 struct RepairOptions : CompareOptions {

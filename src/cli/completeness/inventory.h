@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/db/databases.h"
+#include "cli/catalog/selection.h"
 
 namespace hellpk::cli {
 
@@ -29,17 +29,20 @@ using Namesakes = Both<std::optional<Relation>>;
 
 class Inventory {
  public:
-  // `selection` is a condition on pg_class c and pg_namespace n. It is not asked of partitions,
-  // which go with their root.
-  explicit Inventory(const Databases& databases,
-                     const Both<std::string>& selection = {"true", "true"});
+  // `condition` is on pg_class c and pg_namespace n. It is not asked of partitions, which go with
+  // their root.
+  Inventory(const Databases& databases, const Selection& selection,
+            const Both<std::string>& condition = {"true", "true"});
 
   // In the order of their names.
   const std::vector<Namesakes>& all() const { return all_; }
   // Null if the relation is not selected.
   const Namesakes* find(Side side, const std::string& oid) const;
+  // The names of those that --exclude-table matches.
+  const std::vector<std::string>& excluded() const { return excluded_; }
 
  private:
+  std::vector<std::string> excluded_;
   std::vector<Namesakes> all_;
   Both<std::map<std::string, size_t>> by_oid_;
 };

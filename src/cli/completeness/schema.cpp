@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "cli/compare/columns.h"
 #include "cli/completeness/definition.h"
 #include "cli/completeness/parts.h"
 
@@ -25,9 +26,9 @@ using Match = Both<const Part*>;
 class SchemaComparison {
  public:
   SchemaComparison(const Databases& databases, const Inventory& inventory,
-                   const std::function<bool(const std::string&)>& is_left_out)
+                   const CompareOptions& options)
       : inventory_(inventory),
-        is_left_out_(is_left_out),
+        options_(options),
         extract_is_date_part_((databases[kSource].server_version() < kFirstVersionWithExtract) !=
                               (databases[kTarget].server_version() < kFirstVersionWithExtract)),
         parts_(on_both_sides([&](Side side) { return read(databases[side], side); })) {}
@@ -104,7 +105,7 @@ class SchemaComparison {
       return;
     }
     if (part.name.empty()) return compare_property(table, part.object, contrast(source, target));
-    if (part.object == "column" && is_left_out_ && is_left_out_(part.name)) return;
+    if (part.object == "column" && is_excluded_column(options_, part.name)) return;
     if (part.inherited && !table.root.empty() && was_said(part.object)) return;
 
     Finding finding{"", part.object, table.name, part.quoted, part.definition};
@@ -191,7 +192,7 @@ class SchemaComparison {
   void remark(const Finding& finding) { outcome_.remarks.push_back(finding.line()); }
 
   const Inventory& inventory_;
-  const std::function<bool(const std::string&)>& is_left_out_;
+  const CompareOptions& options_;
   const bool extract_is_date_part_;
   Both<std::map<std::string, Parts>> parts_;
   const Namesakes* root_ = nullptr;  // of the relation at hand
@@ -203,8 +204,8 @@ class SchemaComparison {
 }  // namespace
 
 Outcome compare_schema(const Databases& databases, const Inventory& inventory,
-                       const std::function<bool(const std::string&)>& is_left_out) {
-  return SchemaComparison(databases, inventory, is_left_out).run();
+                       const CompareOptions& options) {
+  return SchemaComparison(databases, inventory, options).run();
 }
 
 }  // namespace hellpk::cli

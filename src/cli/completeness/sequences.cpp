@@ -12,8 +12,8 @@ namespace {
 // A step past either end of bigint must not wrap.
 __extension__ using Wide = __int128;
 
-// Each stays locked until its statement ends, and the lock table is shared by all sessions.
-constexpr size_t kReadAtOnce = 500;
+// Each stays locked until its statement ends, and a UNION is planned in quadratic time.
+constexpr size_t kReadAtOnce = 20;
 
 constexpr const char* kSequencesQuery = R"(
   SELECT seqrelid, seqincrement, seqmin, seqmax, seqcycle, refobjid, attname, users
@@ -75,13 +75,16 @@ std::vector<Sequence> describe(const Result& found, const Inventory& inventory, 
 
 // Only SELECT from the sequence itself shows where a RESTART has put it.
 void read_positions(Connection& connection, std::vector<Pair>& pairs, Side side) {
+  std::vector<Query> queries;
   for (size_t first = 0; first < pairs.size(); first += kReadAtOnce) {
     std::vector<std::string> reads;
     for (size_t i = first; i < std::min(pairs.size(), first + kReadAtOnce); ++i) {
       reads.push_back("SELECT " + std::to_string(i) + ", last_value, is_called FROM " +
                       pairs[i][side].relation->name);
     }
-    const Result found = connection.query(join(reads, " UNION ALL "));
+    queries.push_back({join(reads, " UNION ALL ")});
+  }
+  for (const Result& found : connection.pipeline(queries)) {
     for (int row = 0; row < found.rows(); ++row)
       pairs.at(found.integer(row, 0))[side].position = {found.integer(row, 1),
                                                         found.boolean(row, 2)};

@@ -6,6 +6,6 @@
 
 namespace hellpk::cli {
 
-ExitStatus run_diff(const DiffOptions& options);
+ExitStatus run_diff(DiffOptions options);
 
 }  // namespace hellpk::cli

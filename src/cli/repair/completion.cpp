@@ -28,7 +28,7 @@ class Completion {
     bool has_other_rows = plan_.has_subscriptions;
     attempt("large objects", [&] { repair_large_objects(); });
     attempt("schema and sequences", [&] {
-      const Inventory inventory(databases_);
+      const Inventory inventory(databases_, plan_.selection);
       advance(compare_sequences(databases_, inventory));
       list_schema(inventory);
       has_other_rows |= std::ranges::any_of(inventory.all(), [](const Namesakes& relations) {
@@ -92,7 +92,7 @@ class Completion {
   }
 
   void list_schema(const Inventory& inventory) {
-    const Outcome schema = compare_schema(databases_, inventory);
+    const Outcome schema = compare_schema(databases_, inventory, options_);
     for (const Finding& finding : schema.findings) leave(finding.line());
     for (const std::string& error : schema.errors) leave(error);
   }

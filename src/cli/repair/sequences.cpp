@@ -62,7 +62,7 @@ SequenceOutcome compare_sequences_of(const Databases& databases,
   std::vector<std::string> oids;
   for (const TablePair* pair : pairs)
     std::ranges::move(pair->tables[kTarget].relatives(), std::back_inserter(oids));
-  const Inventory inventory(databases,
+  const Inventory inventory(databases, Selection(),
                             {"true", fill(kUsedBy, {{"tables", quote_literal(array_text(oids))}})});
   SequenceOutcome outcome = compare_sequences(databases, inventory);
   std::erase_if(outcome.findings,
