@@ -65,7 +65,7 @@ $said = finds('constraints, indexes and triggers',
     'ALTER INDEX account_name RENAME TO other' => '',
     'DROP TRIGGER later ON account'           => 'missing trigger public.account later',
     'SELECT fingerprint_tree_create($$account$$)' => '');
-like($said, qr/^harmless: renamed index public.account account_name.*^harmless: extra index public.city spare/ms, 'what does no harm is said too');
+like($said, qr/^note: renamed index public.account account_name.*^note: extra index public.city spare/ms, 'what does no harm is said too');
 
 finds('relations',
     'DROP TABLE scratch'                   => 'missing table public.scratch',
@@ -74,6 +74,30 @@ finds('relations',
     'ALTER TABLE capital SET UNLOGGED'     => 'changed table public.capital',
     'ALTER TABLE event DETACH PARTITION event_rest; DROP TABLE event_rest' => 'missing partition public.event_rest',
     'REFRESH MATERIALIZED VIEW busy WITH NO DATA' => 'unpopulated materialized view public.busy');
+
+finds('inheritance and persistence',
+    'ALTER TABLE capital NO INHERIT city'   => 'changed table public.capital',
+    'ALTER SEQUENCE countdown SET UNLOGGED' => 'changed sequence public.countdown',
+    'UPDATE pg_inherits SET inhdetachpending = true WHERE inhrelid = $$event_rest$$::regclass' => 'changed partition public.event_rest');
+
+fresh_copy(q{
+    UPDATE pg_database SET datcollate = 'C' WHERE datname = 'copy';
+    CREATE TABLE swapped (b text, a text)});
+on_source('CREATE TABLE swapped (a text, b text)');
+like(join('', diff('--all')), qr/\A0.*^note: reordered columns of public.swapped: SOURCE a, b; TARGET b, a\nnote: changed database locale/ms,
+    'the order of columns and the locale are noted');
+on_source('DROP TABLE swapped');
+
+fresh_copy('');
+on_both(q{CREATE SCHEMA app; CREATE TABLE app.t (id int DEFAULT nextval('scratch_id_seq'))});
+on_target(q{SELECT setval('account_id_seq', 1)});
+on_source(q{SELECT nextval('scratch_id_seq')});
+my $shared = "behind sequence public.scratch_id_seq: SOURCE is at 1, TARGET starts at 1\n";
+lists([qw(--schema app)], $shared, 'a chosen table brings the sequences that it uses');
+lists([qw(--all --exclude-table scratch --exclude-table account)], $shared, 'even from an excluded one, which takes its others with it');
+on_source('DROP SCHEMA app CASCADE; ALTER SEQUENCE scratch_id_seq RESTART');
+fresh_copy('ALTER TABLE account DROP sizes; DROP TABLE event_rest CASCADE');
+unlike((diff(qw(--all --exclude-columns sizes --exclude-table event_rest)))[1], qr/sizes|event_rest/, 'what is excluded may be missing');
 
 $said = finds('sequences and large objects',
     'SELECT setval($$account_id_seq$$, 2, false)' => 'behind sequence public.account_id_seq',

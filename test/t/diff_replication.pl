@@ -75,7 +75,7 @@ fails_with([ repair($_, '--apply') ], qr/has yet to copy it.*ALTER SUBSCRIPTION 
   for qw(private event);
 on_target('ALTER SUBSCRIPTION sub REFRESH PUBLICATION');
 $subscriber->wait_for_subscription_sync($publisher, 'sub');
-lists([ 'private', 'event' ], '', 'for the subscription to copy');
+lists([ 'private', 'event', '--published' ], '', 'for the subscription to copy');
 
 # The apply worker waits for a row lock, so these changes stay in flight.
 my $waits_for_slot = q{count(*) > 0 FROM pg_stat_activity WHERE query ~ 'confirmed[_]flush_lsn >='};

@@ -16,7 +16,7 @@ sub is_complete {
     my ($source, $target, $name) = @_;
     use_databases($source, $target);
     my ($status, $out, $err) = diff('--all');
-    return like("$status $out$err", qr/\A0 (?!.*harmless).*^schema: 13 checked, 0 .*^TARGET is a complete copy of SOURCE\.\n\z/ms,
+    return like("$status $out$err", qr/\A0 (?!.*^note:).*^schema: 13 checked, 0 .*^TARGET is a complete copy of SOURCE\.\n\z/ms,
         $name);
 }
 

@@ -81,7 +81,9 @@ Inventory::Inventory(const Databases& databases, const Selection& selection,
     const Listing listing(found, selection);
     for (int row = 0; row < found.rows(); ++row) {
       if (selection.excludes(listing.name(row))) excluded_.push_back(found.text(row, 3));
-      if (!listing.is_selected(row)) continue;
+      const bool selected = listing.is_selected(row);
+      if (!selected && (found.view(row, 4) != "S" || selection.excludes(listing.name(row))))
+        continue;
       by_name[listing.name(row)][side] = Relation{.oid = found.text(row, 2),
                                                   .name = found.text(row, 3),
                                                   .kind = found.view(row, 4)[0],
@@ -89,7 +91,8 @@ Inventory::Inventory(const Databases& databases, const Selection& selection,
                                                   .populated = found.boolean(row, 6),
                                                   .readable = found.boolean(row, 7),
                                                   .unlogged_on_standby = found.boolean(row, 8),
-                                                  .of_extension = found.boolean(row, 9)};
+                                                  .of_extension = found.boolean(row, 9),
+                                                  .selected = selected};
     }
   }
   for (auto& [name, namesakes] : by_name) {

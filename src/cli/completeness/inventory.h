@@ -19,6 +19,7 @@ struct Relation {
   bool readable = true;
   bool unlogged_on_standby = false;  // and so has no contents
   bool of_extension = false;         // one whose contents a dump carries; no other is listed
+  bool selected = true;  // A sequence is listed even if not, as a selected table may use it.
 
   // Such as "table" or "materialized view".
   std::string noun() const;

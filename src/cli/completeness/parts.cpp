@@ -68,6 +68,7 @@ constexpr const char* kTriggers = R"(
     AND tgconstraint NOT IN (SELECT oid FROM pg_constraint WHERE contype <> 't')
     AND tgfoid NOT IN (SELECT oid FROM pg_proc WHERE proname ^@ '_hellpk_tree' AND oid IN {own}))";
 
+// A dump may reorder the columns of a table that inherits some.
 constexpr const char* kProperties = R"(
   SELECT oid, 'persistence', '', 'UNLOGGED', NULL, false
   FROM chosen WHERE relpersistence = 'u' AND relkind = 'r'
@@ -76,8 +77,26 @@ constexpr const char* kProperties = R"(
   FROM chosen WHERE relkind = 'p'
   UNION ALL
   SELECT oid, 'partition bound', '',
-         format('PARTITION OF %s %s', inhparent::regclass, pg_get_expr(relpartbound, 0)), NULL, false
-  FROM chosen JOIN pg_inherits ON inhrelid = oid WHERE relispartition)";
+         format('PARTITION OF %s %s%s', inhparent::regclass, pg_get_expr(relpartbound, 0),
+                CASE WHEN to_jsonb(i) ->> 'inhdetachpending' = 'true' THEN ' DETACH PENDING' END),
+         NULL, false
+  FROM chosen JOIN pg_inherits i ON inhrelid = oid WHERE relispartition
+  UNION ALL
+  SELECT oid, 'parents', '',
+         'INHERITS (' || string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) || ')', NULL, false
+  FROM chosen JOIN pg_inherits ON inhrelid = oid WHERE NOT relispartition GROUP BY oid
+  UNION ALL
+  SELECT attrelid, 'column order', '', string_agg(quote_ident(attname), ', ' ORDER BY attnum), NULL, false
+  FROM attribute JOIN chosen ON oid = attrelid
+  WHERE NOT relispartition AND oid NOT IN (SELECT inhrelid FROM pg_inherits) GROUP BY attrelid)";
+
+// One locale goes by several spellings, such as en_US.UTF-8 and en_US.utf8.
+constexpr const char* kLocale = R"(
+  SELECT 0::oid, 'locale', '', replace(lower(concat_ws(
+           ' ', 'collate', datcollate, 'ctype', datctype,
+           'locale ' || coalesce(to_jsonb(d) ->> 'datlocale', to_jsonb(d) ->> 'daticulocale'))), 'utf-8', 'utf8'),
+         NULL, false
+  FROM pg_database d WHERE datname = current_database())";
 
 constexpr const char* kUsedTypes = R"(
   SELECT 0::oid, 'type', format_type(t.oid, NULL),
@@ -118,7 +137,7 @@ std::map<std::string, Parts> read_parts(Connection& connection,
                                         const std::vector<std::string>& table_oids) {
   const std::string parts =
       join({kColumns, kConstraints, kIndexes, fill(kTriggers, {{"own", kOwnFunctions}}),
-            kProperties, kUsedTypes},
+            kProperties, kUsedTypes, kLocale},
            " UNION ALL ");
   const Result found =
       connection.query(fill(kPartsQuery, {{"parts", parts}}), {array_text(table_oids)});

@@ -11,7 +11,8 @@ namespace hellpk::cli {
 
 struct Part {
   // "column", "constraint", "index", "trigger" or "type". Or, with no name, a property of the table
-  // itself: "persistence", "partition key" or "partition bound".
+  // itself: "persistence", "partition key", "partition bound", "parents" or "column order", or the
+  // database's "locale".
   std::string object;
   std::string name;
   std::string quoted;
@@ -21,8 +22,9 @@ struct Part {
 };
 using Parts = std::vector<Part>;
 
-// The key of the enums, domains and composite types that the tables' columns are made of.
-inline constexpr const char* kTypes = "0";
+// The key of the locale, and of the enums, domains and composite types that the tables' columns are
+// made of.
+inline constexpr const char* kDatabase = "0";
 
 // By the table's OID. It holds no lock for longer than it takes to print one definition.
 std::map<std::string, Parts> read_parts(Connection& connection,

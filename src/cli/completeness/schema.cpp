@@ -41,9 +41,14 @@ class SchemaComparison {
         if (relations[side]->root.empty() != partitions) compare(relations, side);
       }
     }
-    for (const auto& [source, target] : match({parts_[kSource][kTypes], parts_[kTarget][kTypes]})) {
-      if (source && target && !alike(*source, *target))
+    for (const auto& [source, target] :
+         match({parts_[kSource][kDatabase], parts_[kTarget][kDatabase]})) {
+      if (!source || !target || alike(*source, *target)) continue;
+      if (source->object == "locale") {
+        remark({"changed", "database", "", "locale", contrast(source, target)});
+      } else {
         report({"changed", "type", "", source->quoted, contrast(source, target)});
+      }
     }
     return std::move(outcome_);
   }
@@ -79,8 +84,13 @@ class SchemaComparison {
     }
     if (!has_parts(*source) || !has_parts(*target)) return;
     ++outcome_.compared;
-    for (const Match& parts : match({parts_[kSource][source->oid], parts_[kTarget][target->oid]}))
-      compare(*source, parts);
+    std::vector<Match> matches =
+        match({parts_[kSource][source->oid], parts_[kTarget][target->oid]});
+    // The order is worth a word only if the columns are the same.
+    std::ranges::stable_partition(matches, [](const Match& parts) {
+      return !parts[kSource] || parts[kSource]->object != "column order";
+    });
+    for (const Match& parts : matches) compare(*source, parts);
   }
 
   void report_lone(const Relation& relation, Side side) {
@@ -102,6 +112,11 @@ class SchemaComparison {
       if (source->name != target->name && !part.inherited)
         remark(
             {"renamed", part.object, table.name, part.quoted, "TARGET calls it " + target->quoted});
+      return;
+    }
+    if (part.object == "column order") {
+      if (source && target && !was_said("column"))
+        remark({"reordered", "columns of", "", table.name, contrast(source, target)});
       return;
     }
     if (part.name.empty()) return compare_property(table, part.object, contrast(source, target));

@@ -15,8 +15,11 @@ __extension__ using Wide = __int128;
 // Each stays locked until its statement ends, and a UNION is planned in quadratic time.
 constexpr size_t kReadAtOnce = 20;
 
+// Whether an unlogged table's sequence is unlogged too depends on the version that made it.
 constexpr const char* kSequencesQuery = R"(
-  SELECT seqrelid, seqincrement, seqmin, seqmax, seqcycle, refobjid, attname, users
+  SELECT seqrelid, seqincrement, seqmin, seqmax, seqcycle, refobjid, attname, users,
+         seqrelid IN (SELECT oid FROM pg_class WHERE relpersistence = 'u')
+           AND coalesce(refobjid, 0) NOT IN (SELECT oid FROM pg_class WHERE relpersistence = 'u')
   FROM pg_sequence
   LEFT JOIN (pg_depend JOIN pg_attribute ON (attrelid, attnum) = (refobjid, refobjsubid))
     ON objid = seqrelid AND deptype IN ('a', 'i')
@@ -38,6 +41,8 @@ struct Sequence {
   int64_t least = 0;
   int64_t greatest = 0;
   bool cycles = false;
+  bool unlogged = false;
+  bool has_owner = false;
   std::pair<const Namesakes*, std::string> owner;  // a table and its column, if any
   std::vector<std::string> tables;
   Position position;
@@ -45,19 +50,18 @@ struct Sequence {
   Wide next() const { return Wide{position.last_value} + (position.is_called ? increment : 0); }
   std::string definition() const {
     return "INCREMENT " + std::to_string(increment) + " MINVALUE " + std::to_string(least) +
-           " MAXVALUE " + std::to_string(greatest) + (cycles ? " CYCLE" : "");
+           " MAXVALUE " + std::to_string(greatest) + (cycles ? " CYCLE" : "") +
+           (unlogged ? " UNLOGGED" : "");
   }
 };
 using Pair = Both<Sequence>;
 
-// A sequence that belongs to an excluded table is excluded with it.
 std::vector<Sequence> describe(const Result& found, const Inventory& inventory, Side side) {
   std::vector<Sequence> sequences;
   for (int row = 0; row < found.rows(); ++row) {
     const Namesakes* namesakes = inventory.find(side, found.text(row, 0));
     const Namesakes* owner = inventory.find(side, found.text(row, 5));
-    if (!namesakes || (!owner && !found.is_null(row, 5) && !(*namesakes)[side]->of_extension))
-      continue;
+    if (!namesakes) continue;
     std::istringstream tables(found.text(row, 5) + ' ' + found.text(row, 7));
     sequences.push_back({.namesakes = namesakes,
                          .relation = &*(*namesakes)[side],
@@ -65,6 +69,8 @@ std::vector<Sequence> describe(const Result& found, const Inventory& inventory, 
                          .least = found.integer(row, 2),
                          .greatest = found.integer(row, 3),
                          .cycles = found.boolean(row, 4),
+                         .unlogged = found.boolean(row, 8),
+                         .has_owner = !found.is_null(row, 5),
                          .owner = {owner, found.text(row, 6)},
                          .tables = {std::istream_iterator<std::string>(tables), {}},
                          .position = {}});
@@ -144,6 +150,10 @@ class SequenceComparison {
       if (target.owner.first) by_owner.emplace(target.owner, &target);
     }
     for (const Sequence& source : sources) {
+      if (!is_wanted(source)) {
+        if (source.relation->selected) outcome_.excluded.push_back(source.relation->name);
+        continue;
+      }
       const Sequence* target =
           by_name.contains(source.namesakes) ? by_name[source.namesakes] : nullptr;
       const auto owned = by_owner.find(source.owner);
@@ -155,6 +165,14 @@ class SequenceComparison {
         outcome_.findings.push_back({"missing", "sequence", "", source.relation->name, ""});
       }
     }
+  }
+
+  // One that belongs to an excluded table goes with it, unless a selected table uses it too.
+  bool is_wanted(const Sequence& source) const {
+    return (source.relation->selected && (!source.has_owner || source.relation->of_extension)) ||
+           std::ranges::any_of(source.tables, [&](const std::string& oid) {
+             return inventory_.find(kSource, oid) != nullptr;
+           });
   }
 
   void add(Pair pair) {

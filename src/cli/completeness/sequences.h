@@ -22,6 +22,7 @@ struct SequenceOutcome : Outcome {
   // Each has its finding too. One whose bounds keep it from passing SOURCE's is not among them.
   std::vector<SequenceBehind> behind;
   std::vector<std::string> unlogged;  // on a standby, and so skipped
+  std::vector<std::string> excluded;  // with the tables that own them
 };
 
 // Neither connection may be in a transaction.

@@ -62,6 +62,7 @@ void Checks::run_the_rest(const Plan& plan) {
   attempt("sequences", [&](CheckResult& result) {
     const SequenceOutcome sequences = compare_sequences(databases_, inventory(), standby);
     summary_.skip(Skip::kUnlogged, sequences.unlogged);
+    summary_.skip(Skip::kExcluded, sequences.excluded);
     result.outcome = static_cast<const Outcome&>(sequences);
   });
   if (!plan.has_subscriptions) return;
@@ -86,7 +87,7 @@ void Checks::attempt(const char* name, const std::function<void(CheckResult&)>& 
   }
   for (const Finding& finding : result.outcome.findings) show(finding);
   for (const std::string& remark : result.outcome.remarks) {
-    if (!options_.summary) note("harmless: " + remark);
+    if (!options_.summary) note("note: " + remark);
   }
   for (const std::string& error : result.outcome.errors) note("hellpk: " + error);
   result.seconds = seconds_since(start);

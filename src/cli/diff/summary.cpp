@@ -17,9 +17,9 @@ constexpr std::array kSkipNames{"excluded", "not published", "unlogged on a stan
 constexpr size_t kMostNamesShown = 10;
 
 const std::vector<std::string> kNeverCompared{
-    "functions",      "extensions", "foreign tables' rows",
-    "views' queries", "rules",      "row security",
-    "owners",         "grants",     "settings"};
+    "functions", "extensions",   "foreign tables' rows", "views' queries",
+    "rules",     "row security", "replica identity",     "owners",
+    "grants",    "settings"};
 
 constexpr const char* kServerQuery = R"(
   SELECT current_database(), current_setting('server_version'), pg_is_in_recovery(),
