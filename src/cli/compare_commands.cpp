@@ -126,8 +126,9 @@ Action declare_repair(CLI::App& app) {
   app.add_flag("--lock-source", options->lock_source,
                "Briefly lock the differing rows in a publisher, to repair busy ones")
       ->needs(apply);
-  app.add_flag("--rows,--published", options->stops_after_rows,
+  app.add_flag("--rows", options->stops_after_rows,
                "Stop after the rows: no sequences, large objects or list of what is left");
+  app.add_flag("--published", options->stops_after_rows, "The same as --rows");
   app.add_flag("--resync", options->resync,
                "Revive a subscription that is stuck on a conflict, or has lost its slot")
       ->needs("--all", "--apply", "--delete")

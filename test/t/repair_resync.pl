@@ -96,7 +96,7 @@ for ([ 'a conflict on the primary key', sub { conflict(q{101, 'mine'}, q{101, 't
     under_writes(sub { $break->(); $_[0]->(); $skipped = $publisher->lsn('flush'); @outcome = repair(@resync) });
     is(on_source("SELECT restart_lsn >= '$skipped' FROM pg_replication_slots WHERE NOT temporary"), 't', 'the slot needs none of the skipped log');
     is_revived(\@outcome, $name);
-    lists(['--all'], '', 'and diff finds nothing');
+    lists([ '--all', '--published' ], '', 'and diff finds nothing');
 }
 is(on_source('SELECT failover FROM pg_replication_slots'), 't', 'the new slot fails over as the old one did') if $failover;
 
@@ -114,7 +114,7 @@ under_writes(sub {
         wait_until('source', 'count(*) = 0 FROM pg_replication_slots WHERE temporary');
         my ($status, undef, $err) = repair(@resync);
         is($status, 0, "a second run finishes, after step $step") or diag $err;
-        lists(['--all'], '', 'and diff finds nothing');
+        lists([ '--all', '--published' ], '', 'and diff finds nothing');
     }
 });
 cmp_ok($step, '>', 9, 'every step was tried');
