@@ -22,23 +22,17 @@ def create_keys(db: Database, table: str, query: str) -> None:
 
 
 def create_absent(db: Database, count: int = 1_000_000) -> None:
-    create_keys(
-        db, "absent", f"SELECT {NEW_KEY} AS id FROM generate_series(1, {count})"
-    )
+    create_keys(db, "absent", f"SELECT {NEW_KEY} AS id FROM generate_series(1, {count})")
 
 
 def create_table(db: Database, keys: int, partitions: int = 0) -> None:
     db.run("DROP TABLE IF EXISTS t")
-    db.run(
-        f"CREATE TABLE t (id uuid, part int) {'PARTITION BY LIST (part)' if partitions else ''}"
-    )
+    db.run(f"CREATE TABLE t (id uuid, part int) {'PARTITION BY LIST (part)' if partitions else ''}")
     for part in range(partitions):
         db.run(f"CREATE TABLE t{part} PARTITION OF t FOR VALUES IN ({part})")
     key = f"CASE WHEN n % 16 = 0 THEN md5(n::text)::uuid ELSE {NEW_KEY} END"
     numbers = f"(SELECT generate_series(0, {keys - 1}) n) s"
-    db.run(
-        f"INSERT INTO t SELECT {key}, n::int8 * {partitions} / {keys} FROM {numbers}"
-    )
+    db.run(f"INSERT INTO t SELECT {key}, n::int8 * {partitions} / {keys} FROM {numbers}")
     db.run("VACUUM ANALYZE t")
 
 
@@ -47,9 +41,7 @@ def create_present(db: Database, keys: int, count: int) -> None:
     create_keys(db, "present", f"SELECT {key} AS id FROM generate_series(1, {count})")
 
 
-def on_and_off(
-    db: Database, measure: Callable[[], float], rounds: int = 3
-) -> list[float]:
+def on_and_off(db: Database, measure: Callable[[], float], rounds: int = 3) -> list[float]:
     """The figure with the prefilter, and without, for this connection and for new ones."""
 
     def with_setting(value: str) -> float:
@@ -63,25 +55,19 @@ def on_and_off(
     return [gated, without]
 
 
-def compare_query(
-    db: Database, name: str, query: str, target: float = 0, rounds: int = 3
-) -> float:
+def compare_query(db: Database, name: str, query: str, target: float = 0, rounds: int = 3) -> float:
     gated, btree = on_and_off(db, partial(db.time, query), rounds)
     compare(name, gated, "B-tree", btree, target)
     return gated
 
 
-def compare_single(
-    db: Database, name: str, keys: int, mode: str, target: float = 0
-) -> None:
+def compare_single(db: Database, name: str, keys: int, mode: str, target: float = 0) -> None:
     """Times one lookup per statement, in bursts of a second."""
     plans = "force_generic_plan" if mode == "prepared" else "auto"
     db.run(f"ALTER DATABASE {db.name} SET plan_cache_mode = {plans}")
     # A connection's first lookup reads the catalogs of every partition.
     script = SINGLE.format(keys // 16 - 1)
-    gated, btree = on_and_off(
-        db, partial(db.pgbench, script, "-M", mode, "-T", "1"), rounds=5
-    )
+    gated, btree = on_and_off(db, partial(db.pgbench, script, "-M", mode, "-T", "1"), rounds=5)
     compare(name, gated, "B-tree", btree, target)
 
 
@@ -158,9 +144,7 @@ def partitioned(db: Database, keys: int, partitions: int) -> None:
     db.run(*NESTED_LOOPS)
     compare_query(db, f"join of {batch:,} keys, nested loop", HITS, 10, rounds=1)
     some = "ARRAY(SELECT id FROM present LIMIT 1000)"
-    compare_query(
-        db, "= ANY of 1,000 keys", f"SELECT sum(part) FROM t WHERE id = ANY ({some})"
-    )
+    compare_query(db, "= ANY of 1,000 keys", f"SELECT sum(part) FROM t WHERE id = ANY ({some})")
     compare_single(db, "one prepared lookup", keys, "prepared", 3)
 
 
@@ -184,17 +168,13 @@ def inserts(db: Database) -> None:
     """Adds a thirty-second, five times over, so that each filter also has to grow."""
     for keys in (FEW_KEYS, scaled(KEYS)):
         db.run("DROP TABLE IF EXISTS t")
-        db.run(
-            f"CREATE UNLOGGED TABLE t AS SELECT {NEW_KEY} AS id FROM generate_series(1, {keys})"
-        )
+        db.run(f"CREATE UNLOGGED TABLE t AS SELECT {NEW_KEY} AS id FROM generate_series(1, {keys})")
         tables = ("plain", "bloom", "cuckoo")
         for table in tables:
             create_keys(db, table, "TABLE t")
             db.run(f"CREATE INDEX ON {table} (id)")
             if table != "plain":
-                db.run(
-                    f"CREATE INDEX ON {table} USING prefilter (id) WITH (filter = {table})"
-                )
+                db.run(f"CREATE INDEX ON {table} USING prefilter (id) WITH (filter = {table})")
         rows = f"SELECT {NEW_KEY} FROM generate_series(1, {keys // 32})"
         plain, bloom, cuckoo = medians(
             *(partial(db.time, f"INSERT INTO {table} {rows}") for table in tables),
@@ -206,9 +186,7 @@ def inserts(db: Database) -> None:
 
 def growth(db: Database) -> None:
     """A Bloom filter that starts empty and is not vacuumed until the end."""
-    db.run(
-        "CREATE TABLE t (id uuid)", "CREATE INDEX t_filter ON t USING prefilter (id)"
-    )
+    db.run("CREATE TABLE t (id uuid)", "CREATE INDEX t_filter ON t USING prefilter (id)")
     create_absent(db)
     db.run(*NESTED_LOOPS)
     keys, worst_size, worst_rate = 0, 0.0, 0.0
@@ -219,14 +197,10 @@ def growth(db: Database) -> None:
             keys += step
             if keys >= FEW_KEYS:
                 worst_size = max(worst_size, size_of(db, "t_filter") / keys)
-            rate = db.value(
-                "SELECT estimated_false_positive_rate FROM prefilter_info('t_filter')"
-            )
+            rate = db.value("SELECT estimated_false_positive_rate FROM prefilter_info('t_filter')")
             worst_rate = max(worst_rate, rate)
         db.run("CREATE INDEX t_btree ON t (id)")
-        compare_query(
-            db, f"1M misses at {keys:,} keys", MISSES.format("t"), 3, rounds=1
-        )
+        compare_query(db, f"1M misses at {keys:,} keys", MISSES.format("t"), 3, rounds=1)
         rate = false_positive_rate(db, MISSES.format("t"))
         report("false positives counted, over configured", rate / RATE, "x", 1.3)
         if checkpoint != scaled(2 * KEYS):
@@ -269,14 +243,10 @@ def churn(db: Database) -> None:
             db.run(f"UPDATE t SET id = id + {keys} WHERE id <= {start + keys // 4}")
             vacuum += db.time("VACUUM t")
             sizes.append(size_of(db, "t_filter") / keys)
-            estimate = (
-                "SELECT estimated_false_positive_rate FROM prefilter_info('t_filter')"
-            )
+            estimate = "SELECT estimated_false_positive_rate FROM prefilter_info('t_filter')"
             rates.append(100 * db.value(estimate))
             passes = "avg(prefilter_may_contain('t_filter', n)::int)::float8"
-            passing.append(
-                100 * db.value(f"SELECT {passes} FROM {cleared} n WHERE n % 16 = 0")
-            )
+            passing.append(100 * db.value(f"SELECT {passes} FROM {cleared} n WHERE n % 16 = 0"))
         for name, figures, unit in (
             ("size per key", sizes, "bytes"),
             ("rate", rates, "%"),

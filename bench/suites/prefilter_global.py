@@ -23,9 +23,7 @@ SIDE_TABLE = (
 
 def create_table(db: Database, name: str, partitions: int) -> None:
     rows = scaled(ROWS)
-    db.run(
-        f"CREATE TABLE {name} (id int8, tenant int, part int) PARTITION BY LIST (part)"
-    )
+    db.run(f"CREATE TABLE {name} (id int8, tenant int, part int) PARTITION BY LIST (part)")
     for part in range(partitions):
         db.run(f"CREATE TABLE {name}_{part} PARTITION OF {name} FOR VALUES IN ({part})")
     numbers = f"(SELECT generate_series(0::int8, {rows - 1}) n) s"
@@ -48,9 +46,7 @@ def typical_latency(db: Database, script: str, mode: str, settings: str) -> floa
             f"--log-prefix={logs}/log",
         ]
         command.append(f"dbname={db.name} options='{settings}'")
-        subprocess.run(
-            command, input=f"{script}\n", text=True, capture_output=True, check=True
-        )
+        subprocess.run(command, input=f"{script}\n", text=True, capture_output=True, check=True)
         lines = next(Path(logs).iterdir()).read_text().splitlines()
     return statistics.median(int(line.split()[2]) for line in lines) / 1e6
 
@@ -110,13 +106,9 @@ def lookups(db: Database, partitions: int, target: float) -> None:
     for mode in ("simple", "extended"):
         compare_lookups(db, "one lookup", LOOKUP, mode, target)
     # On 15, a plan from before the library is loaded has the gate.
-    generic = (
-        "-c plan_cache_mode=force_generic_plan -c session_preload_libraries=hellpk"
-    )
+    generic = "-c plan_cache_mode=force_generic_plan -c session_preload_libraries=hellpk"
     compare_lookups(db, "one lookup", LOOKUP, "prepared", settings=generic)
-    compare_lookups(
-        db, "one UPDATE", "UPDATE t SET tenant = 1 WHERE id = :id", "extended"
-    )
+    compare_lookups(db, "one UPDATE", "UPDATE t SET tenant = 1 WHERE id = :id", "extended")
 
     role = f"{db.name}_tenant"
     db.run(f"CREATE ROLE {role}", f"GRANT SELECT ON t TO {role}")
@@ -158,16 +150,12 @@ def unique(db: Database) -> None:
         return f"INSERT INTO {table} SELECT {KEY.format('n')}, 1, n % 64 FROM {numbers}"
 
     db.run("CHECKPOINT")
-    ours, plain, side = medians(
-        *(partial(db.time, insert(t, scaled(100_000))) for t in tables)
-    )
+    ours, plain, side = medians(*(partial(db.time, insert(t, scaled(100_000))) for t in tables))
     compare("bulk insert", ours, "side table", side, 2)
     compare("bulk insert", ours, "no uniqueness", plain)
 
     def insert_one(table: str, settings: str) -> float:
-        row = (
-            "\\set id random(4294967296, 9000000000000000000)\n\\set part random(0, 63)"
-        )
+        row = "\\set id random(4294967296, 9000000000000000000)\n\\set part random(0, 63)"
         script = f"{row}\nINSERT INTO {table} VALUES (:id, 1, :part)"
         return typical_latency(db, script, "extended", settings)
 

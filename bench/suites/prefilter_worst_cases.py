@@ -31,10 +31,7 @@ def growing(db: Database) -> None:
         db.run(f"CREATE TABLE {table} (id uuid PRIMARY KEY)")
     db.run("CREATE INDEX ON filtered USING prefilter (id)")
     rows = f"SELECT hellpk_new()::uuid FROM generate_series(1, {batch})"
-    inserts = [
-        partial(db.time, f"INSERT INTO {table} {rows}")
-        for table in ("plain", "filtered")
-    ]
+    inserts = [partial(db.time, f"INSERT INTO {table} {rows}") for table in ("plain", "filtered")]
     size = "SELECT pg_relation_size('filtered_id_idx') / 8192"
     plain, filtered, sizes = [], [], [db.value(size)]
     for _ in range(scaled(5_600_000) // batch):
@@ -46,9 +43,7 @@ def growing(db: Database) -> None:
     report(f"most pages added by a batch of {batch:,}", max(growth), "pages", 200)
     compare("slowest batch", max(filtered), "B-tree alone", max(plain), LEAST_RATIO)
     compare("all batches", sum(filtered), "B-tree alone", sum(plain))
-    ours, theirs = (
-        statistics.median(times[at] for at in last) for times in (filtered, plain)
-    )
+    ours, theirs = (statistics.median(times[at] for at in last) for times in (filtered, plain))
     compare("a batch that adds pages", ours, "B-tree alone", theirs)
 
 
