@@ -35,7 +35,8 @@ def round_trips(db: Database, *options: str) -> int:
 def many_tables(db: Database) -> None:
     count = make_tables(db, 200)
     with Copy(db):
-        for method in [], ["--no-extension"]:
+        methods: list[list[str]] = [[], ["--no-extension"]]
+        for method in methods:
             command = ["hellpk", "diff", db.name, COPY, "--all", *method]
             whole, rows = medians(partial(run, command, 0), partial(run, command + ["--rows"], 0))
             compare(" ".join([f"{count:,} tables", *method]), whole, "--rows", rows, target=1 / 1.5)

@@ -32,7 +32,8 @@ def conflict(db: Database) -> None:
         full_copy = seconds(lambda: subscribe(db, copy))
         await_true(copy, "SELECT srsubstate = 'r' FROM pg_subscription_rel")
         command = ["hellpk", "repair", db.name, COPY, "--all", "--apply", "--delete", "--resync"]
-        for extra, options in enumerate([[], ["--no-extension"]], start=1):
+        ways: list[list[str]] = [[], ["--no-extension"]]
+        for extra, options in enumerate(ways, start=1):
             change_rows(copy, size, min(size, 1000))
             errors = "SELECT apply_error_count FROM pg_stat_subscription_stats"
             before = copy.value(errors)
