@@ -81,9 +81,9 @@ size_t HeapPages::room_on(BlockNumber block) {
   return room;
 }
 
-size_t HeapPages::room_if_open(BlockNumber block) {
+bool HeapPages::may_be_open(BlockNumber block) const {
   const size_t wanted = std::min(reserved_ + std::max(row_size_, mean_row_size_), reusable_from_);
-  return GetRecordedFreeSpace(table_, block) + 2 * kMapStep > wanted ? room_on(block) : 0;
+  return GetRecordedFreeSpace(table_, block) + 2 * kMapStep > wanted;
 }
 
 BlockNumber HeapPages::find_vacated() {

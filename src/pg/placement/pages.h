@@ -21,8 +21,9 @@ class HeapPages {
 
   // How many such rows the page has room for.
   size_t room_on(BlockNumber block);
-  // The same, but it reads no page that the free space map knows to be full.
-  size_t room_if_open(BlockNumber block);
+  // False if the free space map knows the page to be full. It does not read the page.
+  bool may_be_open(BlockNumber block) const;
+  size_t room_if_open(BlockNumber block) { return may_be_open(block) ? room_on(block) : 0; }
 
   // By the rows of the page that was read last.
   size_t rows_per_page() const;

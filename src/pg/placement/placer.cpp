@@ -228,22 +228,37 @@ BlockNumber Placer::page_to_share(const Neighbours& neighbours, uint64 parent, s
     census.end_parent();
   }
 
+  // A page's room, over the claims on it. Some of its rows may lie beyond the census; their parents
+  // are taken to be like those seen.
+  const auto cover = [&](const Census::Candidate& page, double room) {
+    const double scale = std::max(1.0, (rows_per_page - room) / page.rows_here);
+    return room / claim(page.parents * scale + 1, page.rows * scale + siblings);
+  };
+  // Reading a page may mean I/O, but the census bounds its room. So a page is read only if it could
+  // be the best, or if the spare room could be over its limit.
+  const auto most_room = [&](const Census::Candidate& page) {
+    return std::max(0.0, rows_per_page - page.rows_here);
+  };
+  const double spare_limit = kMostSpareRoom * rows_seen;
+  double most_spare = 0;
+  for (const Census::Candidate& page : census.pages()) {
+    if (pages_.may_be_open(page.page)) most_spare += most_room(page);
+  }
+
   BlockNumber best = InvalidBlockNumber;
-  double best_cover = 0;  // the page's room, over the claims on it
-  size_t spare_room = 0;
-  for (const Census::Candidate& candidate : census.pages()) {
-    const size_t room = pages_.room_if_open(candidate.page);
-    // Some of its rows may lie beyond the census. Their parents are taken to be like those seen.
-    const double scale = std::max(1.0, (rows_per_page - room) / candidate.rows_here);
-    const double cover =
-        room / claim(candidate.parents * scale + 1, candidate.rows * scale + siblings);
-    spare_room += room;
-    if (cover > best_cover) {
-      best_cover = cover;
-      best = candidate.page;
+  double best_cover = 0;
+  double spare = 0;
+  for (const Census::Candidate& page : census.pages()) {
+    if (most_spare <= spare_limit && cover(page, most_room(page)) <= std::max(1.0, best_cover))
+      continue;
+    const double room = pages_.room_if_open(page.page);
+    spare += room;
+    if (cover(page, room) > best_cover) {
+      best_cover = cover(page, room);
+      best = page.page;
     }
   }
-  return best_cover > 1 || spare_room > kMostSpareRoom * rows_seen ? best : InvalidBlockNumber;
+  return best_cover > 1 || spare > spare_limit ? best : InvalidBlockNumber;
 }
 
 }  // namespace hellpk::pg
