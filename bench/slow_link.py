@@ -1,5 +1,6 @@
 """A relay to the benchmarks' server that delays all data, as a network between regions does."""
 
+import contextlib
 import os
 import queue
 import socket
@@ -28,11 +29,13 @@ class SlowLink(Link):
         def deliver() -> None:
             while (packet := in_flight.get())[1]:
                 time.sleep(max(0.0, packet[0] - time.monotonic()))
-                end.sendall(packet[1])
+                with contextlib.suppress(OSError):  # The other end may have left.
+                    end.sendall(packet[1])
 
         delivery = threading.Thread(target=deliver, daemon=True)
         delivery.start()
-        while data := origin.recv(1 << 20):
-            in_flight.put((time.monotonic() + self._delay, data))
+        with contextlib.suppress(OSError):
+            while data := origin.recv(1 << 20):
+                in_flight.put((time.monotonic() + self._delay, data))
         in_flight.put((0, b""))
         delivery.join()

@@ -102,28 +102,26 @@ def diff_through(links: tuple[Link, Link], db: Database, differences: int, *opti
     return run(["hellpk", "diff", *sides, *options], min(differences, 1), differences)
 
 
-def md5_sum_on_one_core(db: Database) -> float:
-    db.run("SET max_parallel_workers_per_gather = 0")
-    elapsed = db.time(MD5_SUM)
-    db.run("RESET max_parallel_workers_per_gather")
-    return elapsed
+def md5_sum(db: Database, workers: int) -> float:
+    db.run(f"SET max_parallel_workers_per_gather = {workers}")
+    return db.time(MD5_SUM)
 
 
 def beside_md5(db: Database, shape: str, rows: int, target: float, key: str = "id") -> None:
-    """Both sides share this machine, so each has half its cores, and the peer has them all."""
+    """Each of our sides has one core. The peer is also timed with parallel workers."""
     make_table(db, "t", rows, shape)
     with Copy(db) as copy:
         change_rows(copy, rows, 100, column=3 if key == "token" else 2)
         options = "--no-extension", "--key", key
         ours, peer, peer_alone = medians(
             partial(diff, db, 100, *options),
-            partial(db.time, MD5_SUM),
-            partial(md5_sum_on_one_core, db),
-            rounds=3 if rows < 10_000_000 and shape == "rows" else 1,
+            partial(md5_sum, db, workers=2),
+            partial(md5_sum, db, workers=0),
+            rounds=1 if rows > 2_000_000 else 3,
         )
         name = f"by SQL, {shape}, {rows:,} rows, by {key}"
-        compare(name, ours, "MD5 sum, all cores", peer, target)
-        compare("", ours, "MD5 sum, one core", peer_alone, target)
+        compare(name, ours, "MD5 sum", peer_alone, target)
+        compare("", ours, "MD5 sum in parallel", peer)
         if target < 4:
             return
         with Link() as source, Link() as target_link:
@@ -131,7 +129,7 @@ def beside_md5(db: Database, shape: str, rows: int, target: float, key: str = "i
             report("its traffic", (source.bytes + target_link.bytes) / 1e6, "MB", at_most=1)
         with SlowLink(ROUND_TRIP) as slow:
             far = diff_through((slow, slow), db, 100, "t", *options)
-            compare("over a 60 ms link", far, "MD5 sum, one core", peer_alone + ROUND_TRIP)
+            compare("over a 60 ms link", far, "MD5 sum", peer_alone + ROUND_TRIP)
 
 
 def by_sql(db: Database) -> None:

@@ -49,6 +49,7 @@ for my $step (
                       SELECT fingerprint_tree_aggregate('item', 'total', NULL::bigint)}, "ready\n5" ],
     [ 'tree status', 'SELECT DISTINCT state FROM fingerprint_trees', 'ready' ],
     [ 'reconciliation', q{BEGIN; SELECT reconcile_open('item', scan => true) AS handle \gset
+                          SELECT FROM _hellpk_reconcile_open_range('item', NULL, NULL, 'true', false, false, NULL, NULL, NULL, NULL, NULL);
                           SELECT FROM reconcile_initiate(:handle); SELECT rows FROM reconcile_info(:handle)}, 402 ],
     [ 'VACUUM', 'DELETE FROM item WHERE token = 7001 RETURNING tenant; VACUUM item', 7 ],
 ) {

@@ -136,6 +136,15 @@ on_source(q{SELECT fingerprint_tree_create('big'), fingerprint_tree_create('word
 my @outcome = diff(qw(big words --jobs 3));
 is($outcome[1], $big, 'a split table against a tree');
 like($outcome[2], qr/100000 rows by tree, TARGET 99902 rows by scan.*100000 rows by tree, TARGET 100000 rows by scan/s, 'which stays in use');
+on_source(q{CREATE TABLE duo (a hellpk, b date, v text, PRIMARY KEY (a, b))});
+on_target(q{CREATE TABLE duo (a "Odd schema".hellpk, b date, v text, PRIMARY KEY (a, b))});
+on_both(q{
+    SET search_path = public, "Odd schema";
+    INSERT INTO duo SELECT ('::' || i % 2)::hellpk, date '2000-01-01' + i, repeat('v', 400) FROM generate_series(1, 25000) i;
+    ANALYZE duo});
+on_target(q{SELECT "Odd schema".fingerprint_tree_create('duo')});
+on_source(q{DELETE FROM duo WHERE extract(day FROM b) = 1});
+is_deeply([ diff(qw(duo --jobs 4)) ], [ diff('duo') ], 'also by a key of two columns');
 is_deeply([ diff(qw(--rows --schema app? --values --jobs 3)) ], [ diff(qw(--rows --schema app? --values)) ], 'jobs that share tables print the same');
 
 done_testing();

@@ -67,7 +67,8 @@ END
 escapes_traps(['checked'], "missing public.checked {1}\n", "a domain's check");
 escapes_traps([ 'tagged', @$_ ], "missing public.tagged 1\n  tags: SOURCE {a}\n", "overloads in a row filter @$_")
   for [], [ '--where', 'id > 0' ];
-escapes_traps(['spans'], qq{missing public.spans 1\n  span: SOURCE "[1,2)"\n}, 'even of an operator that it does not name');
+escapes_traps([ 'spans', @$_ ], qq{missing public.spans 1\n  span: SOURCE "[1,2)"\n}, "even of an operator that it does not name @$_")
+  for [], [ '--where', 'id > 0' ];
 
 # ESC, DEL and CSI.
 my $controls = "\e\x7f\xc2\x9b";
@@ -86,5 +87,8 @@ unlike($out, $raw, 'nor in JSON');
 is(decode_json($out =~ s/\n.*//sr)->{key}{k}, "\e\x7f\x9b", 'which stays exact');
 like((diff(qq{"t$controls"}, '--where', "shout('$_')"))[2], qr/\A(?!.*$raw).*loud\\x1b\\x7f\\u009b/s, "nor in a server's $_")
   for qw(warning error);
+
+on_target(qq{ALTER DATABASE copy SET default_text_search_config = '"$controls"'});
+like((diff('plain'))[2], qr/\A(?!.*$raw).*WARNING.*\\x1b/s, 'nor in one that comes while connecting');
 
 done_testing();

@@ -98,4 +98,17 @@ $standby->start;
 use_databases([ $standby, 'postgres' ], [ $node, 'copy' ]);
 lists([ 'mixed', '--published' ], '', "a publisher's standby has its filters");
 
+# A subscriber that began as a base backup is a physical copy of that standby too.
+my $seeded = PostgreSQL::Test::Cluster->new('seeded');
+$seeded->init_from_backup($node, 'base');
+$seeded->append_conf('postgresql.conf', 'max_logical_replication_workers = 0');
+$seeded->start;
+use_databases([ $node, 'postgres' ], [ $seeded, 'postgres' ]);
+on_both('CREATE TABLE seed (id int PRIMARY KEY); INSERT INTO seed VALUES (1)');
+on_source('INSERT INTO seed VALUES (11); CREATE PUBLICATION seeds FOR TABLE seed WHERE (id < 10)');
+on_target(qq{CREATE SUBSCRIPTION seeded CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION seeds WITH (create_slot = false, copy_data = false)});
+$node->wait_for_catchup($standby);
+use_databases([ $standby, 'postgres' ], [ $seeded, 'postgres' ]);
+lists([ 'seed', '--ignore-lag' ], '', 'whose filters still count');
+
 done_testing();

@@ -112,6 +112,8 @@ works('reconciliation', q{
     SELECT reconcile_open('plain'::regclass, NULL::name[], '{id,note}'::name[], 'note IS NOT NULL'::text, false, true,
                           NULL::integer, NULL::integer, NULL::integer) AS handle \gset
     SELECT FROM reconcile_initiate(:handle);
+    SELECT FROM _hellpk_reconcile_open_range('plain'::regclass, NULL::name[], NULL::name[], 'true'::text, false, false,
+      NULL::int, NULL::int, NULL::int, NULL::text[], NULL::text[]);
     SELECT rows FROM reconcile_info(:handle)}, qr/^300$/);
 
 $node->safe_psql('postgres', 'CREATE DATABASE target TEMPLATE source');

@@ -19,4 +19,18 @@ void set_activity(std::string activity);
 void show_progress();
 void clear_progress();
 
+// libpq prints the notices that come while it connects, before it can be told what to do with them.
+// While one of these exists, standard error is held back, and then written with its controls
+// escaped.
+class EscapedStderr {
+ public:
+  EscapedStderr();
+  ~EscapedStderr();
+  EscapedStderr(const EscapedStderr&) = delete;
+  EscapedStderr& operator=(const EscapedStderr&) = delete;
+};
+
+// The descriptor of the real standard error. Safe in a signal handler.
+int error_descriptor();
+
 }  // namespace hellpk::cli

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "cli/base/console.h"
 #include "cli/command.h"
 
 namespace hellpk::cli {
@@ -18,7 +19,7 @@ std::atomic<int> at_once;
 void on_signal(int signal) {
   if (signal == SIGPIPE || !(interrupted.exchange(true) || at_once > 0)) return;
   constexpr std::string_view kMessage = "hellpk: interrupted\n";
-  [[maybe_unused]] auto written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  [[maybe_unused]] auto written = write(error_descriptor(), kMessage.data(), kMessage.size());
   _exit(static_cast<int>(ExitStatus::kError));
 }
 

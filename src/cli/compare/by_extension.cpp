@@ -2,6 +2,7 @@
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
+#include "cli/compare/key_ranges.h"
 #include "cli/compare/methods.h"
 
 namespace hellpk::cli {
@@ -11,8 +12,8 @@ constexpr unsigned kByteaOid = 17;
 
 // Every argument is given, in its exact type, so that no overload can win.
 constexpr const char* kOpenQuery = R"(
-  SELECT {schema}.reconcile_open($1::regclass, $2::name[], $3::name[], $4::text, $5::boolean,
-                                 $6::boolean, NULL::integer, NULL::integer, NULL::integer))";
+  SELECT {schema}.{function}($1::regclass, $2::name[], $3::name[], $4::text, $5::boolean,
+                             $6::boolean, NULL::integer, NULL::integer, NULL::integer{bounds}))";
 
 // reconcile_open() has no ONLY.
 std::optional<std::string> row_filter(const TablePair& pair, Side side) {
@@ -21,10 +22,26 @@ std::optional<std::string> row_filter(const TablePair& pair, Side side) {
          pair.compared_rows(side).value_or("true");
 }
 
+// The bounds must fit the key's type, and a tree knows no other filter.
+bool may_ask_tree(const TablePair& pair, Side side) {
+  const auto& [source, target] = pair.tables;
+  for (size_t i = 0; i < pair.key_size; ++i) {
+    if (source.columns[i].type.scalar == "int8" &&
+        source.columns[i].type.name != target.columns[i].type.name)
+      return false;
+  }
+  return pair.tables[side].has_tree && !row_filter(pair, side);
+}
+
+std::string bound_argument(const std::vector<std::string>& bound) {
+  return ", " + (bound.empty() ? "NULL" : quote_literal(array_text(bound))) + "::text[]";
+}
+
 // One table's handle on each side.
 class Exchange {
  public:
-  Exchange(const Databases& databases, const TablePair& pair, const CompareOptions& options)
+  Exchange(const Databases& databases, const TablePair& pair, const CompareOptions& options,
+           const KeyRange& range)
       : databases_(databases), pair_(pair) {
     set_activity(pair.name() + ": reading the rows");
     std::vector<std::string> columns;
@@ -33,9 +50,17 @@ class Exchange {
     // A physical copy's tree is a copy of the other tree, and says nothing about its own rows.
     const bool scan = options.scan || pair.replicated.physical_copy;
     for (const Side side : kSides) {
+      std::optional<std::string> filter = row_filter(pair, side);
+      if (const auto& condition = range.condition[side])
+        filter = *condition + " AND " + filter.value_or("true");
+      const bool has_bounds = range.condition[side] && may_ask_tree(pair, side);
       databases[side].send(
-          fill(kOpenQuery, {{"schema", databases[side].extension_schema()}}),
-          {pair.tables[side].oid, array_text(key), array_text(columns), row_filter(pair, side),
+          fill(kOpenQuery,
+               {{"schema", databases[side].extension_schema()},
+                {"function", has_bounds ? "_hellpk_reconcile_open_range" : "reconcile_open"},
+                {"bounds",
+                 has_bounds ? bound_argument(range.lower) + bound_argument(range.upper) : ""}}),
+          {pair.tables[side].oid, array_text(key), array_text(columns), filter,
            options.sha256 ? "on" : "off", scan ? "on" : "off"});
     }
     const Both<Result> opened = databases.receive();
@@ -109,13 +134,30 @@ class Exchange {
 
 Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
                                    const CompareOptions& options, const Consumer& consume) {
-  const Exchange exchange(*jobs[0], pair, options);
-  exchange.reconcile();
-  const auto [source, target] =
-      exchange.call_both("rows, method, missing, extra, changed", "reconcile_info");
-  exchange.read_differences(source.integer(0, 2) + source.integer(0, 3) + source.integer(0, 4),
-                            consume);
-  return {{{source.integer(0, 0), source.text(0, 1)}, {target.integer(0, 0), target.text(0, 1)}}};
+  const std::vector<KeyRange> ranges = split_by_key(*jobs[0], pair, jobs.size());
+  std::vector<std::future<Exchange>> exchanges;
+  for (size_t job = 0; job < ranges.size(); ++job) {
+    exchanges.push_back(std::async(job == 0 ? std::launch::deferred : std::launch::async, [&, job] {
+      Exchange exchange(*jobs[job], pair, options, ranges[job]);
+      exchange.reconcile();
+      return exchange;
+    }));
+  }
+
+  Both<Reading> read;
+  for (auto& pending : exchanges) {
+    const Exchange exchange = pending.get();
+    const Both<Result> info =
+        exchange.call_both("rows, method, missing, extra, changed", "reconcile_info");
+    const Result& counts = info[kSource];
+    exchange.read_differences(counts.integer(0, 2) + counts.integer(0, 3) + counts.integer(0, 4),
+                              consume);
+    for (const Side side : kSides) {
+      read[side].rows += info[side].integer(0, 0);
+      if (read[side].method != "scan") read[side].method = info[side].view(0, 1);
+    }
+  }
+  return read;
 }
 
 }  // namespace hellpk::cli

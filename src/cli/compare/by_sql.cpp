@@ -1,6 +1,9 @@
-// Each side adds up its rows' hashes in buckets, chosen by a hash of the key. The buckets whose
-// sums differ are cut finer if they hold many rows, and then their rows are listed. Few buckets
-// come first, because grouping into many costs more than all the hashing.
+// Each side adds up its rows' hashes in buckets. The buckets whose sums differ are cut finer if
+// they hold many rows, and then their rows are listed. Few buckets come first, because grouping
+// into many costs more than all the hashing.
+//
+// A row's bucket is chosen by a hash of its key. Where the key is an integer with few gaps, buckets
+// are runs of keys instead, and the later passes can go through the index.
 #include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cassert>
@@ -21,6 +24,10 @@ constexpr int kMostBits = 20;
 constexpr int64_t kRowsPerFineBucket = 32;
 // To list so many rows costs about what another pass would send.
 constexpr int64_t kFewRows = 8192;
+// Sparser keys might crowd into a few runs.
+constexpr uint64_t kMostKeysPerPage = 1024;
+constexpr int64_t kLeastPagesForRuns = 256;
+constexpr int64_t kMostRunsByIndex = 256;
 constexpr size_t kBatchBytes = 8 << 20;
 
 // Sums are taken modulo 2^63, which a bigint holds with its sign.
@@ -187,10 +194,11 @@ class BySql {
   Both<Reading> run() {
     Both<int64_t> rows{};
     set_activity(pair_.name() + ": reading the rows");
+    find_span();
     const Imbalance coarse = add_up(kCoarseBits, nullptr, rows);
-    const int64_t most_rows = std::ranges::max(rows);
+    const int64_t most_rows = span_ ? int64_t{1} << span_->bits : std::ranges::max(rows);
     // Where one side is far smaller, most rows differ, and no finer bucket would be equal.
-    const bool is_lopsided = std::ranges::min(rows) < most_rows / 2;
+    const bool is_lopsided = std::ranges::min(rows) < std::ranges::max(rows) / 2;
     const int fine_bits = std::min<int>(
         std::bit_width(static_cast<uint64_t>(most_rows / kRowsPerFineBucket)), kMostBits);
     if (fine_bits > kCoarseBits && !is_lopsided &&
@@ -205,19 +213,68 @@ class BySql {
   }
 
  private:
-  // A finer bucket's number ends with the bits of the coarser one that it is a part of.
+  // The keys of both sides are among the 2^bits from `first` on.
+  struct Span {
+    int64_t first;
+    int bits;
+  };
+
+  void find_span() {
+    const int64_t pages = std::max(pair_.tables[kSource].pages, pair_.tables[kTarget].pages);
+    const auto has_integer_key = [](const Table& table) {
+      return is_integer(table.columns[0].type) && table.key == std::vector{table.columns[0].name} &&
+             !table.columns[0].equality.empty() && !table.includes_heirs();
+    };
+    if (pair_.key_size != 1 || pages < kLeastPagesForRuns ||
+        !std::ranges::all_of(pair_.tables, has_integer_key))
+      return;
+    for (const Side side : kSides) {
+      const Table& table = pair_.tables[side];
+      (*jobs_[0])[side].send(
+          fill("SELECT pg_catalog.min({key}), pg_catalog.max({key}) FROM {table}",
+               {{"key", table.columns[0].quoted}, {"table", table.rows()}}));
+    }
+    const auto [source, target] = jobs_[0]->receive();
+    if (source.is_null(0, 0) || target.is_null(0, 0)) return;
+    const int64_t first = std::min(source.integer(0, 0), target.integer(0, 0));
+    const uint64_t width =
+        static_cast<uint64_t>(std::max(source.integer(0, 1), target.integer(0, 1))) - first;
+    // The last run must end within a bigint.
+    if (width / kMostKeysPerPage > static_cast<uint64_t>(pages) || first > INT64_MAX / 2) return;
+    span_ = {first, std::max<int>(std::bit_width(width), kCoarseBits)};
+  }
+
   std::string bucket(Side side, int bits) const {
     const RowSql sql(pair_, side);
-    return "pg_catalog.int8and(" +
-           sql.hash(sql.row(), pair_.is_keyless() ? sql.row().size() : pair_.key_size) + ", " +
-           std::to_string((1 << bits) - 1) + "::int8)";
+    // Should the index have misled min() or max(), such a row still falls into some bucket.
+    const std::string number =
+        span_ ? fill(
+                    "pg_catalog.int8shr(pg_catalog.int8mi(coalesce(t.c1::int8, '{first}'), "
+                    "'{first}'), {shift})",
+                    {{"first", std::to_string(span_->first)},
+                     {"shift", std::to_string(span_->bits - bits)}})
+              : sql.hash(sql.row(), pair_.is_keyless() ? sql.row().size() : pair_.key_size);
+    return "pg_catalog.int8and(" + number + ", " + std::to_string((1 << bits) - 1) + "::int8)";
   }
 
   std::string is_in_differing_bucket(Side side, const Imbalance* imbalance) const {
     if (!imbalance || imbalance->differing() == static_cast<int64_t>(imbalance->size()))
       return "true";
-    return fill("pg_catalog.get_bit('\\x{mask}'::bytea, {bucket}) OPERATOR(pg_catalog.=) 1",
-                {{"mask", imbalance->mask()}, {"bucket", bucket(side, imbalance->bits())}});
+    std::string in_mask =
+        fill("pg_catalog.get_bit('\\x{mask}'::bytea, {bucket}) OPERATOR(pg_catalog.=) 1",
+             {{"mask", imbalance->mask()}, {"bucket", bucket(side, imbalance->bits())}});
+    if (!span_ || imbalance->differing() > kMostRunsByIndex) return in_mask;
+    const auto start = [&](int64_t bucket) {
+      return '\'' + std::to_string(span_->first + (bucket << (span_->bits - imbalance->bits()))) +
+             "'::int8";
+    };
+    std::vector<std::string> runs{"false"};
+    for (size_t bucket = 0; bucket < imbalance->size(); ++bucket) {
+      if (!imbalance->differs(bucket)) continue;
+      runs.push_back("t.c1 OPERATOR(pg_catalog.>=) " + start(bucket) +
+                     " AND t.c1 OPERATOR(pg_catalog.<) " + start(bucket + 1));
+    }
+    return in_mask + " AND (" + join(runs, " OR ") + ')';
   }
 
   // Sums add up, so each side may divide its table between the jobs as it likes.
@@ -328,6 +385,7 @@ class BySql {
   const Jobs& jobs_;
   const TablePair& pair_;
   const Consumer& consume_;
+  std::optional<Span> span_;
   Differences batch_;
   size_t batch_bytes_ = 0;
   bool has_found_any_ = false;

@@ -68,6 +68,7 @@ void Connection::connect(const Address& address, Protocol protocol) {
   catch_interrupts();
   {
     const InterruptAtOnce interruptible;
+    const EscapedStderr escaped;
     // Those after dbname override the connection string, unless they are empty.
     const std::array<const char*, 8> keywords{"fallback_application_name",
                                               "dbname",

@@ -164,6 +164,16 @@ const char* KeyCodec::read_text(const Column& column, WireReader& reader) {
   return reader.ok() ? from_utf8(utf8, true) : nullptr;
 }
 
+Datum* KeyCodec::from_texts(const Datum* texts) {
+  auto* const values = make_array<Datum>(size()).data();
+  for (int i = 0; i < size(); ++i) {
+    const Column& column = columns_[i];
+    values[i] = parse_key_value(table_, column.type,
+                                [&] { return column.text->parse(TextDatumGetCString(texts[i])); });
+  }
+  return values;
+}
+
 Datum* KeyCodec::to_texts(std::string_view key) {
   auto* const texts = make_array<Datum>(size()).data();
   WireReader reader(key);

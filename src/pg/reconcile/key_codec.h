@@ -31,6 +31,8 @@ class KeyCodec {
   // Null when the key, which may be a peer's, is not one that these columns could hold.
   Datum* decode(std::string_view key);
   bool may_decode() const;  // whether the current role may call decode()
+  // The reverse of the next, for a role that may call decode().
+  Datum* from_texts(const Datum* texts);
   // One `text` for each column.
   Datum* to_texts(std::string_view key);
 

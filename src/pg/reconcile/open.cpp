@@ -21,6 +21,7 @@ namespace {
 
 constexpr int32 kMaxBranching = 4096;
 constexpr int32 kMaxThreshold = 1 << 20;
+constexpr int kOpenArguments = 9;  // of reconcile_open()
 constexpr int kRowsPerFetch = 1024;
 
 int32 in_range(const char* name, int32 value, int32 least, int32 most) {
@@ -44,6 +45,20 @@ List* names_argument(FunctionCallInfo fcinfo, int index, const char* argument) {
   List* names = NIL;
   for (int i = 0; i < count; ++i) names = lappend(names, NameStr(*DatumGetName(elements[i])));
   return names;
+}
+
+// One of the two further arguments of _hellpk_reconcile_open_range(). Null is no bound.
+tree::Key bound_argument(FunctionCallInfo fcinfo, int index, KeyCodec& keys) {
+  if (PG_ARGISNULL(index)) return nullptr;
+  Datum* texts = nullptr;
+  int count = 0;
+  deconstruct_array(PG_GETARG_ARRAYTYPE_P(index), TEXTOID, -1, false, TYPALIGN_INT, &texts, nullptr,
+                    &count);
+  if (count != keys.size()) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("a bound must have a value for each column of the key"));
+  }
+  return keys.from_texts(texts);
 }
 
 NativeOptions options_from(FunctionCallInfo fcinfo) {
@@ -158,7 +173,12 @@ HELLPK_FUNCTION(hellpk_reconcile_open) {
       scan.snapshot = RegisterSnapshot(GetActiveSnapshot());
       handle.table = &workspace.make<TableRows>(workspace, scan, options);
       options.schema = handle.table->schema();
-      ItemStore& store = handle.table->open(may_use_tree);
+      std::optional<KeyRange> range;
+      if (PG_NARGS() > kOpenArguments && handle.table->keys().may_decode()) {
+        range = {bound_argument(fcinfo, kOpenArguments, handle.table->keys()),
+                 bound_argument(fcinfo, kOpenArguments + 1, handle.table->keys())};
+      }
+      ItemStore& store = handle.table->open(may_use_tree, range);
       handle.rows = store.end().before.count;
       handle.conversation = &workspace.make<NativeConversation>(workspace, store, options);
     });

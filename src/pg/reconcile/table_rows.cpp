@@ -91,14 +91,15 @@ uint32_t TableRows::schema() const {
   return static_cast<uint32_t>(XXH3_64bits_withSeed(key.data(), key.size(), columns));
 }
 
-ItemStore& TableRows::open(bool may_use_tree) {
-  if (may_use_tree && !options_.sha256 && scan_.columns == NIL && scan_.filter == nullptr &&
-      is_primary_key(scan_.table, scan_.key) && keys_.may_decode()) {
+ItemStore& TableRows::open(bool may_use_tree, const std::optional<KeyRange>& range) {
+  if (may_use_tree && !options_.sha256 && scan_.columns == NIL &&
+      (scan_.filter == nullptr || range) && is_primary_key(scan_.table, scan_.key) &&
+      keys_.may_decode()) {
     tree_ = in_context(workspace_.context(),
                        [&] { return tree::Reader::open(scan_.table, scan_.snapshot); });
   }
   if (tree_ == nullptr) return scan();
-  return workspace_.make<TreeItems>(workspace_, *tree_, *this);
+  return workspace_.make<TreeItems>(workspace_, *tree_, *this, range.value_or(KeyRange{}));
 }
 
 ItemStore& TableRows::scan() {

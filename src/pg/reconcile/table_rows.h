@@ -9,6 +9,12 @@
 
 namespace hellpk::pg::reconcile {
 
+// The rows with lower <= key < upper. Null is no bound.
+struct KeyRange {
+  tree::Key lower = nullptr;
+  tree::Key upper = nullptr;
+};
+
 // All calls are made with the handle's resource owner current.
 class TableRows {
  public:
@@ -21,7 +27,8 @@ class TableRows {
   KeyCodec& keys() { return keys_; }
   bool uses_tree() const { return tree_ != nullptr; }
 
-  ItemStore& open(bool may_use_tree);
+  // `range`, if given, is all that the filter selects, so that a tree can do without the filter.
+  ItemStore& open(bool may_use_tree, const std::optional<KeyRange>& range);
   // Gives up the tree, if any.
   ItemStore& scan();
   void close();

@@ -20,13 +20,21 @@ constexpr size_t kWindowBudget = size_t{64} * 1024;
 
 }  // namespace
 
-TreeItems::TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows)
+TreeItems::TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows,
+                     KeyRange range)
     : reader_(reader),
       rows_(rows),
       scratch_context_(
           AllocSetContextCreate(workspace.context(), "hellpk tree keys", ALLOCSET_DEFAULT_SIZES)),
+      below_(range.lower != nullptr ? reader.before(range.lower) : Fingerprint{}),
+      end_{(range.upper != nullptr ? reader.before(range.upper) : reader.total()) - below_},
       window_(workspace.memory()),
-      window_keys_(workspace.memory()) {}
+      window_keys_(workspace.memory()) {
+  if (end_.before.count < 0) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("the lower bound is above the upper"));
+  }
+}
 
 template <typename Body>
 auto TreeItems::in_scratch_context(Body body) {
@@ -45,7 +53,9 @@ int TreeItems::compare(std::string_view a, std::string_view b) {
 
 ItemStore::Position TreeItems::seek(const Position& /*from*/, std::string_view key) {
   effort_ += kEffortPerDescent;
-  return in_scratch_context([&] { return Position{reader_.before(keys_.decode(key))}; });
+  const Fingerprint before =
+      in_scratch_context([&] { return reader_.before(keys_.decode(key)); }) - below_;
+  return before.count < 0 ? begin() : before.count > end_.before.count ? end_ : Position{before};
 }
 
 Item TreeItems::next(Position& at, const Position& to) {
@@ -60,7 +70,7 @@ Cut<ItemStore::Position> TreeItems::cut(const Position& from, const Position& to
   if (rank - from.rank() > kLargestExactPart) {
     effort_ += kEffortPerDescent;
     const Cut<Position> cut = in_scratch_context([&] {
-      const tree::Boundary leaf = reader_.boundary_near(rank);
+      const tree::Boundary leaf = boundary_near(rank);
       if (leaf.before.count <= from.before.count) return Cut<Position>{};
       return Cut<Position>{{leaf.before}, {}, keys_.encode(leaf.key)};
     });
@@ -74,6 +84,12 @@ bool TreeItems::is_overworked() const {
   return effort_ > std::max(kLeastEffortLimit, end_.rank() / 2);
 }
 
+// The leaf may begin before the range does, at a negative count.
+tree::Boundary TreeItems::boundary_near(uint64_t rank) {
+  const tree::Boundary leaf = reader_.boundary_near(static_cast<int64>(rank) + below_.count);
+  return {leaf.key, leaf.before - below_};
+}
+
 const TreeItems::Row& TreeItems::row_at(uint64_t rank, uint64_t end_rank) {
   if (window_.empty() || rank - window_.front().before.count >= window_.size()) {
     in_scratch_context([&] { read_window(rank, end_rank); });
@@ -82,7 +98,7 @@ const TreeItems::Row& TreeItems::row_at(uint64_t rank, uint64_t end_rank) {
 }
 
 void TreeItems::read_window(uint64_t rank, uint64_t end_rank) {
-  tree::Boundary start = reader_.boundary_near(rank);
+  tree::Boundary start = boundary_near(rank);
   // A leaf with many pending rows may take several windows.
   if (!window_.empty() && window_.back().before.count > start.before.count &&
       window_.back().before.count < static_cast<int64>(rank)) {

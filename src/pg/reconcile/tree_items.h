@@ -12,7 +12,7 @@ namespace hellpk::pg::reconcile {
 
 class TreeItems final : public ItemStore {
  public:
-  TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows);
+  TreeItems(ServerWorkspace& workspace, tree::Reader& reader, TableRows& rows, KeyRange range);
 
   Position end() override { return end_; }
   bool can_order(std::string_view key) override;
@@ -34,6 +34,7 @@ class TreeItems final : public ItemStore {
 
   template <typename Body>
   auto in_scratch_context(Body body);
+  tree::Boundary boundary_near(uint64_t rank);
   const Row& row_at(uint64_t rank, uint64_t end_rank);
   void read_window(uint64_t rank, uint64_t end_rank);
   std::string_view key_of(const Row& row) const {
@@ -44,7 +45,8 @@ class TreeItems final : public ItemStore {
   TableRows& rows_;
   KeyCodec& keys_ = rows_.keys();
   MemoryContext scratch_context_;
-  Position end_{reader_.total()};
+  Fingerprint below_;  // the rows before the range, from which all positions count
+  Position end_;
   // Consecutive rows, last read.
   std::pmr::vector<Row> window_;
   Buffer window_keys_;

@@ -1,0 +1,1 @@
+\i reconcile/20_command.sql
