@@ -54,6 +54,26 @@ my ($status, $out, $err) = held_at_gate([ @tables[ 0 .. 2 ] ], sub { on_target('
 like("$status $err", qr/^1 .*z_plain: 0 missing, 60000 extra/s, 'nor is a rewritten one equal to an empty one');
 fails_with([ held_at_gate([ @tables[ 0 .. 2 ] ], sub { on_target('ALTER TABLE z_plain ADD more int DEFAULT 1') }) ],
     qr/TARGET: table public.z_plain was altered meanwhile/, 'a column that is newer than the snapshot');
+on_target('ALTER TABLE z_plain DROP more');
+on_both('ALTER TABLE z_plain ADD v int');
+fails_with([ held_at_gate([ @tables[ 0 .. 2 ] ], sub { on_source('ALTER TABLE z_plain DROP v, ADD v int') }) ],
+    qr/SOURCE: table public.z_plain was altered meanwhile/, 'or that has taken the name of another');
+
+on_both('DROP TABLE z_part; CREATE TABLE z_part PARTITION OF z_parts FOR VALUES IN (1); CREATE TABLE z_staged (id int PRIMARY KEY)');
+on_source('INSERT INTO z_staged VALUES (2)');
+my $attach = 'DELETE FROM z_staged; ALTER TABLE z_parts ATTACH PARTITION z_staged FOR VALUES IN (2)';
+is(join('', (held_at_gate([qw(a_first m_gate z_parts)], sub { on_both($attach) }))[ 0, 1 ]), '0',
+    'a new partition does not bring the rows that it once had');
+
+on_source('INSERT INTO z_parts VALUES (1)');
+my $end_reading = open_transaction('source', 'SELECT FROM z_parts');
+my $detach = IPC::Run::start([ 'psql', '-Xc', 'ALTER TABLE z_parts DETACH PARTITION z_part CONCURRENTLY', $node->connstr('postgres') ],
+    '<', \undef, '>&', \my $ignored);
+wait_until('source', 'bool_or(inhdetachpending) FROM pg_inherits');
+on_source(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query LIKE 'ALTER TABLE z_parts%'});
+$detach->finish;
+$end_reading->('COMMIT');
+fails_with([ diff('z_parts') ], qr/SOURCE: table public.z_parts has a partition that is pending detach/, 'nor does one that is half detached hide its own');
 on_both('DROP TABLE a_first, z_plain, z_parts, z_hidden; DROP MATERIALIZED VIEW z_stored');
 
 # More than one batch. test/soak has more than the lock table could hold.

@@ -178,7 +178,8 @@ void Tables::add_columns(const Result& answer, const Types& types) {
                              .equality = "",
                              .operand_type = "",
                              .generated = !answer.view(row, 6).empty(),
-                             .always_identity = answer.view(row, 7) == "a"});
+                             .always_identity = answer.view(row, 7) == "a",
+                             .number = answer.text(row, 8)});
     table.definition.push_back(
         join({answer.text(row, 8), answer.text(row, 4), answer.text(row, 1)}, " "));
   }

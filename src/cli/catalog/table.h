@@ -14,6 +14,7 @@ struct Column {
   std::string operand_type;  // what it takes, if the operator is not in pg_catalog
   bool generated = false;
   bool always_identity = false;
+  std::string number{};  // pg_attribute.attnum
 };
 
 // A schema and a name in it, without quotes: which names need them depends on the server's version.

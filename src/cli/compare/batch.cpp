@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kMostPages = 256;
 
 constexpr const char* kSumQuery =
-    "SELECT pg_catalog.count(*), pg_catalog.sum({hash}), {is_as_described} FROM {rows}";
+    "SELECT pg_catalog.count(*), pg_catalog.sum({hash}), {has_no_new_column} FROM {rows}";
 
 }  // namespace
 
@@ -28,22 +28,36 @@ std::vector<std::optional<int64_t>> find_equal_tables(const Databases& databases
   const auto sums = on_both_sides([&](Side side) {
     Connection& connection = databases[side];
     std::vector<Query> queries{{"SET LOCAL lock_timeout = 1"}, {"SAVEPOINT batch"}};
+    std::vector<const Table*> tables;
     for (const TablePair* pair : pairs) {
+      tables.push_back(&pair->tables[side]);
       const RowSql sql(*pair, side);
       queries.push_back(
           {.sql = fill(kSumQuery, {{"hash", sql.hash(sql.row(), sql.row().size())},
-                                   {"is_as_described", is_as_described(pair->tables[side])},
+                                   {"has_no_new_column", has_no_new_column(pair->tables[side])},
                                    {"rows", sql.from(pair->compared_rows(side))}}),
            .may_fail = true});
       queries.push_back({"ROLLBACK TO batch"});
     }
+    queries.push_back({std::string("SET LOCAL search_path = ") + kPinnedSearchPath});
+    queries.push_back(changed_tables_query(tables));
     queries.push_back({kReleaseLocks});
     connection.use_user_search_path();
     return connection.pipeline(queries);
   });
 
   std::vector<std::optional<int64_t>> rows(pairs.size());
+  Both<std::vector<std::string>> changed;
+  for (const Side side : kSides) {
+    const Result& answer = sums[side].end()[-2];
+    if (answer.error()) return rows;
+    changed[side] = answer.column(0);
+  }
   for (size_t i = 0; i < pairs.size(); ++i) {
+    const auto has_changed = [&](Side side) {
+      return std::ranges::count(changed[side], pairs[i]->tables[side].oid) > 0;
+    };
+    if (std::ranges::any_of(kSides, has_changed)) continue;
     const Result& source = sums[kSource][2 + 2 * i];
     const Result& target = sums[kTarget][2 + 2 * i];
     const bool are_valid =

@@ -12,8 +12,18 @@ constexpr const char* kIsSameTable =
     "pg_catalog.to_regclass({name})::oid OPERATOR(pg_catalog.=) {oid}";
 constexpr const char* kHasNoNewColumn =
     "ROW((NULL::{type}).*)::text OPERATOR(pg_catalog.=) '({commas})'";
-constexpr const char* kHasSameFile =
-    "pg_catalog.pg_relation_filenode({oid}::regclass) OPERATOR(pg_catalog.=) {file}::oid";
+
+// A query's names mean the present columns, though it reads the old rows. A column that has taken
+// the name of another would seem to hold NULL.
+constexpr const char* kPresentName = R"((pg_catalog.pg_identify_object_as_address(
+  'pg_catalog.pg_class'::regclass::oid, attrelid, attnum::int4)).object_names[3])";
+
+constexpr const char* kChangedTablesQuery = R"(
+  SELECT oid FROM unnest($1::oid[], $2::text[], $3::oid[]) AS described (oid, name, file)
+  WHERE (to_regclass(name)::oid = oid AND pg_relation_filenode(oid) = file) IS NOT TRUE
+  UNION ALL
+  SELECT attrelid FROM unnest($4::oid[], $5::int2[], $6::text[]) AS described (attrelid, attnum, attname)
+  WHERE {present_name} IS DISTINCT FROM attname)";
 
 // A member that is no longer locked with its parent has been dropped or detached.
 constexpr const char* kCheck = R"(
@@ -23,10 +33,14 @@ constexpr const char* kCheck = R"(
     WHEN ARRAY(SELECT concat(attnum, ' ', atttypid, ' ', attname) FROM pg_attribute
                WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
          <> {definition}::text[] OR {has_new_heir} THEN 'altered'
-    WHEN NOT ({has_no_new_column}) THEN 'altered'
+    WHEN NOT ({has_no_new_column}) OR EXISTS (
+           SELECT FROM pg_attribute WHERE attrelid = {oid}
+             AND CASE WHEN attnum > 0 AND NOT attisdropped THEN {present_name} IS DISTINCT FROM attname::text END)
+      THEN 'altered'
+    WHEN {has_detaching_partition} THEN 'detaching'
     WHEN EXISTS (SELECT FROM pg_class WHERE oid = ANY (locked) AND relkind IN ('r', 'm')
                    AND relfilenode <> 0 AND relfilenode <> pg_relation_filenode(oid))
-         OR {has_lost_member} THEN 'rewritten' END
+         OR {has_lost_member} OR {has_gained_partition} THEN 'rewritten' END
   FROM (SELECT {locked} OFFSET 0) now (locked))";
 
 constexpr const char* kHasNewHeir = R"(EXISTS (
@@ -38,6 +52,18 @@ constexpr const char* kHasLostMember = R"(EXISTS (
   WHERE inhparent = ANY (locked) AND inhparent = ANY ({members}::oid[]) AND relpersistence <> 't'
     AND inhrelid <> ALL (locked)))";
 
+// To the snapshot, a table that was attached since holds the rows that it had before.
+constexpr const char* kHasGainedPartition = R"(EXISTS (
+  SELECT FROM pg_partition_tree({oid})
+  WHERE level > 0 AND (SELECT true FROM pg_class WHERE oid = relid)
+    AND (SELECT true FROM pg_inherits WHERE inhrelid = relid AND inhparent = parentrelid) IS NULL))";
+
+// Queries on the parent leave it out, though it is still a partition. 13 has no such column.
+constexpr const char* kHasDetachingPartition = R"(EXISTS (
+  SELECT FROM pg_inherits i
+  WHERE inhparent = ANY (locked) AND inhparent = ANY ({members}::oid[] || {sources}::oid[])
+    AND to_jsonb(i) ->> 'inhdetachpending' = 'true'))";
+
 constexpr const char* kLockedRelations =
     "ARRAY(SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relation IS NOT NULL)";
 
@@ -46,8 +72,7 @@ std::string about(const Table& table, std::string_view pattern) {
               {{"name", quote_literal(table.name)},
                {"oid", quote_literal(table.oid) + "::oid"},
                {"type", table.name},
-               {"commas", std::string(std::max<size_t>(table.definition.size(), 1) - 1, ',')},
-               {"file", quote_literal(table.file_number)}});
+               {"commas", std::string(std::max<size_t>(table.definition.size(), 1) - 1, ',')}});
 }
 
 std::string check_script(const TablePair& pair, Side side) {
@@ -67,6 +92,13 @@ std::string check_script(const TablePair& pair, Side side) {
         !table.without_heirs
             ? "false"
             : fill(kHasNewHeir, {{"oid", oid}, {"known", quote_literal(array_text(known))}})},
+       {"present_name", kPresentName},
+       {"has_gained_partition", table.kind == 'p' ? about(table, kHasGainedPartition) : "false"},
+       {"has_detaching_partition",
+        !locks_others ? "false"
+                      : fill(kHasDetachingPartition,
+                             {{"members", quote_literal(array_text(table.members))},
+                              {"sources", quote_literal(array_text(table.sources))}})},
        {"has_no_new_column", about(table, kHasNoNewColumn)},
        {"has_lost_member",
         !has_members
@@ -79,6 +111,11 @@ void require_unchanged(const Connection& connection, const Table& table, const R
   if (change.is_null(0, 0)) return;
   const std::string subject = connection.label() + ": table " + table.name;
   const std::string rest = " meanwhile\nHINT: Run the command again.";
+  if (change.view(0, 0) == "detaching") {
+    throw DatabaseError(subject +
+                        " has a partition that is pending detach, whose rows it hides\nHINT: Run "
+                        "ALTER TABLE ... DETACH PARTITION ... FINALIZE there.");
+  }
   if (change.view(0, 0) == "rewritten")
     throw Rewritten(subject + " was truncated or rewritten" + rest);
   throw DatabaseError(subject + " was " + change.text(0, 0) + rest);
@@ -148,10 +185,24 @@ void check_locked_tables(const Databases& databases, const TablePair& pair) {
   });
 }
 
-std::string is_as_described(const Table& table) {
-  return join(
-      {about(table, kIsSameTable), about(table, kHasNoNewColumn), about(table, kHasSameFile)},
-      " AND ");
+std::string has_no_new_column(const Table& table) { return about(table, kHasNoNewColumn); }
+
+Query changed_tables_query(const std::vector<const Table*>& tables) {
+  std::array<std::vector<std::string>, 6> lists;
+  auto& [oids, names, files, column_tables, column_numbers, column_names] = lists;
+  for (const Table* table : tables) {
+    oids.push_back(table->oid);
+    names.push_back(table->name);
+    files.push_back(table->file_number);
+    for (const Column& column : table->columns) {
+      column_tables.push_back(table->oid);
+      column_numbers.push_back(column.number);
+      column_names.push_back(column.name);
+    }
+  }
+  Query query{.sql = fill(kChangedTablesQuery, {{"present_name", kPresentName}}), .may_fail = true};
+  std::ranges::transform(lists, std::back_inserter(query.parameters), array_text);
+  return query;
 }
 
 }  // namespace hellpk::cli

@@ -34,7 +34,10 @@ void lock_for_reading(const Databases& databases, const TablePair& pair, bool ma
 // can.
 void check_locked_tables(const Databases& databases, const TablePair& pair);
 
-// A cheaper check, for a statement that reads a table with no descendants. It may be false in vain.
-std::string is_as_described(const Table& table);
+// A cheaper check, for many tables with no descendants, which may raise a false alarm. The
+// statement that reads each selects this condition. The query then lists those that have changed
+// otherwise, or fails. It needs the pinned search path, and no lock.
+std::string has_no_new_column(const Table& table);
+Query changed_tables_query(const std::vector<const Table*>& tables);
 
 }  // namespace hellpk::cli
