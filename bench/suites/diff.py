@@ -154,7 +154,10 @@ def add_small_tables(db: Database, first: int, last: int) -> None:
 
 def many_tables(db: Database) -> None:
     dump = ["pg_dump", "--data-only", "--file=/dev/null", "--no-sync"]
-    methods = {"with the extension": ["--all"], "by SQL": ["--all", "--no-extension"]}
+    methods = {
+        "with the extension": ["--all", "--rows"],
+        "by SQL": ["--all", "--rows", "--no-extension"],
+    }
     make_table(db, "t", 200)
     add_small_tables(db, 1, 200)
     with Copy(db), SlowLink(ROUND_TRIP) as slow:

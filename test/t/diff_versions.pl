@@ -23,10 +23,10 @@ for my $version (keys %nodes) {
 for my $case ([ 13, 18, $changed ], [ 14, 13, $changed ], [ 18, 14, '' ]) {
     use_databases(map { [ $nodes{$_}, 'types' ] } @$case[ 0, 1 ]);
     local $ENV{PGUSER} = 'reader';
-    lists([ '--all', '--exclude-table', 'pairs_001' ], $case->[2] =~ s/.*pairs_001.*\n//gr, "every type, from $case->[0] to $case->[1]");
+    lists([ '--all', '--rows', '--exclude-table', 'pairs_001' ], $case->[2] =~ s/.*pairs_001.*\n//gr, "every type, from $case->[0] to $case->[1]");
 }
 use_databases(map { [ $nodes{$_}, 'types' ] } 13, 18);
-is((repair('--all', '--apply'))[0], 0, 'a repair from 13 to 18');
+is((repair('--all', '--rows', '--apply'))[0], 0, 'a repair from 13 to 18');
 lists([ map { sprintf 'pairs_%03d', $_ } 1 .. keys %samples ], '', 'leaves no difference');
 
 # A reader with no other right, on a standby that is behind.
