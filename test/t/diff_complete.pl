@@ -143,7 +143,7 @@ my $report = decode_json(slurp_file($file));
 my ($scratch) = grep { $_->{name} eq 'public.scratch' } @{ $report->{tables} };
 is("@$report{qw(exit_status complete)} @$scratch{qw(status source_rows target_rows missing)} @{ $report->{totals} }{qw(different missing other_problems)}",
     '1 0 different 25000 0 25000 1 25000 2', '--report');
-like("@{ $report->{target} }{qw(database position)}", qr{^copy \w+/\w+$}, 'names the servers');
+like("@{ $report->{target} }{qw(database position time)}", qr{^copy \w+/\w+ \d{4}-\d\d-\d\dT}, 'names the servers');
 is(join(' ', map { $_->{name} } map { @{ $_->{findings} } } @{ $report->{checks} }), 'public.account_id_seq', 'and the findings');
 run_program('hellpk', 'diff', $node->connstr('postgres'), $node->connstr('absent'), '--all', '--report', $file);
 like(decode_json(slurp_file($file))->{error}, qr/"absent" does not exist/, 'a failed run leaves no earlier report');

@@ -24,7 +24,7 @@ const std::vector<std::string> kNeverCompared{
 constexpr const char* kServerQuery = R"(
   SELECT current_database(), current_setting('server_version'), pg_is_in_recovery(),
          CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END,
-         to_json(clock_timestamp()) ->> 0)";
+         to_jsonb(clock_timestamp()) ->> 0)";
 
 const char* name_of(Status status) { return kStatusNames.at(static_cast<size_t>(status)); }
 const char* name_of(Skip reason) { return kSkipNames.at(static_cast<size_t>(reason)); }
