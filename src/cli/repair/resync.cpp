@@ -13,7 +13,8 @@ namespace {
 
 // A worker keeps its origin until it has exited, and its slot until SOURCE has noticed.
 constexpr const char* kWorkersQuery = R"(
-  SELECT count(pid), count(received_lsn) FILTER (WHERE relid IS NULL), bool_or(subenabled)
+  SELECT count(pid), count(received_lsn) FILTER (WHERE relid IS NULL),
+         bool_or(subenabled), bool_and(subenabled)
   FROM pg_stat_subscription JOIN pg_subscription ON oid = subid WHERE subid = ANY ($1::oid[]))";
 
 constexpr const char* kDropSlotQuery = R"(
@@ -137,17 +138,28 @@ void Resync::resume() {
   holder_->commit();
   paused_ = false;
 
-  await("TARGET is repaired, but the subscription did not connect to SOURCE (see TARGET's log)",
-        [&] {
-          const Result workers =
-              databases_[kTarget].query(kWorkersQuery, {array_text(oids_of(subscribers_))});
-          return workers.integer(0, 1) == std::ssize(subscribers_) &&
-                 std::ranges::all_of(subscribers_, [&](const Subscriber& subscriber) {
-                   return is_slot_active(source, subscriber);
-                 });
-        });
+  await_connection();
   for (const Subscriber& subscriber : subscribers_)
     note("subscription " + subscriber.name + " runs again, from " + position);
+}
+
+// Before 16, a launcher that is woken too soon after a worker's last start sleeps for a whole
+// wal_retrieve_retry_interval more. Each ENABLE wakes it again.
+void Resync::await_connection() const {
+  constexpr int kPollsPerWakeUp = 20;
+  Connection& target = databases_[kTarget];
+  int polls = 0;
+  await("TARGET is repaired, but the subscription did not connect to SOURCE (see TARGET's log)",
+        [&] {
+          const Result workers = target.query(kWorkersQuery, {array_text(oids_of(subscribers_))});
+          if (target.server_version() < 160000 && ++polls % kPollsPerWakeUp == 0 &&
+              workers.integer(0, 0) == 0 && workers.boolean(0, 3))
+            alter_all(target, "ENABLE");
+          return workers.integer(0, 1) == std::ssize(subscribers_) &&
+                 std::ranges::all_of(subscribers_, [&](const Subscriber& subscriber) {
+                   return is_slot_active(databases_[kSource], subscriber);
+                 });
+        });
 }
 
 void Resync::alter_all(Connection& target, const char* action) const {
