@@ -77,8 +77,11 @@ finds('relations',
 
 finds('inheritance and persistence',
     'ALTER TABLE capital NO INHERIT city'   => 'changed table public.capital',
-    'ALTER SEQUENCE countdown SET UNLOGGED' => 'changed sequence public.countdown',
-    'UPDATE pg_inherits SET inhdetachpending = true WHERE inhrelid = $$event_rest$$::regclass' => 'changed partition public.event_rest');
+    'ALTER SEQUENCE countdown SET UNLOGGED' => 'changed sequence public.countdown');
+
+fresh_copy(q{UPDATE pg_inherits SET inhdetachpending = true WHERE inhrelid = 'event_rest'::regclass});
+like(join('', diff('--all')), qr/\A2changed partition public.event_rest: .*DETACH PENDING.*whose rows it hides/s,
+    'a pending detach is named, and keeps its table from being compared');
 
 fresh_copy(q{
     UPDATE pg_database SET datcollate = 'C' WHERE datname = 'copy';

@@ -65,9 +65,9 @@ missing public.paired "(2,b)"
   pages: SOURCE "{\"(<a/>)\",NULL}"
 END
 escapes_traps(['checked'], "missing public.checked {1}\n", "a domain's check");
-escapes_traps([ 'tagged', @$_ ], "missing public.tagged 1\n  tags: SOURCE {a}\n", "overloads in a row filter @$_")
+escapes_traps([ 'tagged', '--published', @$_ ], "missing public.tagged 1\n  tags: SOURCE {a}\n", "overloads in a row filter @$_")
   for [], [ '--where', 'id > 0' ];
-escapes_traps([ 'spans', @$_ ], qq{missing public.spans 1\n  span: SOURCE "[1,2)"\n}, "even of an operator that it does not name @$_")
+escapes_traps([ 'spans', '--published', @$_ ], qq{missing public.spans 1\n  span: SOURCE "[1,2)"\n}, "even of an operator that it does not name @$_")
   for [], [ '--where', 'id > 0' ];
 
 # ESC, DEL and CSI.

@@ -109,6 +109,6 @@ on_source('INSERT INTO seed VALUES (11); CREATE PUBLICATION seeds FOR TABLE seed
 on_target(qq{CREATE SUBSCRIPTION seeded CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION seeds WITH (create_slot = false, copy_data = false)});
 $node->wait_for_catchup($standby);
 use_databases([ $standby, 'postgres' ], [ $seeded, 'postgres' ]);
-lists([ 'seed', '--ignore-lag' ], '', 'whose filters still count');
+lists([ 'seed', '--published', '--ignore-lag' ], '', 'whose filters still count');
 
 done_testing();

@@ -54,7 +54,8 @@ std::optional<Type> Types::find(const std::string& oid) const {
   const auto [first, end] = rows_.equal_range(oid);
   if (first == end) return std::nullopt;
   Type type;
-  for (const auto& [same_oid, row] : std::ranges::subrange(first, end)) {
+  for (auto entry = first; entry != end; ++entry) {
+    const int row = entry->second;
     if (answer_.is_null(row, kPart)) continue;
     const std::optional<Type> part = find(answer_.text(row, kPart));
     if (!part) return std::nullopt;

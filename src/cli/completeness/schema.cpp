@@ -87,7 +87,7 @@ class SchemaComparison {
     std::vector<Match> matches =
         match({parts_[kSource][source->oid], parts_[kTarget][target->oid]});
     // The order is worth a word only if the columns are the same.
-    std::ranges::stable_partition(matches, [](const Match& parts) {
+    std::stable_partition(matches.begin(), matches.end(), [](const Match& parts) {
       return !parts[kSource] || parts[kSource]->object != "column order";
     });
     for (const Match& parts : matches) compare(*source, parts);

@@ -91,7 +91,8 @@ Fault NegentropyEncoding::compare_list(const Range& range, const Bound& /*lower*
     their_ids_.push_back({range.payload.data() + offset, false});
   }
   std::ranges::sort(their_ids_, {}, id_of);
-  their_ids_.erase(std::ranges::unique(their_ids_, {}, id_of).begin(), their_ids_.end());
+  const auto same = [&](const auto& a, const auto& b) { return id_of(a) == id_of(b); };
+  their_ids_.erase(std::unique(their_ids_.begin(), their_ids_.end(), same), their_ids_.end());
 
   while (at.rank() < to.rank()) {
     const std::string_view ours = store.next(at, to).digest;
