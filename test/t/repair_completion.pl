@@ -40,6 +40,13 @@ my $script = exits(['--all'], 1, qr/would advance 2 sequences/, 'a script');
 on_target(qq{SELECT setval('loose', 100); $script});
 is(on_target($positions), q{ahead=50 it's=-3 item_id_seq=3 loose=100 other_id_seq=9}, 'moves the rest, and none backwards');
 
+on_both(q{CREATE SEQUENCE late; CREATE TABLE old_style (id int DEFAULT nextval('late'::text), u int UNIQUE)});
+on_source('INSERT INTO old_style (u) VALUES (1)');
+on_target('INSERT INTO old_style VALUES (7, 1)');
+exits([qw(old_style --apply)], 2, qr/duplicate key.*Pass --delete/s, 'an extra row in the way');
+exits([qw(old_style --apply --delete)], 0, qr/advanced 1 sequence/, 'a default that names its sequence as text');
+on_both('DROP TABLE old_style');
+
 my $objects = q{
     SELECT oid, md5(lo_get(oid)), lomowner::regrole, has_lo FROM pg_largeobject_metadata,
       LATERAL (SELECT array_agg(a::text ORDER BY a::text) FROM unnest(lomacl) a) acl (has_lo) ORDER BY oid};

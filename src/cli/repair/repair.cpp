@@ -71,6 +71,11 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
   try {
     destination.run(program);
   } catch (const DatabaseError& error) {
+    if (error.sqlstate() == "23505" && !options.delete_extra) {  // unique_violation
+      throw DatabaseError(std::string(error.what()) +
+                          "\nHINT: An extra row may hold that value, as does a changed one in a "
+                          "table with no key. Pass --delete.");
+    }
     if (error.sqlstate() != "23503") throw;  // foreign_key_violation
     throw DatabaseError(std::string(error.what()) +
                         "\nHINT: Repair the tables at both ends of the foreign key in the same "

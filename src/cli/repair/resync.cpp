@@ -13,7 +13,7 @@ namespace {
 
 // A worker keeps its origin until it has exited, and its slot until SOURCE has noticed.
 constexpr const char* kWorkersQuery = R"(
-  SELECT count(pid), count(received_lsn) FILTER (WHERE relid IS NULL),
+  SELECT count(pid), count(pid) FILTER (WHERE relid IS NULL),
          bool_or(subenabled), bool_and(subenabled)
   FROM pg_stat_subscription JOIN pg_subscription ON oid = subid WHERE subid = ANY ($1::oid[]))";
 

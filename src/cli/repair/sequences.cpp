@@ -13,12 +13,18 @@ namespace {
 // Each stays locked until the commit, in a table that all sessions share.
 constexpr size_t kSequencesPerTransaction = 500;
 
-constexpr const char* kUsedBy = R"((c.relkind <> 'S' OR c.oid IN (
+// A default that names its sequence as text, not as regclass, leaves no dependency.
+constexpr const char* kUsedBy = R"sql((c.relkind <> 'S' OR c.oid IN (
   SELECT objid FROM pg_depend
   WHERE classid = 'pg_class'::regclass AND refobjid = ANY ({tables}::oid[]) AND deptype IN ('a', 'i')
   UNION ALL
   SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid
-  WHERE classid = 'pg_attrdef'::regclass AND adrelid = ANY ({tables}::oid[]))))";
+  WHERE classid = 'pg_attrdef'::regclass AND adrelid = ANY ({tables}::oid[]))
+  OR c.relname IN (
+    SELECT unnest(ARRAY[found[1], lower(found[1])])::name
+    FROM pg_attrdef, regexp_matches(pg_get_expr(adbin, adrelid),
+      'nextval\(\(''(?:[^'']*\.)?"?([^''".]+)"?''::text', 'g') AS found
+    WHERE adrelid = ANY ({tables}::oid[]))))sql";
 
 constexpr const char* kOwnedQuery = R"(
   SELECT seqrelid::regclass, seqrelid, seqincrement, attname

@@ -32,9 +32,9 @@ constexpr const char* kPublisherQuery = R"(
          (SELECT quote_ident(min(name)) FROM unnest($2::text[]) name
           WHERE name NOT IN (SELECT pubname FROM pg_publication)))";
 
-constexpr const char* kConnectedWorkerQuery = R"(
+constexpr const char* kWorkerQuery = R"(
   SELECT max(pid) FROM pg_stat_subscription
-  WHERE subid = $1 AND relid IS NULL AND received_lsn IS NOT NULL)";
+  WHERE subid = $1 AND relid IS NULL)";
 
 constexpr const char* kSubscribedQuery = R"(
   SELECT format('%L.%L', nspname, relname), format('%I.%I', nspname, relname), srsubstate = 'r'
@@ -94,14 +94,17 @@ enum class Worker { kDown, kOnSource, kElsewhere };
 // for another subscriber passes here, but is found out when it stays active after the DISABLE.
 Worker find_worker(const Databases& databases, const Subscriber& subscriber) {
   const auto worker = [&] {
-    return databases[kTarget].query(kConnectedWorkerQuery, {subscriber.oid}).text(0, 0);
+    return databases[kTarget].query(kWorkerQuery, {subscriber.oid}).text(0, 0);
   };
   const std::string pid = worker();
-  if (pid.empty()) return Worker::kDown;
-  if (is_slot_active(databases[kSource], subscriber)) return Worker::kOnSource;
-  // A failing worker lets go of its slot a moment before it exits.
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  return worker() == pid ? Worker::kElsewhere : Worker::kDown;
+  // A worker shows no sign of being connected to an idle publisher, except that it lasts.
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + 3s;
+  for (; !pid.empty() && worker() == pid; std::this_thread::sleep_for(20ms)) {
+    if (is_slot_active(databases[kSource], subscriber)) return Worker::kOnSource;
+    if (steady_clock::now() > deadline) return Worker::kElsewhere;
+  }
+  return Worker::kDown;
 }
 
 void refuse_if_unsafe(Connection& source, const Subscriber& subscriber, bool two_phase,
