@@ -74,6 +74,9 @@ on_source(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query L
 $detach->finish;
 $end_reading->('COMMIT');
 fails_with([ diff('z_parts') ], qr/SOURCE: table public.z_parts has a partition that is pending detach/, 'nor does one that is half detached hide its own');
+on_target('INSERT INTO z_parts VALUES (1)');
+fails_with([ repair(qw(z_parts --apply --delete)) ], qr/pending detach/, 'which repair would delete from TARGET');
+is(on_target('SELECT count(*) FROM z_parts'), 1, 'they stay');
 on_both('DROP TABLE a_first, z_plain, z_parts, z_hidden; DROP MATERIALIZED VIEW z_stored');
 
 # More than one batch. test/soak has more than the lock table could hold.
