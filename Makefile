@@ -59,8 +59,9 @@ obj/%.o: src/%.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(CXXFLAGS) $(HELLPK_CXXFLAGS) $(PART_FLAGS) -c -o $@ $<
 
+# Where libpq's headers lie beside GNU libiconv's, as with conda, that takes the C library's place.
 hellpk: $(CLI_OBJS)
-	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(libpq) -pthread
+	$(CXX) $(CXXFLAGS) -o $@ $^ $(LDFLAGS) $(libpq) $(if $(wildcard $(includedir)/../lib/libiconv.so),-liconv) -pthread
 
 install-command: hellpk
 	install -D hellpk '$(DESTDIR)$(bindir)/hellpk'

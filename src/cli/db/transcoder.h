@@ -3,8 +3,6 @@
 // converts it in a way that it can undo.
 #pragma once
 
-// Where GNU libiconv's header comes first, as with conda, this keeps to the C library's functions.
-#define LIBICONV_PLUG
 #include <iconv.h>
 
 #include <optional>
