@@ -211,10 +211,12 @@ Attachment read_locked(Relation table) {
 
 // Replaces each transaction that every snapshot in the cluster sees, before its number can wrap.
 void freeze_settled(Relation table, Attachment& attachment) {
+  // The server has a horizon only for a table with rows. With none, it uses the oldest.
+  Relation heap = table->rd_rel->relkind == RELKIND_RELATION ? table : nullptr;
   for (Link& link : std::span(attachment.link_storage).first(attachment.link_count)) {
     for (Guarantee& since : link.guarantees) {
       if (TransactionIdIsNormal(since.transaction) &&
-          GlobalVisCheckRemovableXid(table, since.transaction)) {
+          GlobalVisCheckRemovableXid(heap, since.transaction)) {
         since.transaction = FrozenTransactionId;
       }
     }
