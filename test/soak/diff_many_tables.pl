@@ -3,5 +3,8 @@
 use strict;
 use warnings;
 
+# The server's test modules set themselves up only if they are loaded at compile time.
+use HellpkTest;
+
 $ENV{HELLPK_TEST_TABLES} = 10_000;
 require './test/t/diff_guest.pl';
