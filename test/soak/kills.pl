@@ -13,7 +13,7 @@ srand($ENV{HELLPK_SOAK_SEED} // 1);
 
 my $conf = "restart_after_crash = on\nwal_retrieve_retry_interval = 50ms\nhot_standby_feedback = on\n"
   . "shared_buffers = 32MB\nautovacuum_naptime = 1s\nwal_keep_size = 512MB\nlog_replication_commands = off\n"
-  . "deadlock_timeout = 100ms\nwal_writer_delay = 10ms\nwal_receiver_status_interval = 1s";
+  . "deadlock_timeout = 100ms\nwal_writer_delay = 10ms\nwal_receiver_status_interval = 1s\nmax_connections = 30";
 my $primary = start_node('primary', allows_streaming => 'logical', conf => $conf);
 $primary->safe_psql('postgres', qq{
     $TABLES; $FEATURES; @{[ load_items(2000) ]};
@@ -155,7 +155,8 @@ for my $node ($primary, $standby, $subscriber) {
       slurp_file($node->logfile) =~ /((?:ERROR|FATAL|PANIC|WARNING|TRAP): .*|terminated by signal (?!9:).*)/g;
     is(join("\n", sort keys %surprises), '', 'nothing else went wrong on the ' . $node->name);
 }
-cmp_ok($diffs_by_tree, '>', $kills, 'trees served most comparisons');
+# A standby is always scanned, since its tree is a copy of the primary's.
+cmp_ok($diffs_by_tree, '>', $kills / 2, 'trees served most comparisons with the subscriber');
 diag "$kills kills, $acknowledged transactions, $diffs_by_tree comparisons wholly by tree";
 
 done_testing();
