@@ -7,7 +7,8 @@ namespace {
 
 void key_child_prefix(benchmark::State& state) {
   uint64_t counter = 0;
-  for (auto _ : state) benchmark::DoNotOptimize(child_prefix(Format::kHellpk, Key::from_halves(1, ++counter)));
+  for (auto _ : state)
+    benchmark::DoNotOptimize(child_prefix(Format::kHellpk, Key::from_halves(1, ++counter)));
 }
 BENCHMARK(key_child_prefix);
 
