@@ -5,6 +5,7 @@ use strict;
 use warnings;
 
 use Exporter 'import';
+use File::Temp;
 use HellpkTest;
 use Test::More;
 
@@ -41,16 +42,17 @@ sub _command {
 sub diff   { return run_program(_command('diff',   @_)) }
 sub repair { return run_program(_command('repair', @_)) }
 
+# Into files, since nobody reads meanwhile, and a full pipe would stop the command.
 sub start_hellpk {
-    my $run = { out => '', err => '' };
-    $run->{process} = IPC::Run::start([ _command(@_) ], '<', \undef, '>', \$run->{out}, '2>', \$run->{err});
+    my $run = { map { $_ => File::Temp->new } qw(out err) };
+    $run->{process} = IPC::Run::start([ _command(@_) ], '<', \undef, '>', "$run->{out}", '2>', "$run->{err}");
     return $run;
 }
 
 sub finish_hellpk {
     my ($run) = @_;
     $run->{process}->finish;
-    return ($run->{process}->full_result(0) >> 8, $run->{out}, $run->{err});
+    return ($run->{process}->full_result(0) >> 8, map { PostgreSQL::Test::Utils::slurp_file("$_") } @$run{qw(out err)});
 }
 
 # Checks what diff prints, and its exit status.
