@@ -9,7 +9,7 @@ use File::Temp;
 use HellpkTest;
 use Test::More;
 
-our @EXPORT = qw(use_databases two_databases on_source on_target on_both diff repair start_hellpk
+our @EXPORT = qw(use_databases two_databases on_source on_target on_both diff repair start_program start_hellpk
   finish_hellpk lists fails_with open_transaction wait_until);
 
 my %side;
@@ -43,11 +43,13 @@ sub diff   { return run_program(_command('diff',   @_)) }
 sub repair { return run_program(_command('repair', @_)) }
 
 # Into files, since nobody reads meanwhile, and a full pipe would stop the command.
-sub start_hellpk {
+sub start_program {
     my $run = { map { $_ => File::Temp->new } qw(out err) };
-    $run->{process} = IPC::Run::start([ _command(@_) ], '<', \undef, '>', "$run->{out}", '2>', "$run->{err}");
+    $run->{process} = IPC::Run::start([@_], '<', \undef, '>', "$run->{out}", '2>', "$run->{err}");
     return $run;
 }
+
+sub start_hellpk { return start_program(_command(@_)) }
 
 sub finish_hellpk {
     my ($run) = @_;

@@ -147,10 +147,8 @@ $spare->safe_psql('copy', q{
     CREATE SCHEMA "Odd schema"; CREATE EXTENSION hellpk SCHEMA "Odd schema"; CREATE TABLE item (id int PRIMARY KEY, v text)});
 $spare->stop;
 my $end = open_transaction('target', 'LOCK item');
-my $run = { out => '', err => '' };
 my $hosts = sprintf 'host=%s,%s port=%d,%d dbname=copy', $spare->host, $node->host, $spare->port, $node->port;
-$run->{process} = IPC::Run::start([ 'hellpk', 'repair', $node->connstr('postgres'), $hosts, qw(item --apply) ],
-    '<', \undef, '>', \$run->{out}, '2>', \$run->{err});
+my $run = start_program('hellpk', 'repair', $node->connstr('postgres'), $hosts, qw(item --apply));
 wait_until('target', 'count(*) > 0 FROM pg_locks WHERE NOT granted');
 $spare->start;
 $end->('COMMIT');
