@@ -69,3 +69,12 @@ DO $$ BEGIN
   ASSERT (SELECT state = 'active' AND columns = '{customer}' AND pages_per_parent < 12
           FROM hellpk_clustered, hellpk_locality(tbl) WHERE tbl = 'task'::regclass), 'rows are still placed';
 END $$;
+
+DO $$ BEGIN
+  ASSERT pg_temp.plan($q$SELECT * FROM receipt WHERE shop = 7 AND number = '17'$q$) ~ 'Prefilter Lookup'
+     AND (SELECT year FROM receipt WHERE shop = 7 AND number = '17') = 2027, 'a lookup by two columns';
+  INSERT INTO receipt VALUES (7, '17', 2026);
+  ASSERT false, 'a duplicate is refused';
+EXCEPTION WHEN unique_violation THEN
+  ASSERT SQLERRM ~ 'receipt_key', SQLERRM;
+END $$;

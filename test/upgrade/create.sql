@@ -59,3 +59,11 @@ SELECT hellpk_cluster('task', '{tenant}');
 ALTER TABLE task DROP gone;
 ALTER TABLE task RENAME tenant TO customer;
 INSERT INTO task SELECT n % 10, n FROM generate_series(1, 5000) AS n;
+
+CREATE TABLE receipt (shop integer, number text, year integer) PARTITION BY LIST (year);
+CREATE TABLE receipt_2026 PARTITION OF receipt FOR VALUES IN (2026);
+CREATE TABLE receipt_2027 PARTITION OF receipt FOR VALUES IN (2027);
+INSERT INTO receipt SELECT n % 10, n, 2026 + n % 2 FROM generate_series(1, 5000) AS n;
+CREATE INDEX ON receipt (shop, number);
+CREATE INDEX receipt_key ON receipt USING prefilter (shop, number);
+SELECT prefilter_add_unique('receipt_key');
