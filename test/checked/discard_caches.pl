@@ -8,7 +8,7 @@ use HellpkTest;
 use Test::More;
 
 my $node = start_node('discard_caches');
-$node->safe_psql('postgres', join ';', $TABLES, $FEATURES, load_items(200), q{
+$node->safe_psql('postgres', join ';', $TABLES, $FEATURES, load_items(200), load_labels(2), q{
     INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
     CREATE TABLE late (id hellpk PRIMARY KEY, tenant integer);
     CREATE TABLE task (tenant text, n integer, PRIMARY KEY (tenant, n));
@@ -23,7 +23,7 @@ my ($id, $fingerprint) = split /\|/, $node->safe_psql('postgres', q{
     SELECT (SELECT id FROM event WHERE part = 7 LIMIT 1), range_fingerprint(event) FROM event});
 
 for my $step (
-    [ 'attach', q{SELECT FROM hellpk_attach('late', 'tenant'); SELECT count(*) FROM hellpk_tables}, 3 ],
+    [ 'attach', q{SELECT FROM hellpk_attach('late', 'tenant'); SELECT count(*) FROM hellpk_tables}, 4 ],
     [ 'uuid keys', q{CREATE TABLE note (id uuid PRIMARY KEY, tenant integer); SELECT FROM hellpk_attach('note', 'tenant');
                      INSERT INTO note VALUES (NULL, 7), (hellpk_uuid_named(hellpk_uuid_from_key(7), 'a'), 7), (NULL, 8);
                      ALTER TABLE note ALTER tenant TYPE bigint; SET enable_seqscan = off;
@@ -36,7 +36,8 @@ for my $step (
     [ 'locality', q{SELECT rows FROM hellpk_locality('event')}, 400 ],
     [ 'cluster', q{SELECT FROM hellpk_cluster('task', '{tenant}'); ALTER TABLE task RENAME tenant TO customer;
                    INSERT INTO task VALUES ('a', 1), ('b', 1), ('a', 2);
-                   SELECT state, parents FROM hellpk_clustered, hellpk_locality(tbl)}, 'active|2' ],
+                   SELECT state, parents FROM hellpk_clustered, hellpk_locality(tbl)
+                   WHERE tbl = 'task'::regclass}, 'active|2' ],
     [ 'prefilter load', q{SELECT prefilter_load('event_bloom'), prefilter_check('item_cuckoo')}, 't|402' ],
     [ 'gate', "SELECT part FROM event WHERE id = '$id'; SELECT count(*) FROM item WHERE token = -1", "7\n0" ],
     [ 'lookup', "LOAD 'hellpk'; UPDATE event SET tenant = tenant WHERE id = '$id' RETURNING part", 7 ],

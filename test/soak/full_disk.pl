@@ -37,6 +37,28 @@ for my $operation (long_operations()) {
         like($errors, qr/No space left on device/, "$name names the cause") or last;
     }
 }
+
+# The command, whose TARGET, temporary file and report are all on that disk.
+$node->safe_psql($_, 'CREATE TABLE long_key (id text PRIMARY KEY)') for qw(postgres db);
+$node->safe_psql('postgres', "INSERT INTO long_key SELECT repeat('x', 1000) || n FROM generate_series(1, 10000) n");
+$ENV{TMPDIR} = $disk;
+my @databases = map { $node->connstr($_) } qw(postgres db);
+for ([ 'diff', 1, '--report', "$disk/report.json" ], [ 'repair', 0, '--apply' ]) {
+    my ($command, $when_done, @options) = @$_;
+    for (my $kilobytes = 0;; $kilobytes = 4 * $kilobytes + 16) {
+        leave_free($kilobytes);
+        my ($status, $listed, $errors) = run_program('hellpk', $command, @databases, 'long_key', @options);
+        unlink "$disk/filler";
+        my $rows = $command eq 'diff' ? $listed =~ tr/\n// : $node->safe_psql('db', 'SELECT count(*) FROM long_key');
+        if ($status == $when_done) {
+            ok($kilobytes > 0 && $rows == 10000, "$command finishes whole with $kilobytes kB free");
+            last;
+        }
+        like("$status $errors", qr/^2 .*No space left on device/s, "$command with $kilobytes kB free names the cause") or last;
+        is($rows, 0, 'and changes nothing') if $command eq 'repair';
+    }
+}
+
 cmp_ok($failures, '>', 20, 'the disk did fill');
 diag "$failures operations met a full disk";
 

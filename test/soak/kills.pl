@@ -16,7 +16,7 @@ my $conf = "restart_after_crash = on\nwal_retrieve_retry_interval = 50ms\nhot_st
   . "deadlock_timeout = 100ms\nwal_writer_delay = 10ms\nwal_receiver_status_interval = 1s\nmax_connections = 30";
 my $primary = start_node('primary', allows_streaming => 'logical', conf => $conf);
 $primary->safe_psql('postgres', qq{
-    $TABLES; $FEATURES; @{[ load_items(2000) ]};
+    $TABLES; $FEATURES; @{[ load_items(2000) ]}; @{[ load_labels(4020) ]};
     CREATE EXTENSION pg_repack; CREATE EXTENSION amcheck;
     CREATE TABLE ledger ();
     CREATE TABLE claim (id integer, part integer) PARTITION BY LIST (part);
@@ -27,7 +27,7 @@ $primary->safe_psql('postgres', qq{
     SELECT prefilter_add_unique('claim_key');
     CREATE PROCEDURE try_claim(key integer, place integer) LANGUAGE plpgsql AS
       'BEGIN INSERT INTO claim VALUES (key, place); EXCEPTION WHEN unique_violation THEN NULL; END';
-    CREATE PUBLICATION everything FOR TABLE item, event});
+    CREATE PUBLICATION everything FOR TABLE item, event, label, remark});
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
@@ -47,13 +47,20 @@ my $writer = q{
     \if :action <= 3
       WITH gone AS (DELETE FROM item WHERE token = :token RETURNING id)
       DELETE FROM event WHERE item_id = ANY (ARRAY(TABLE gone));
+      DELETE FROM label WHERE token = :token AND tenant = :token % 200;
+      DELETE FROM remark WHERE token = :token AND tenant = :token % 200;
     \elif :action <= 5
       UPDATE item SET amount = -amount WHERE token = :token;
+      UPDATE label SET part = 1 - part WHERE token = :token AND tenant = :token % 200;
     \else
       WITH new AS (INSERT INTO item (tenant, token, amount) SELECT :token % 200, :token, sign * :action
                    FROM unnest('{1,-1}'::int[]) sign WHERE NOT EXISTS (SELECT FROM item WHERE token = :token)
                    RETURNING id, tenant, amount)
       INSERT INTO event (item_id, tenant, part) SELECT * FROM new;
+      WITH new AS (INSERT INTO label (tenant, token, part) SELECT :token % 200, :token, :action % 2
+                   WHERE NOT EXISTS (SELECT FROM label WHERE token = :token AND tenant = :token % 200)
+                   RETURNING tenant, token)
+      INSERT INTO remark (tenant, token) SELECT * FROM new;
     \endif
     SAVEPOINT doomed;
     INSERT INTO item (tenant, token, amount) VALUES (:token % 200, -1, 1);
@@ -72,14 +79,14 @@ my $claimer = q{
 # To a snapshot that is older than its lock, a table that pg_repack has just swapped lacks rows.
 my $reader = q{
     BEGIN;
-    LOCK item, event IN ACCESS SHARE MODE;
+    LOCK item, event, label, remark IN ACCESS SHARE MODE;
     SELECT verify();
     COMMIT;
 };
 my $upkeep = q{
     \set action random(1, 8)
     \if :action <= 3
-      VACUUM item, event, claim;
+      VACUUM item, event, claim, label, remark;
     \elif :action <= 5
       SELECT fingerprint_tree_refresh('item', :action = 5), fingerprint_tree_refresh('event');
     \elif :action = 6
@@ -87,6 +94,7 @@ my $upkeep = q{
     \elif :action = 7
       REINDEX INDEX item_cuckoo;
       REINDEX INDEX claim_key;
+      REINDEX INDEX label_key;
     \else
       CHECKPOINT;
     \endif
@@ -113,6 +121,15 @@ sub kill_a_process_of {
     $node->wait_for_log(qr/reinitializing/, $log_length);
 }
 
+sub hellpk {
+    my ($command, $copy, @arguments) = @_;
+    return ('hellpk', $command, (map { $_->connstr('postgres') } $primary, $copy), @arguments);
+}
+my @resync = hellpk('repair', $subscriber, qw(--all --published --apply --delete --resync --trust-subscription subscriber));
+
+# The subscriber loses rows that the writers never touch.
+sub drift { $subscriber->safe_psql('postgres', 'DELETE FROM label WHERE token > 4000; DELETE FROM remark WHERE token > 4000') }
+
 my ($acknowledged, $diffs_by_tree) = (0, 0);
 for my $round (1 .. $kills) {
     my @options = ('--time=20', '--max-tries=100', "--random-seed=$round");
@@ -121,6 +138,8 @@ for my $round (1 .. $kills) {
         start_pgbench(($primary, $standby, $subscriber)[ $round % 3 ], $reader, @options));
     my $repack = $round % 4 == 0 && IPC::Run::start([ 'hellpk', 'repack', '--force', $primary->connstr('postgres') ],
         '<', \undef, '>&', \my $ignored);
+    # The kill lands anywhere in a revival, which a second run must then finish.
+    my $revival = $round % 10 == 5 && (drift(), IPC::Run::start(\@resync, '<', \undef, '>&', \my $unread))[-1];
     sleep 0.1 + rand 0.6;
 
     my $victim = ($primary, $primary, $primary, $standby, $subscriber)[ rand 5 ];
@@ -130,19 +149,31 @@ for my $round (1 .. $kills) {
       for $primary, $standby, $subscriber;
     $_->{process}->kill_kill(grace => 1) for @others;
     $acknowledged += ((finish_pgbench($writers))[1] =~ /actually processed: (\d+)/)[0] // 0;
-    $repack->finish if $repack;
+    $_->finish for grep {$_} $repack, $revival;
+    if ($revival) {
+        my ($status, undef, $errors) = run_program(@resync);
+        is($status, 0, "kill $round: a second --resync finishes") or diag $errors;
+    }
 
     my $sound = is($primary->safe_psql('postgres', qq{
         $VERIFY, bt_index_check('item_pkey', true) f;
         SELECT count(*) >= $acknowledged AND NOT EXISTS (SELECT FROM claim GROUP BY id HAVING count(*) > 1) FROM ledger}) =~ s/\s//gr,
         't', "kill $round, of the @{[ $victim->name ]}: the primary is sound and has every commit");
     $primary->wait_for_catchup($_) for $standby, 'subscriber';
+    if ($round % 10 == 0) {
+        drift();
+        my ($status, undef, $errors) =
+          run_program(hellpk('repair', $subscriber, qw(label remark --apply), $round % 20 ? '--no-extension' : ()));
+        is($status, 0, "kill $round: repair restores lost rows") or diag $errors;
+    }
     for my $copy ($standby, $subscriber) {
         my (undef, undef, $errors) = $copy->psql('postgres', $VERIFY);
-        my ($status, $differences, $summary) =
-          run_program('hellpk', 'diff', (map { $_->connstr('postgres') } $primary, $copy), 'item', 'event');
+        my ($status, $differences, $summary) = run_program(hellpk('diff', $copy, 'item', 'event'));
         $sound &&= is("$errors$status$differences", '0', "the @{[ $copy->name ]} is sound and equal") || diag $summary;
         $diffs_by_tree++ if $summary !~ /by scan/;
+        ($status, $differences, $summary) = run_program(hellpk('diff', $copy, qw(--schema public --jobs 2),
+            $copy == $subscriber ? '--published' : (), $round % 2 ? '--no-extension' : ()));
+        $sound &&= is("$status$differences", '0', "the @{[ $copy->name ]} is complete") || diag $summary;
     }
     last if !$sound;
 }

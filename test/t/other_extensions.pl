@@ -23,7 +23,7 @@ for my $libraries ('hellpk,pg_stat_statements,auto_explain', 'auto_explain,pg_st
     my $logged = -s $node->logfile;
     my ($status, undef, $errors) = $node->psql('app', join ';',
         'CREATE EXTENSION hellpk; CREATE EXTENSION pg_stat_statements; SET auto_explain.log_min_duration = 0',
-        $TABLES, $FEATURES, load_items(2000),
+        $TABLES, $FEATURES, load_items(2000), load_labels(500),
         q{INSERT INTO event (item_id, tenant, part) SELECT id, tenant, token FROM item;
           SELECT prefilter_load('event_bloom'); ANALYZE}, $VERIFY);
     is($status, 0, "$libraries: every feature works") or diag $errors;
