@@ -1,5 +1,5 @@
 # The links of the README and the manual lead somewhere, every SQL example runs and prints what the page
-# shows, and the reference names every public object.
+# shows, and the reference has every public object and signature.
 use strict;
 use warnings;
 use DocBlocks;
@@ -37,12 +37,16 @@ sub check_examples {
     $node->safe_psql('postgres', 'DROP DATABASE IF EXISTS example WITH (FORCE); CREATE DATABASE example');
     my ($status, $printed, $errors) =
       $node->psql('example', "\\pset format aligned\n\\pset tuples_only off\n$sql");
+    $errors =~ s/^psql:<stdin>:\d+: //mg;
     is($status, 0, "the examples in $page run") or diag $errors;
 
     my @printed = split /^END OF BLOCK$/m, $printed;
     for my $n (grep { defined $blocks[$_]{output} } 0 .. $#blocks) {
         my @shown = as_shown($blocks[$n]{output});
-        is_deeply([ (as_shown($printed[$n]))[ -@shown .. -1 ] ], \@shown, "$page: the output under $blocks[$n]{heading}");
+        my $name  = "$page: the output under $blocks[$n]{heading}";
+        $shown[0] =~ /^DEBUG:/
+          ? like("$errors\n", qr/^\Q$blocks[$n]{output}\E/m, $name)
+          : is_deeply([ (as_shown($printed[$n]))[ -@shown .. -1 ] ], \@shown, $name);
         $outputs++;
     }
 }
@@ -68,5 +72,21 @@ my @public = split /\n/, $node->safe_psql('postgres', q{
     SELECT name FROM pg_settings WHERE name LIKE 'hellpk.%'});
 cmp_ok(scalar @public, '>', 20, 'there are public objects');
 is(join(' ', grep { $reference !~ /`\Q$_\E\b/ } @public), '', 'the reference lists them all');
+
+# Each function has a row that begins with its arguments and its result, in SQL's short names.
+my @signatures = split /\n/, $node->safe_psql('postgres', q{
+    SELECT proname, pg_get_function_arguments(oid), pg_get_function_result(oid) FROM pg_proc
+    WHERE pronamespace = 'public'::regnamespace AND proname !~ '^_'});
+for (@signatures) {
+    s/timestamp with time zone/timestamptz/g;
+    s/double precision/float8/g;
+    s/ DEFAULT / = /g;
+    s/::[\w\[\]]+//g;
+    s/'(-1)'/$1/;
+    my ($name, $arguments, $result) = split /\|/;
+    $result = '(' . $1 =~ s/OUT //gr . ')' if $arguments =~ s/, (OUT .*)//;
+    my $row = "| `$name($arguments)` | `$result` |";
+    ok(index($reference, $row) >= 0, "the reference has $row");
+}
 
 done_testing();
