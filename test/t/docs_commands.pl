@@ -67,8 +67,7 @@ for my $side ($node, $copy) {
     $side->safe_psql('shop', q{
         CREATE TABLE audit (id int PRIMARY KEY);
         CREATE TABLE orders (id serial PRIMARY KEY, customer int, placed date);
-        CREATE MATERIALIZED VIEW daily_totals AS SELECT day, current_setting('port') FROM generate_series(1, 2) day;
-        CREATE UNIQUE INDEX ON daily_totals (day)});
+        CREATE MATERIALIZED VIEW daily_totals AS SELECT day, current_setting('port') FROM generate_series(1, 2) day});
 }
 $node->safe_psql('shop', q{
     INSERT INTO audit VALUES (1); SELECT setval('orders_id_seq', 1000), lo_create(16501);
