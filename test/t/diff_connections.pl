@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes 'sleep';
 
-my $node = two_databases();
+my $node = two_databases(allows_streaming => 'logical', conf => 'wal_writer_delay = 10ms');
 on_both(q{CREATE TABLE item (id int PRIMARY KEY, at timestamptz); INSERT INTO item VALUES (1, '2020-01-02 00:00+00')});
 on_target(q{UPDATE item SET at = NULL; ALTER DATABASE copy SET statement_timeout = '1s'});
 fails_with([ diff('item', '--where', 'pg_sleep(2 * (at IS NULL)::int) IS NOT NULL') ],
@@ -74,16 +74,43 @@ END
 
     on_source('CREATE DATABASE decoy; ALTER DATABASE decoy SET search_path = public');
     $node->safe_psql('decoy', 'CREATE EXTENSION hellpk; CREATE TABLE item (id int PRIMARY KEY, at timestamptz)');
-    my $release = open_transaction('source', 'LOCK pg_subscription');
-    my $err     = '';
-    my $run     = IPC::Run::start([ 'hellpk', 'diff', @pools, 'item' ], '<', \undef, '>&', \$err);
-    wait_until('source', q{count(*) = 2 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ 'pg_subscription'});
-    $configure->('decoy');
-    $pooler->signal('HUP');
-    for (1 .. 300) { $psql->($pools[1], 'SELECT current_database()') eq "decoy\n" ? last : sleep 0.1 }
-    $release->('COMMIT');
-    $run->finish;
-    like($err, qr/TARGET: the connection has led to another server or database/, 'a pooler that switches is noticed');
+    my $lead_to = sub {
+        $configure->($_[0]);
+        $pooler->signal('HUP');
+        for (1 .. 300) { $psql->($pools[1], 'SELECT current_database()') eq "$_[0]\n" ? last : sleep 0.1 }
+    };
+
+    # The pooler switches TARGET while the command waits for the lock.
+    my $notices_switch = sub {
+        my ($side, $locking, $waiters, $command, $name) = @_;
+        $lead_to->('copy');
+        my $release = open_transaction($side, $locking);
+        my $run     = start_program('hellpk', $command->[0], @pools, @$command[ 1 .. $#$command ]);
+        wait_until($side, "count(*) >= $waiters FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND backend_type = 'client backend'");
+        $lead_to->('decoy');
+        $release->('COMMIT');
+        fails_with([ finish_hellpk($run) ], qr/TARGET: the connection has led to another server or database/, $name);
+    };
+    $notices_switch->('source', 'LOCK pg_subscription', 2, [qw(diff item)], 'a pooler that switches is noticed');
+    on_target('UPDATE item SET at = NULL');
+    $notices_switch->('source', 'LOCK item', 1, [qw(repair item --apply)], 'also between comparing and writing');
+
+    # Under replication, repair reads the rows again in new transactions. The last query before
+    # that is the recheck's second look at SOURCE. With no --apply, TARGET gets no new connection.
+    on_source(q{CREATE PUBLICATION pub FOR TABLE item});
+    on_source(q{SELECT pg_create_logical_replication_slot('sub', 'pgoutput')});
+    on_target("CREATE SUBSCRIPTION sub CONNECTION '@{[ $node->connstr ]} dbname=postgres' PUBLICATION pub WITH (create_slot = off, copy_data = off)");
+    on_target('CREATE FUNCTION gate() RETURNS boolean RETURN true');
+    on_source(q{
+        CREATE FUNCTION gate() RETURNS boolean LANGUAGE plpgsql STABLE AS $$ BEGIN
+          IF current_setting('transaction_isolation') = 'read committed' AND nextval('looks') = 2 THEN
+            PERFORM pg_advisory_xact_lock_shared(1);
+          END IF;
+          RETURN true;
+        END $$;
+        CREATE SEQUENCE looks});
+    $node->safe_psql('decoy', 'CREATE FUNCTION gate() RETURNS boolean RETURN true');
+    $notices_switch->('source', 'SELECT pg_advisory_xact_lock(1)', 1, [qw(repair item --where gate())], "and before repair's second reading");
 }
 
 done_testing();

@@ -45,7 +45,7 @@ my $rewrite = q{
 for my $method ([], ['--no-extension']) {
     my ($status, $out, $err) = held_at_gate([ @tables, @$method ], sub { on_target($rewrite) });
     is("$status$out", '0', "tables that are filled anew during the run are not empty @$method") or diag($err);
-    like($err, qr/^public.$_: equal .* read last, as it was truncated or rewritten/m, "$_ is read again") for @tables[ 2 .. 5 ];
+    like($err, qr/^public.$_: equal .* read last, as it was truncated, rewritten or restructured/m, "$_ is read again") for @tables[ 2 .. 5 ];
 }
 
 # An empty SOURCE would equal what the old snapshot sees of TARGET.
@@ -64,6 +64,56 @@ on_source('INSERT INTO z_staged VALUES (2)');
 my $attach = 'DELETE FROM z_staged; ALTER TABLE z_parts ATTACH PARTITION z_staged FOR VALUES IN (2)';
 is(join('', (held_at_gate([qw(a_first m_gate z_parts)], sub { on_both($attach) }))[ 0, 1 ]), '0',
     'a new partition does not bring the rows that it once had');
+
+# Once the row is gone, z_orphan would lend it only to a reader with an older snapshot.
+on_both(q{
+    CREATE TABLE z_parent (id int PRIMARY KEY);
+    CREATE TABLE z_orphan (id int NOT NULL);
+    CREATE VIEW z_family AS TABLE z_parent});
+on_source('INSERT INTO z_parent VALUES (1)');
+sub adopting {
+    my ($parent, $run) = @_;
+    on_target('INSERT INTO z_orphan VALUES (1)');
+    my $outcome = join ' ', $run->(sub { on_target("DELETE FROM z_orphan; ALTER TABLE z_orphan INHERIT $parent") });
+    on_target("ALTER TABLE z_orphan NO INHERIT $parent");
+    return $outcome;
+}
+sub adopting_at_gate {
+    my ($parent, @arguments) = @_;
+    return adopting($parent, sub { held_at_gate([ 'm_gate', @arguments ], $_[0]) });
+}
+like(adopting_at_gate('z_parent', 'z_parent'), qr/^2 .*TARGET: table public.z_parent was altered meanwhile/s, 'nor does a first heir');
+like(adopting_at_gate('z_parent', qw(z_parent --no-extension)), qr/^1 missing public.z_parent 1\n /, 'which plain SQL leaves out');
+like(adopting_at_gate('z_parent', 'z_family'), qr/^1 missing public.z_family 1\n .*read last/s, 'nor one behind a view');
+on_target('CREATE TABLE z_child () INHERITS (z_parent)');
+like(adopting_at_gate('z_child', 'z_parent'), qr/^1 missing public.z_parent 1\n .*read last/s, 'nor the heir of an heir');
+
+# A reader's lock lets an heir in. This condition holds up the planning, before heirs are looked up.
+on_both(q{CREATE FUNCTION gate() RETURNS boolean IMMUTABLE LANGUAGE sql AS 'SELECT true FROM pg_advisory_xact_lock_shared(1)'});
+like(adopting('z_parent', sub {
+    my $open = open_transaction('target', 'SELECT pg_advisory_xact_lock(1)');
+    my $run  = start_hellpk(qw(diff z_parent --where gate()));
+    wait_until('target', 'count(*) > 0 FROM pg_locks WHERE NOT granted');
+    $_[0]->();
+    $open->('COMMIT');
+    return finish_hellpk($run);
+}), qr/^1 missing public.z_parent 1\n .*read last/s, 'nor one that comes after the lock');
+
+on_target('INSERT INTO z_child VALUES (1), (2)');
+my $leave = 'INSERT INTO z_parent TABLE z_child; ALTER TABLE z_child NO INHERIT z_parent';
+like(join(' ', held_at_gate([qw(m_gate z_family)], sub { on_target($leave) })), qr/^1 extra public.z_family 2\n .*read last/s,
+    'an heir that leaves does not take its rows along');
+on_target('ALTER TABLE z_child INHERIT z_parent; TRUNCATE z_child');
+unlike(join(' ', held_at_gate([qw(m_gate z_family)], sub { on_target("BEGIN; $leave; ROLLBACK") })), qr/read last/, 'and one that stays is no reason to read again');
+
+on_both(q{
+    CREATE TABLE z_split (id int PRIMARY KEY) PARTITION BY LIST (id);
+    CREATE TABLE z_rest PARTITION OF z_split DEFAULT});
+on_target('INSERT INTO z_split VALUES (5)');
+my $split = 'DELETE FROM z_rest; CREATE TABLE z_five PARTITION OF z_split FOR VALUES IN (5); INSERT INTO z_split VALUES (5)';
+like(join(' ', held_at_gate([qw(m_gate z_split --where id=5)], sub { on_target($split) })), qr/^1 extra public.z_split 5\n /,
+    'rows that have left the default partition are not pruned with it');
+on_both('DROP TABLE z_parent, z_orphan, z_split CASCADE');
 
 on_source('INSERT INTO z_parts VALUES (1)');
 my $end_reading = open_transaction('source', 'SELECT FROM z_parts');

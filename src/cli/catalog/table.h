@@ -9,12 +9,15 @@ struct Column {
   std::string name;
   std::string quoted;
   std::string declared_type;
-  Type type;
-  std::string equality;      // the operator of a B-tree on the column, if any
-  std::string operand_type;  // what it takes, if the operator is not in pg_catalog
+  std::string type_oid;
+  int modifier = -1;  // pg_attribute.atttypmod
   bool generated = false;
   bool always_identity = false;
-  std::string number{};  // pg_attribute.attnum
+  std::string number;  // pg_attribute.attnum
+  bool not_null = false;
+  Type type{};
+  std::string equality{};      // the operator of a B-tree on the column, if any
+  std::string operand_type{};  // what it takes, if the operator is not in pg_catalog
 };
 
 // A schema and a name in it, without quotes: which names need them depends on the server's version.
@@ -57,8 +60,10 @@ struct Table {
   // Whether its rows have system columns, such as ctid.
   bool is_stored() const { return kind != 'v' && kind != 'f'; }
   const Column* find(const std::string& column) const;
+  // Whether it was described with no rows but its own, of which it could gain more by an heir.
+  bool stands_alone() const { return (kind == 'r' || kind == 'f') && members.size() == 1; }
   // For a FROM clause.
-  std::string rows() const { return without_heirs ? "ONLY " + name : name; }
+  std::string rows() const { return stands_alone() ? "ONLY " + name : name; }
   // The OIDs of the members that store rows.
   std::vector<std::string> leaves() const;
   // The OIDs of the members, the ancestors and the sources.
@@ -69,24 +74,5 @@ struct Table {
 inline constexpr const char* kOwnFunctions = R"((
   SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
   WHERE classid = 'pg_proc'::regclass AND deptype = 'e' AND extname = 'hellpk'))";
-
-// Describes any number of tables in one round trip.
-class Tables {
- public:
-  Tables(Connection& connection, const std::vector<std::string>& oids);
-
-  // Throws unless the table is still there, and the user may read every row.
-  const Table& at(const std::string& oid) const;
-
- private:
-  void add_tables(const Result& answer);
-  void add_relatives(const Result& answer);
-  void add_columns(const Result& answer, const Types& types);
-  void add_indexes(const Result& answer);
-
-  const Connection& connection_;
-  std::map<std::string, Table> tables_;
-  std::map<std::string, std::string> problems_;
-};
 
 }  // namespace hellpk::cli

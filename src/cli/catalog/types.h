@@ -58,16 +58,29 @@ struct Type {
 class Types {
  public:
   // It takes the text of an array of the relations' OIDs.
-  static const char* const kQuery;
+  static Query query(const std::string& relations);
 
+  // The answers must outlive this.
   explicit Types(const Result& answer);
+
+  // A domain, an array, a composite or a range is known only once add() has had the answer to
+  // parts_query().
+  bool is_known(const std::string& oid) const { return entries_.contains(oid); }
+  bool lacks_parts() const { return !having_parts_.empty(); }
+  Query parts_query() const;
+  void add(const Result& answer);
 
   // Nothing if the type was dropped meanwhile.
   std::optional<Type> find(const std::string& oid) const;
 
  private:
-  const Result& answer_;
-  std::multimap<std::string, int> rows_;  // by OID: one for each part, in order
+  struct Entry {
+    const Result* answer;
+    int row;
+  };
+
+  std::multimap<std::string, Entry> entries_;  // by OID: one for each part, in order
+  std::vector<std::string> having_parts_;
 };
 
 }  // namespace hellpk::cli

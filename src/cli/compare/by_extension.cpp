@@ -88,14 +88,22 @@ class Exchange {
     std::string key;
     for (size_t i = 1; i <= pair_.key_size; ++i) key += ", (d).key[" + std::to_string(i) + ']';
     Connection& source = databases_[kSource];
-    source.execute("DECLARE differences NO SCROLL CURSOR FOR SELECT (d).difference" + key +
-                   " FROM (SELECT " + function(kSource, "reconcile_differences") + " AS d) s");
+    const std::string fetch = "FETCH " + std::to_string(kBatchRows) + " FROM differences";
+    const std::string all = "SELECT (d).difference" + key + " FROM (SELECT " +
+                            function(kSource, "reconcile_differences") + " AS d) s";
+    if (total <= kBatchRows) return consume(parse(source.query(all)));
+
+    // The server makes each batch while the one before is being consumed.
+    source.execute("DECLARE differences NO SCROLL CURSOR FOR " + all);
+    source.send(fetch);
     for (int64_t done = 0; done < total; done += kBatchRows) {
       set_activity(pair_.name() + ": " + std::to_string(done) + " of " +
                    counted(total, "difference"));
-      consume(parse(source.execute("FETCH " + std::to_string(kBatchRows) + " FROM differences")));
+      const Result batch = source.receive();
+      source.send(done + kBatchRows < total ? fetch : "CLOSE differences");
+      consume(parse(batch));
     }
-    source.execute("CLOSE differences");
+    source.receive();
   }
 
  private:

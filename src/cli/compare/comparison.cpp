@@ -86,15 +86,8 @@ class Comparison {
     return open;
   }
 
-  // A pooler may have given this transaction to another server than the one that was described.
-  static void check_pooled_sessions(const Databases& job) {
-    for (const Side side : kSides) {
-      if (!job[side].has_own_session()) job[side].check_same_database();
-    }
-  }
-
   void start_jobs() {
-    check_pooled_sessions(main_);
+    for (const Side side : kSides) main_[side].check_same_database();
     if (options_.jobs > 1) {
       const Both<Result> exported = main_.query("SELECT pg_catalog.pg_export_snapshot()");
       std::vector<std::future<std::unique_ptr<Databases>>> starting(options_.jobs - 1);
@@ -200,8 +193,7 @@ class Comparison {
       const Jobs locking = lock(jobs, pair);
       compared.read = pair.by_sql ? compare_by_sql(locking, pair, keep)
                                   : compare_by_extension(locking, pair, options_, keep);
-      if (pair.where || !std::ranges::all_of(pair.tables, &Table::is_stored))
-        check_locked_tables(*jobs[0], pair);
+      for (const Databases* job : locking) check_after_reading(*job, pair);
       // Rows with no key are never looked up through an index.
       if (pair.replicated.feeds.empty() || options_.ignore_lag || pair.is_keyless()) return;
       for (Spool::Batch& batch : compared.batches)
@@ -243,7 +235,6 @@ class Comparison {
     keep_locks(main_);
     Task task(Compared{.pair = first.compared.pair, .has_later_snapshot = true});
     compare(task, {&main_});
-    if (!task.compared.error) check_pooled_sessions(main_);
     const Task* locked = &task;
     visit(task, locked);
     release_locks(main_);
@@ -271,7 +262,7 @@ std::string Compared::reading() const {
                     counted(read[side].rows, "row") + " by " + read[side].method);
   }
   if (has_later_snapshot)
-    parts.emplace_back("read last, as it was truncated or rewritten meanwhile");
+    parts.emplace_back("read last, as it was truncated, rewritten or restructured meanwhile");
   return join(parts);
 }
 

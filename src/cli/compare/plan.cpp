@@ -4,6 +4,7 @@
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
+#include "cli/catalog/tables.h"
 #include "cli/compare/columns.h"
 
 namespace hellpk::cli {

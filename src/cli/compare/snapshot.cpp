@@ -22,41 +22,53 @@ constexpr const char* kChangedTablesQuery = R"(
   SELECT oid FROM unnest($1::oid[], $2::text[], $3::oid[]) AS described (oid, name, file)
   WHERE (to_regclass(name)::oid = oid AND pg_relation_filenode(oid) = file) IS NOT TRUE
   UNION ALL
+  SELECT inhparent FROM pg_inherits WHERE inhparent = ANY ($1::oid[])
+  UNION ALL
   SELECT attrelid FROM unnest($4::oid[], $5::int2[], $6::text[]) AS described (attrelid, attnum, attname)
   WHERE {present_name} IS DISTINCT FROM attname)";
 
-// A member that is no longer locked with its parent has been dropped or detached.
 constexpr const char* kCheck = R"(
   SET LOCAL search_path = pg_catalog, pg_temp;
   SELECT CASE
     WHEN ({is_same_table}) IS NOT TRUE THEN 'replaced'
-    WHEN ARRAY(SELECT concat(attnum, ' ', atttypid, ' ', attname) FROM pg_attribute
-               WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
-         <> {definition}::text[] OR {has_new_heir} THEN 'altered'
-    WHEN NOT ({has_no_new_column}) OR EXISTS (
-           SELECT FROM pg_attribute WHERE attrelid = {oid}
-             AND CASE WHEN attnum > 0 AND NOT attisdropped THEN {present_name} IS DISTINCT FROM attname::text END)
+    WHEN NOT ({has_no_new_column}) OR {has_new_heir} OR {definition}::text[] <> ARRAY(
+           SELECT CASE WHEN {present_name} = attname::text THEN concat(attnum, ' ', atttypid, ' ', attname) END
+           FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
       THEN 'altered'
     WHEN {has_detaching_partition} THEN 'detaching'
     WHEN EXISTS (SELECT FROM pg_class WHERE oid = ANY (locked) AND relkind IN ('r', 'm')
                    AND relfilenode <> 0 AND relfilenode <> pg_relation_filenode(oid))
-         OR {has_lost_member} OR {has_gained_partition} THEN 'rewritten' END
+         OR {has_moved_member} OR {has_split_default} THEN 'rewritten' END
   FROM (SELECT {locked} OFFSET 0) now (locked))";
+
+// A first heir sets the flag, which leaves an xmax in the row that the snapshot sees.
+constexpr const char* kMayHaveHeir = R"(
+  SELECT relhassubclass OR xmax OPERATOR(pg_catalog.<>) '0'::xid FROM pg_catalog.pg_class
+  WHERE oid OPERATOR(pg_catalog.=) {oid})";
 
 constexpr const char* kHasNewHeir = R"(EXISTS (
   SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid
   WHERE inhparent = {oid} AND relpersistence <> 't' AND inhrelid <> ALL ({known}::oid[])))";
 
-constexpr const char* kHasLostMember = R"(EXISTS (
-  SELECT FROM pg_inherits JOIN pg_class ON oid = inhrelid
-  WHERE inhparent = ANY (locked) AND inhparent = ANY ({members}::oid[]) AND relpersistence <> 't'
-    AND inhrelid <> ALL (locked)))";
+// A query reads the present partitions and heirs. One that joined since the snapshot brings the
+// rows that it had before, and one that left takes its rows along. No function lists the present
+// heirs, but leaving deletes a row of pg_inherits, and joining updates the newcomer's columns. So
+// this looks for such rows that a transaction has committed to superseding.
+constexpr const char* kHasMovedMember = R"(EXISTS (
+  SELECT FROM (SELECT i.xmax FROM pg_inherits i JOIN pg_class ON oid = inhrelid
+               WHERE inhparent = ANY (locked) AND inhparent <> {read_alone}
+                 AND relkind IN ('r', 'p', 'f') AND relpersistence <> 't'
+               UNION ALL
+               SELECT xmax FROM pg_attribute WHERE attrelid = ANY (locked) AND attrelid <> {oid}
+              ) superseded (writer), pg_snapshot_xmin(pg_current_snapshot()) AS oldest
+  WHERE CASE WHEN age(writer) <= age(oldest::xid) THEN 'committed' = pg_xact_status(
+               (oldest::text::int8 + age(oldest::xid) - age(writer))::text::xid8) END))";
 
-// To the snapshot, a table that was attached since holds the rows that it had before.
-constexpr const char* kHasGainedPartition = R"(EXISTS (
-  SELECT FROM pg_partition_tree({oid})
-  WHERE level > 0 AND (SELECT true FROM pg_class WHERE oid = relid)
-    AND (SELECT true FROM pg_inherits WHERE inhrelid = relid AND inhparent = parentrelid) IS NULL))";
+// To the snapshot, the rows of a new partition may still lie in the default one, which a condition
+// may now prune.
+constexpr const char* kHasSplitDefault = R"(EXISTS (
+  SELECT FROM pg_partition_tree({oid}) JOIN pg_partitioned_table ON partrelid = parentrelid
+  WHERE level > 0 AND partdefid <> 0 AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relid)))";
 
 // Queries on the parent leave it out, though it is still a partition. 13 has no such column.
 constexpr const char* kHasDetachingPartition = R"(EXISTS (
@@ -75,36 +87,39 @@ std::string about(const Table& table, std::string_view pattern) {
                {"commas", std::string(std::max<size_t>(table.definition.size(), 1) - 1, ',')}});
 }
 
-std::string check_script(const TablePair& pair, Side side) {
+// Whether reading it takes no lock but its own, as long as it gains no heir.
+bool locks_only_itself(const TablePair& pair, Side side) {
+  const Table& table = pair.tables[side];
+  return !pair.where && (table.kind == 'm' || (table.kind == 'r' && table.descendants.empty()));
+}
+
+// Without `is_thorough` it looks at no other table.
+std::string check_script(const TablePair& pair, Side side, bool is_thorough) {
   const Table& table = pair.tables[side];
   const std::string oid = about(table, "{oid}");
   std::vector<std::string> known;
   for (const auto& descendant : table.descendants) known.push_back(descendant.first);
-  const bool has_members = table.members.size() > 1;
-  const bool locks_others = has_members || table.kind == 'p' || table.kind == 'v' || pair.where;
-  return fill(
-      kCheck,
-      {{"is_same_table", about(table, kIsSameTable)},
-       {"oid", oid},
-       {"definition", quote_literal(array_text(table.definition))},
-       // Unless the heirs are left out, a new one is read with the table.
-       {"has_new_heir",
-        !table.without_heirs
-            ? "false"
-            : fill(kHasNewHeir, {{"oid", oid}, {"known", quote_literal(array_text(known))}})},
-       {"present_name", kPresentName},
-       {"has_gained_partition", table.kind == 'p' ? about(table, kHasGainedPartition) : "false"},
-       {"has_detaching_partition",
-        !locks_others ? "false"
-                      : fill(kHasDetachingPartition,
-                             {{"members", quote_literal(array_text(table.members))},
-                              {"sources", quote_literal(array_text(table.sources))}})},
-       {"has_no_new_column", about(table, kHasNoNewColumn)},
-       {"has_lost_member",
-        !has_members
-            ? "false"
-            : fill(kHasLostMember, {{"members", quote_literal(array_text(table.members))}})},
-       {"locked", locks_others ? kLockedRelations : "ARRAY[" + oid + ']'}});
+  const auto test = [&](bool applies, const char* pattern) {
+    return !is_thorough || !applies
+               ? "false"
+               : fill(pattern, {{"oid", oid},
+                                {"read_alone", table.stands_alone() ? oid : "0"},
+                                {"known", quote_literal(array_text(known))},
+                                {"members", quote_literal(array_text(table.members))},
+                                {"sources", quote_literal(array_text(table.sources))}});
+  };
+  return fill(kCheck, {{"is_same_table", about(table, kIsSameTable)},
+                       {"oid", oid},
+                       {"definition", quote_literal(array_text(table.definition))},
+                       {"present_name", kPresentName},
+                       {"has_no_new_column", about(table, kHasNoNewColumn)},
+                       // Where heirs are read with the table, so is a new one.
+                       {"has_new_heir", test(table.stands_alone(), kHasNewHeir)},
+                       {"has_detaching_partition", test(true, kHasDetachingPartition)},
+                       {"has_moved_member", test(true, kHasMovedMember)},
+                       {"has_split_default",
+                        test(table.kind == 'p' && pair.compared_rows(side), kHasSplitDefault)},
+                       {"locked", is_thorough ? kLockedRelations : "ARRAY[" + oid + ']'}});
 }
 
 void require_unchanged(const Connection& connection, const Table& table, const Result& change) {
@@ -117,7 +132,7 @@ void require_unchanged(const Connection& connection, const Table& table, const R
                         "ALTER TABLE ... DETACH PARTITION ... FINALIZE there.");
   }
   if (change.view(0, 0) == "rewritten")
-    throw Rewritten(subject + " was truncated or rewritten" + rest);
+    throw Rewritten(subject + " was truncated, rewritten or restructured" + rest);
   throw DatabaseError(subject + " was " + change.text(0, 0) + rest);
 }
 
@@ -171,16 +186,21 @@ void lock_for_reading(const Databases& databases, const TablePair& pair, bool ma
       set_search_path(connection, pair);
       lock = "SELECT FROM " + table.rows() + " LIMIT 0;";
     }
-    require_unchanged(connection, table, connection.execute(lock + check_script(pair, side)));
+    lock += check_script(pair, side, /*is_thorough=*/!locks_only_itself(pair, side));
+    require_unchanged(connection, table, connection.execute(lock));
     set_search_path(connection, pair);
     return true;
   });
 }
 
-void check_locked_tables(const Databases& databases, const TablePair& pair) {
+void check_after_reading(const Databases& databases, const TablePair& pair) {
   on_both_sides([&](Side side) {
-    require_unchanged(databases[side], pair.tables[side],
-                      databases[side].execute(check_script(pair, side)));
+    Connection& connection = databases[side];
+    const Table& table = pair.tables[side];
+    if (!locks_only_itself(pair, side) ||
+        connection.query(about(table, kMayHaveHeir)).boolean(0, 0))
+      require_unchanged(connection, table,
+                        connection.execute(check_script(pair, side, /*is_thorough=*/true)));
     return true;
   });
 }

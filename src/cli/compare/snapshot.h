@@ -2,7 +2,7 @@
 //
 // A table is locked only while it is read, so the lock may come long after the snapshot. To that
 // snapshot a table that was truncated or rewritten in between looks empty, and a new column does
-// not show. So every lock is followed by a check.
+// not show. So every lock is followed by a check, and so is every reading.
 #pragma once
 
 #include "cli/compare/plan.h"
@@ -30,9 +30,9 @@ inline constexpr const char* kReleaseLocks = "ROLLBACK TO reading;";
 // Locks this table in place of any other, checks it, and sets the search path for reading it.
 // Without `may_wait` it fails at once if it would have to.
 void lock_for_reading(const Databases& databases, const TablePair& pair, bool may_wait = true);
-// That check alone: for after reading what may have locked further tables, as a view's function
-// can.
-void check_locked_tables(const Databases& databases, const TablePair& pair);
+// The lock keeps no table from gaining a partition or an heir, and a view's function may read
+// further tables. So what was read counts only once this has passed too.
+void check_after_reading(const Databases& databases, const TablePair& pair);
 
 // A cheaper check, for many tables with no descendants, which may raise a false alarm. The
 // statement that reads each selects this condition. The query then lists those that have changed

@@ -52,14 +52,20 @@ void relay_notice(void* receiver, const char* message) {
 
 }  // namespace
 
-Connection::Connection(std::string label, const std::string& conninfo)
-    : label_(std::move(label)), conninfo_(conninfo) {
+Connection::Connection(std::string label, const std::string& conninfo, int wait_seconds)
+    : label_(std::move(label)),
+      conninfo_(conninfo),
+      lock_timeout_("lock_timeout = '" + std::to_string(wait_seconds) + "s'") {
   if (is_mistyped_conninfo(conninfo)) fail(kMalformed);
   connect({});
 }
 
 Connection::Connection(SameDatabase, const Connection& first, Protocol protocol)
-    : label_(first.label_), conninfo_(first.conninfo_), identity_(first.identity_) {
+    : label_(first.label_),
+      conninfo_(first.conninfo_),
+      identity_(first.identity_),
+      lock_timeout_(first.lock_timeout_),
+      extension_schema_(first.extension_schema_) {
   connect(first.address(), protocol);
   if (first.transcoder_) use_raw_bytes(first.transcoder_->encoding());
 }
@@ -114,8 +120,7 @@ void Connection::connect(const Address& address, Protocol protocol) {
 std::string Connection::settings(std::string_view command) const {
   std::string statements = session_settings(command, server_version());
   statements.append(command).append(" search_path = " + search_path_ + ";");
-  if (!lock_timeout_.empty()) statements.append(command).append(" " + lock_timeout_ + ";");
-  return statements;
+  return statements.append(command).append(" " + lock_timeout_ + ";");
 }
 
 bool Connection::lacks_settings() const {
@@ -127,10 +132,15 @@ void Connection::set(const std::string& setting) {
   if (!lacks_settings()) run((has_own_session_ ? "SET " : "SET LOCAL ") + setting);
 }
 
-void Connection::check_same_database() { check_identity(query(kIdentityQuery)); }
+void Connection::check_same_database() {
+  if (has_own_session_ || is_checked_) return;
+  check_identity(run(kIdentityQuery));
+  is_checked_ = PQtransactionStatus(handle()) != PQTRANS_IDLE;
+}
 
-void Connection::check_identity(const Result& answer) const {
+void Connection::check_identity(const Result& answer) {
   if (answer.view(0, 0) == identity_) return;
+  is_misled_ = true;
   fail(
       "the connection has led to another server or database than at first\n"
       "HINT: Connect to one server, and not through a load balancer.");
@@ -158,6 +168,7 @@ Result Connection::execute(const std::string& script) {
 
 Result Connection::run(const std::string& script) {
   check_for_interrupt();
+  if (PQtransactionStatus(handle()) == PQTRANS_IDLE) is_checked_ = false;
   if (!PQsendQuery(handle(), to_server(script).c_str()))
     fail_with_libpq_message("connection lost: ");
   return receive();
@@ -180,6 +191,8 @@ void Connection::send(const std::string& sql, const Parameters& parameters, Form
     check_identity(
         run("BEGIN ISOLATION LEVEL READ COMMITTED;" + settings("SET LOCAL") + kIdentityQuery));
     commits_on_receipt_ = true;
+  } else {
+    check_same_database();
   }
   send_statement(sql, parameters, format);
 }
@@ -229,6 +242,7 @@ std::vector<Result> Connection::pipeline(const std::vector<Query>& queries) {
       result = query(sql, parameters);
     });
   } else {
+    check_same_database();
     // If sending blocked, a server that is busy with one statement would hold up Ctrl-C.
     PQsetnonblocking(handle(), 1);
     PQenterPipelineMode(handle());
@@ -326,18 +340,13 @@ Result Connection::checked(pg_result* result) {
         "\nHINT: Raise statement_timeout for this role, or for one run with "
         "PGOPTIONS='-c statement_timeout=0'.";
   }
-  if (!lock_timeout_.empty() && std::strcmp(sqlstate, "55P03") == 0) {
+  if (std::strcmp(sqlstate, "55P03") == 0) {
     if (const char* context = PQresultErrorField(result, PG_DIAG_CONTEXT)) {
       message.append("\nCONTEXT: ").append(context, std::strcspn(context, "\n"));
     }
     message += "\nHINT: Another transaction holds a lock on a table or a row. Raise --wait.";
   }
   throw DatabaseError(from_server(message), sqlstate);
-}
-
-void Connection::limit_lock_waits(int seconds) {
-  lock_timeout_ = "lock_timeout = '" + std::to_string(seconds) + "s'";
-  set(lock_timeout_);
 }
 
 void Connection::use_raw_bytes(const std::string& encoding) {
@@ -367,7 +376,7 @@ std::string Connection::server_encoding() const {
   return PQparameterStatus(handle(), "server_encoding");
 }
 
-bool Connection::is_open() const { return PQstatus(handle()) == CONNECTION_OK; }
+bool Connection::is_open() const { return PQstatus(handle()) == CONNECTION_OK && !is_misled_; }
 
 int Connection::server_version() const { return PQserverVersion(handle()); }
 

@@ -54,7 +54,8 @@ inline constexpr SameDatabase kSameDatabase;
 class Connection {
  public:
   // `label` names the database in messages. `conninfo` is a connection string, URI or name.
-  Connection(std::string label, const std::string& conninfo);
+  // A statement fails, with a hint about --wait, once it has waited `wait_seconds` for a lock.
+  Connection(std::string label, const std::string& conninfo, int wait_seconds);
   // Connects to the address that `first` reached. Throws unless it finds the same database there.
   Connection(SameDatabase, const Connection& first, Protocol protocol = Protocol::kOrdinary);
   ~Connection();
@@ -84,10 +85,9 @@ class Connection {
   // Waits until any of them can receive(), and returns it.
   static Connection& wait_for_any(const std::vector<Connection*>& connections);
 
-  // Throws if this transaction is in another server or database than the first was.
+  // Throws if a pooler has given this transaction to another server or database than the first.
+  // It takes the transaction's snapshot, so execute() does not call it; all other statements do.
   void check_same_database();
-  // Makes a statement fail, with a hint about --wait, once it has waited this long for a lock.
-  void limit_lock_waits(int seconds);
   // Puts the user's schemas after pg_catalog. Until the path is pinned again, qualify any function
   // or operator whose argument types do not match exactly. `with_extension` adds the extension's
   // schema, unless a less trusted role can create objects there.
@@ -107,6 +107,8 @@ class Connection {
   const std::string& user_search_path() const { return user_search_path_; }
   // Quoted. Throws if the database lacks the extension, or has a version that does not fit.
   const std::string& extension_schema();
+  // The same check, which needs no query if `version` is the command's own.
+  void accept_extension(const std::string& schema, const std::string& version);
   const std::string& label() const { return label_; }
   // The answer to kIdentityQuery.
   const std::string& identity() const { return identity_; }
@@ -124,7 +126,7 @@ class Connection {
  private:
   [[noreturn]] void fail_with_libpq_message(const std::string& prefix) const;
   void connect(const Address& address, Protocol protocol = Protocol::kOrdinary);
-  void check_identity(const Result& answer) const;
+  void check_identity(const Result& answer);
   Result run(const std::string& script);
   std::string settings(std::string_view command) const;
   // Whether the next statement begins a transaction in a session that others use too.
@@ -142,11 +144,13 @@ class Connection {
   std::string identity_;
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_{nullptr, nullptr};
   bool has_own_session_ = false;
+  bool is_checked_ = false;          // this transaction, by check_same_database()
+  bool is_misled_ = false;           // to another database, after which it counts as closed
   bool commits_on_receipt_ = false;  // send() began a transaction, to hold the settings
   std::string user_search_path_;
   std::string search_path_;
   bool search_path_is_set_ = false;  // false once a rollback or a caller's SET may have changed it
-  std::string lock_timeout_;         // the whole setting, or empty
+  std::string lock_timeout_;         // the whole setting
   std::string extension_schema_;
   std::optional<std::string> trusted_extension_schema_;  // with a comma after it, or empty
   std::optional<Transcoder> transcoder_;

@@ -5,29 +5,39 @@
 namespace hellpk::cli {
 namespace {
 
+constexpr const char* kExtensionQuery = R"(
+  SELECT has_schema_privilege(extnamespace, 'USAGE'), extnamespace::regnamespace, extversion
+  FROM pg_extension WHERE extname = 'hellpk')";
+
 // The built-in hashes differ with the CPU's byte order, and a future server may change them.
-constexpr const char* kAbilitiesQuery = R"(
-  SELECT EXISTS (SELECT FROM pg_extension
-                 WHERE extname = 'hellpk' AND has_schema_privilege(extnamespace, 'USAGE')),
-         hashint4extended(1, seed) = 7822526309427895625
-         AND hashtextextended('hellpk: any server' COLLATE "C", seed) = 7428944149850059213
-         AND uuid_hash_extended('00010203-0405-0607-0809-0a0b0c0d0e0f', seed) = -4357847885060721045
-         AND hash_array_extended(ARRAY['\x010203'::bytea, NULL], seed) = 1813103346358412200
-  FROM (VALUES (4294967298)) known (seed))";
+constexpr const char* kHashesQuery = R"(
+  SELECT hashint4extended(1, 4294967298),
+         hashtextextended('hellpk: any server' COLLATE "C", 4294967298),
+         uuid_hash_extended('00010203-0405-0607-0809-0a0b0c0d0e0f', 4294967298),
+         hash_array_extended(ARRAY['\x010203'::bytea, NULL], 4294967298))";
+constexpr std::array<int64_t, 4> kKnownHashes{7822526309427895625, 7428944149850059213,
+                                              -4357847885060721045, 1813103346358412200};
 
 }  // namespace
 
 Databases::Databases(const Both<std::string>& conninfo, int wait_seconds, bool may_use_extension)
-    : wait_seconds_(wait_seconds), patience_(std::make_shared<Patience>(wait_seconds)) {
-  connections_ = on_both_sides([&](Side side) {
-    auto connection = std::make_unique<Connection>(label_of(side), conninfo[side]);
-    connection->limit_lock_waits(wait_seconds);
-    return connection;
+    : patience_(std::make_shared<Patience>(wait_seconds)) {
+  const auto answers = on_both_sides([&](Side side) {
+    connections_[side] = std::make_unique<Connection>(label_of(side), conninfo[side], wait_seconds);
+    return connections_[side]->pipeline({{kExtensionQuery}, {kHashesQuery}});
   });
-  const auto [source, target] = query(kAbilitiesQuery);
-  have_extension_ = may_use_extension && source.boolean(0, 0) && target.boolean(0, 0);
-  have_known_hashes_ = source.boolean(0, 1) && target.boolean(0, 1);
-  if (have_extension_) on_both_sides([&](Side side) { return (*this)[side].extension_schema(); });
+  have_extension_ = may_use_extension;
+  have_known_hashes_ = true;
+  for (const Side side : kSides) {
+    const Result& extension = answers[side][0];
+    have_extension_ &= extension.rows() > 0 && extension.boolean(0, 0);
+    for (int i = 0; i < std::ssize(kKnownHashes); ++i)
+      have_known_hashes_ &= answers[side][1].integer(0, i) == kKnownHashes[i];
+  }
+  for (const Side side : kSides) {
+    if (have_extension_)
+      (*this)[side].accept_extension(answers[side][0].text(0, 1), answers[side][0].text(0, 2));
+  }
 
   const Both<std::string> encodings{(*this)[kSource].server_encoding(),
                                     (*this)[kTarget].server_encoding()};
@@ -42,18 +52,13 @@ Databases::Databases(const Both<std::string>& conninfo, int wait_seconds, bool m
 }
 
 Databases::Databases(SameDatabase, const Databases& first)
-    : wait_seconds_(first.wait_seconds_),
-      patience_(first.patience_),
+    : patience_(first.patience_),
       have_extension_(first.have_extension_),
       have_known_hashes_(first.have_known_hashes_),
       have_same_bytes_(first.have_same_bytes_),
       must_not_convert_(first.must_not_convert_) {
-  connections_ = on_both_sides([&](Side side) {
-    auto connection = std::make_unique<Connection>(kSameDatabase, first[side]);
-    connection->limit_lock_waits(wait_seconds_);
-    if (have_extension_) connection->extension_schema();
-    return connection;
-  });
+  connections_ = on_both_sides(
+      [&](Side side) { return std::make_unique<Connection>(kSameDatabase, first[side]); });
 }
 
 Both<Result> Databases::query(const std::string& sql, const Parameters& parameters) const {

@@ -57,7 +57,6 @@ class Databases {
   void abandon() const;
 
  private:
-  int wait_seconds_;
   std::shared_ptr<Patience> patience_;
   bool have_extension_ = false;
   bool have_known_hashes_ = false;

@@ -45,6 +45,11 @@ void Connection::set_search_path(const std::string& schemas) {
   search_path_is_set_ = true;
 }
 
+void Connection::accept_extension(const std::string& schema, const std::string& version) {
+  if (version == HELLPK_VERSION) extension_schema_ = schema;
+  extension_schema();
+}
+
 const std::string& Connection::extension_schema() {
   if (!extension_schema_.empty()) return extension_schema_;
   pin_search_path();

@@ -17,8 +17,7 @@ struct Arguments {
 
 // One table's failure does not keep the others waiting for the next run.
 ExitStatus run(const Arguments& arguments) {
-  Connection database("database", arguments.options.database);
-  database.limit_lock_waits(arguments.options.wait_seconds);
+  Connection database("database", arguments.options.database, arguments.options.wait_seconds);
   const std::vector<Table> tables = find_tables(database, arguments.tables);
   if (tables.empty()) note("hellpk: this database has no clustered or attached table");
 

@@ -1,6 +1,7 @@
 // Where the repair's SQL goes: to TARGET with --apply, and otherwise to standard output.
 #pragma once
 
+#include "cli/catalog/table.h"
 #include "cli/compare/options.h"
 
 namespace hellpk::cli {
@@ -19,7 +20,7 @@ class Destination {
   void run(const std::string& statements);
   // The program locks its tables itself. This takes those locks ahead of it, and more gently than a
   // script can.
-  void lock(const std::vector<std::string>& tables);
+  void lock(const std::vector<const Table*>& tables);
   void commit();
 
  private:

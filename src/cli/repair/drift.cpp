@@ -139,6 +139,7 @@ void Drift::read(const TableDrift& table,
       visit(difference.kind, rows);
     });
   }
+  check_after_reading(databases_, table.pair);
 }
 
 void Drift::release() {

@@ -41,15 +41,15 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
   Connection& target = databases[kTarget];
   Destination destination(target, options);
   std::vector<const TableDrift*> drifted;
-  std::vector<std::string> names;
+  std::vector<const Table*> written;
   for (const TableDrift& table : drift.tables()) {
     if (drift.wanted(table).total() == 0) continue;
     drifted.push_back(&table);
-    names.push_back(table.pair.tables[kTarget].rows());
+    written.push_back(&table.pair.tables[kTarget]);
   }
   const bool only_for_reading = drift.any_live() && !options.apply;
   if (only_for_reading) destination.run(refusal_to_run());
-  if (drift.any_live()) destination.lock(names);
+  if (drift.any_live()) destination.lock(written);
   if (options.apply && !options.lock_source) drift.find_hidden_commits();
 
   ChangedTables tables;
@@ -66,7 +66,7 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
   target.pin_search_path();
   const std::string program =
       repair_program(target, tables, options.disable_triggers, only_for_reading);
-  if (!drift.any_live()) destination.lock(names);
+  if (!drift.any_live()) destination.lock(written);
   set_activity("changing and verifying the rows");
   try {
     destination.run(program);

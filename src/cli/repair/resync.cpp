@@ -37,8 +37,7 @@ Resync::Resync(const Databases& databases, const RepairOptions& options)
       tables_(subscribed_tables(databases, subscribers_)) {
   std::vector<std::string> needs = unmet_needs(databases, subscribers_, tables_);
   try {
-    walsender_.emplace(kSameDatabase, databases[kSource], Protocol::kReplication)
-        .limit_lock_waits(wait_seconds_);
+    walsender_.emplace(kSameDatabase, databases[kSource], Protocol::kReplication);
   } catch (const DatabaseError& error) {
     needs.push_back(std::string(error.what()) +
                     "\nHINT: --resync needs the REPLICATION attribute in SOURCE, and a connection "
@@ -55,8 +54,7 @@ Resync::~Resync() {
     if (subscriber.enabled && !may_be_ahead_) {
       try {
         Connection target(kSameDatabase, databases_[kTarget]);
-        target.limit_lock_waits(wait_seconds_);
-        target.execute("ALTER SUBSCRIPTION " + subscriber.name + " ENABLE");
+        target.query("ALTER SUBSCRIPTION " + subscriber.name + " ENABLE");
         continue;
       } catch (const std::runtime_error& error) {
         detail = std::string(" (") + error.what() + ')';
@@ -89,7 +87,7 @@ std::string Resync::pause(const Plan& plan) {
 
   // An uncommitted ALTER keeps others, and a second --resync, from enabling them. It has to follow
   // the snapshot, which waits for every writing transaction of a server that may be TARGET's too.
-  holder_.emplace(kSameDatabase, target).limit_lock_waits(wait_seconds_);
+  holder_.emplace(kSameDatabase, target);
   holder_->execute("BEGIN ISOLATION LEVEL READ COMMITTED");
   holder_->check_same_database();
   holder_->execute(kCommitDurably);
@@ -163,10 +161,8 @@ void Resync::await_connection() const {
 }
 
 void Resync::alter_all(Connection& target, const char* action) const {
-  std::string script;
   for (const Subscriber& subscriber : subscribers_)
-    script += "ALTER SUBSCRIPTION " + subscriber.name + ' ' + action + ';';
-  target.execute(script);
+    target.query("ALTER SUBSCRIPTION " + subscriber.name + ' ' + action);
 }
 
 bool Resync::are_stopped() const {
