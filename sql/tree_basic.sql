@@ -5,8 +5,9 @@ SET hellpk.tree_refresh_interval = 0;
 CREATE SCHEMA basic;
 SET search_path = basic, public;
 SELECT setseed(0.25);
--- Opens the store to SQL.
-UPDATE pg_class SET relispopulated = true WHERE oid = '_hellpk_tree_store'::regclass;
+-- Small tables would otherwise be scanned, or their trees rebuilt, as soon as a few changes are pending.
+SET enable_seqscan = off;
+SET jit = off;
 
 CREATE TABLE item (id bigint PRIMARY KEY, note text);
 CREATE VIEW tree AS
@@ -32,10 +33,33 @@ BEGIN
   EXECUTE counter INTO after;
   RETURN after - before;
 END $$;
-CREATE FUNCTION is_compact() RETURNS boolean
-  RETURN (SELECT size_bytes < 200 + 2 * (SELECT count(*) FROM item)
-                 AND (SELECT max(length(bytes)) FROM _hellpk_tree_store WHERE tbl = table_name) < 1200
-          FROM fingerprint_trees WHERE table_name = 'item'::regclass);
+CREATE VIEW file AS
+  SELECT tgrelid::regclass AS tbl, pg_class.oid::regclass AS name, split_part(relname, '_', 4) AS role
+  FROM pg_trigger JOIN pg_class ON relname LIKE format('hellpk\_tree\_%s\_%%', pg_trigger.oid);
+-- The records of a tree's files, opened to SQL. Their first byte is their kind.
+CREATE FUNCTION records(tbl regclass) RETURNS TABLE (role text, kind int, bytes bytea) LANGUAGE plpgsql AS $$
+DECLARE
+  name regclass;
+BEGIN
+  FOR name, role IN SELECT file.name, file.role FROM file WHERE file.tbl = records.tbl ORDER BY 2 LOOP
+    UPDATE pg_class SET relispopulated = true WHERE oid = name;
+    RETURN QUERY EXECUTE format('SELECT $1, get_byte(bytes, 0), bytes FROM %s', name) USING role;
+  END LOOP;
+END $$;
+-- No node is overfull, and the nodes in use take little room, as a refresh that rewrites them all shows.
+CREATE FUNCTION is_compact() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  before bigint := (SELECT sum(length(bytes)) FROM records('item') WHERE kind = 1);
+  is_compact boolean;
+BEGIN
+  UPDATE item SET note = note;
+  PERFORM fingerprint_tree_refresh('item');
+  SELECT coalesce(sum(length(bytes)) - before < 200 + 2 * (SELECT count(*) FROM item) AND max(length(bytes)) < 1200, true)
+  INTO is_compact FROM records('item') WHERE kind = 1;
+  RAISE no_data_found;
+EXCEPTION WHEN no_data_found THEN
+  RETURN is_compact;
+END $$;
 
 SELECT fingerprint_tree_create('item');
 SELECT *, agrees(10) FROM tree;
@@ -53,7 +77,7 @@ SELECT bool_and(fingerprint_count(table_fingerprint('item', upper => ARRAY[id::t
             AND fingerprint_count(table_fingerprint('item', ARRAY[id::text])) = 15001 - id / 10)
 FROM item WHERE id <= 12000;
 
--- A refresh reads only around the changes. An update that moves a row logs both keys.
+-- Neither a reader nor a refresh reads the changed rows. An update that moves a row logs both keys.
 UPDATE item SET note = 'b' WHERE id = 500;
 UPDATE item SET id = 99995 WHERE id = 20000;
 DELETE FROM item WHERE id = 70000;
@@ -61,7 +85,7 @@ INSERT INTO item VALUES (-5), (30) ON CONFLICT (id) DO UPDATE SET note = 'c';
 MERGE INTO item USING (VALUES (40000), (40001)) AS v(id) ON item.id = v.id
   WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT VALUES (v.id);
 SELECT *, agrees(150000) FROM tree;
-SELECT rows_read($$SELECT fingerprint_tree_refresh('item')$$) < 1000;
+SELECT rows_read($$SELECT table_fingerprint('item')$$), rows_read($$SELECT fingerprint_tree_refresh('item')$$);
 SELECT *, agrees(150000) FROM tree;
 
 -- Random, descending and clustered inserts, then mass deletes, in many small refreshes.
@@ -89,9 +113,9 @@ SELECT fingerprint_tree_refresh('item');
 SELECT state, height <= 1, agrees(150000), is_compact() FROM tree;
 DELETE FROM item;
 SELECT fingerprint_tree_refresh('item');
-SELECT *, agrees(10), (SELECT count(*) FROM _hellpk_tree_store WHERE tbl = 'item'::regclass) FROM tree;
+SELECT *, agrees(10) FROM tree;
 
--- A log too long for a reader is scanned past, and folded in several rounds.
+-- A log too long for memory is scanned past, and then the tree is rebuilt.
 SET maintenance_work_mem = '1MB';
 INSERT INTO item SELECT i * 7919 % 30011 FROM generate_series(1, 30000) AS i;
 SELECT state, table_fingerprint('item') = (SELECT range_fingerprint(t) FROM item AS t) FROM tree;
@@ -139,12 +163,9 @@ UPDATE item SET note = 'audited' WHERE id IN (200, 25000);
 DROP TRIGGER audit ON item;
 
 -- The check finds a change that bypassed the log, and a rebuild mends it.
+UPDATE pg_class SET relhastriggers = false WHERE oid = 'item'::regclass;
 UPDATE item SET note = 'unseen' WHERE id = 9000;
-BEGIN;
-UPDATE pg_class SET relkind = 'r', relhasrules = false WHERE oid = '_hellpk_tree_store'::regclass;
-DELETE FROM _hellpk_tree_store WHERE slot = -1;
-UPDATE pg_class SET relkind = 'm', relhasrules = true WHERE oid = '_hellpk_tree_store'::regclass;
-COMMIT;
+UPDATE pg_class SET relhastriggers = true WHERE oid = 'item'::regclass;
 SELECT fingerprint_tree_check('item');
 SELECT fingerprint_tree_refresh('item', rebuild => true);
 SELECT agrees(30000);
@@ -188,20 +209,22 @@ RESET session_replication_role;
 SELECT fingerprint_tree_create('repeated');
 SELECT fingerprint_tree_check('repeated');
 
--- Known answers for the stored format. The header's stamps and time are left out.
+-- Known answers for the stored format. File numbers, stamps, times, tokens and OIDs are left out.
 CREATE TABLE pinned (id int, name text, PRIMARY KEY (id, name));
 INSERT INTO pinned SELECT i, 'k' FROM generate_series(-60, 60) AS i;
 SELECT fingerprint_tree_create('pinned', '{"rows": "count(*)"}');
 DELETE FROM pinned WHERE id = -2;
-SELECT slot, CASE slot WHEN 0 THEN overlay(bytes PLACING '' FROM 2 FOR 24) ELSE bytes END
-FROM _hellpk_tree_store WHERE tbl = 'pinned'::regclass ORDER BY slot;
+SELECT role, kind, CASE kind WHEN 2 THEN overlay(bytes PLACING '' FROM 5 FOR 80)
+                             WHEN 3 THEN overlay(bytes PLACING '' FROM 4 FOR 8)
+                             WHEN 4 THEN overlay(bytes PLACING '' FROM 17 FOR 4) ELSE bytes END
+FROM records('pinned');
 
--- Dropping a tree removes its rows, and those of dropped tables.
-DROP TABLE pinned, repeated;
+-- A store goes with its tree, its table or its trigger.
+DROP TABLE pinned;
+DROP TRIGGER hellpk_tree ON repeated;
 SELECT fingerprint_tree_drop('mixed');
 SELECT fingerprint_tree_drop('item');
-SELECT (SELECT count(*) FROM _hellpk_tree_store), (SELECT count(*) FROM fingerprint_trees);
+SELECT (SELECT count(*) FROM pg_class WHERE relname LIKE 'hellpk\_tree\_%'), (SELECT count(*) FROM fingerprint_trees);
 
-REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA;
 SET client_min_messages = warning;
 DROP SCHEMA basic CASCADE;

@@ -2,6 +2,8 @@
 \pset format unaligned
 \pset tuples_only on
 SET hellpk.tree_refresh_interval = 0;
+SET enable_seqscan = off;  -- or tables this small would be scanned
+SET jit = off;
 CREATE SCHEMA events;
 SET search_path = events, public;
 
@@ -56,7 +58,7 @@ ALTER TABLE flat DROP CONSTRAINT flat_pkey; DELETE FROM flat WHERE id = 1; ALTER
 CREATE TABLE heir () INHERITS (flat); INSERT INTO heir VALUES (1)
 ALTER TABLE flat SET UNLOGGED
 CLUSTER flat USING flat_pkey
-REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA
+ALTER TABLE flat RENAME b TO z; UPDATE flat SET z = 0 WHERE id = 1; ALTER TABLE flat RENAME z TO b
 SET LOCAL session_replication_role = replica; DELETE FROM flat WHERE id = 1
 ALTER TABLE flat RENAME TO renamed; ALTER TRIGGER hellpk_tree ON renamed RENAME TO other; DELETE FROM renamed WHERE id = 1
 CREATE INDEX ON flat (b); REINDEX TABLE flat; ANALYZE flat; GRANT SELECT ON flat TO PUBLIC$$, E'\n')) AS event;
@@ -72,6 +74,9 @@ SELECT fingerprint_tree_create('split');
 SELECT event, after('split', event) FROM unnest(string_to_array($$TRUNCATE split_1
 DROP TABLE split_0
 ALTER TABLE split ATTACH PARTITION outside DEFAULT; UPDATE outside SET b = 1
+ALTER TABLE split ATTACH PARTITION outside DEFAULT; UPDATE outside SET b = 1; DROP TABLE outside
+ALTER TABLE split RENAME b TO a; UPDATE split SET a = 0 WHERE id = 1; ALTER TABLE split RENAME a TO b
+ALTER TABLE split ADD c int DEFAULT 1; DELETE FROM split WHERE id = 1; ALTER TABLE split DROP c
 ALTER TABLE split DETACH PARTITION split_0
 ALTER TABLE split DETACH PARTITION split_0; DELETE FROM split_0; ALTER TABLE split ATTACH PARTITION split_0 FOR VALUES FROM (0) TO (100)
 ALTER TABLE split_1 DISABLE TRIGGER ALL; DELETE FROM split WHERE id = 150
@@ -105,12 +110,19 @@ INSERT INTO young VALUES (4);
 COMMIT;
 SELECT report('young');
 
--- Maintenance of the store itself loses nothing.
+-- Maintenance of the store itself gives no wrong answer.
+CREATE VIEW file AS
+  SELECT pg_class.oid::regclass AS name FROM pg_trigger, pg_class
+  WHERE tgrelid = 'flat'::regclass AND relname LIKE format('hellpk\_tree\_%s\_%%', pg_trigger.oid);
 DELETE FROM flat WHERE id = 7;
-VACUUM FULL _hellpk_tree_store;
-REINDEX INDEX CONCURRENTLY _hellpk_tree_store_index;
+\set ECHO none
+SELECT format('VACUUM (FREEZE, TRUNCATE) %s', name) FROM file \gexec
 DELETE FROM flat WHERE id = 207;
 SELECT report('flat');
+SELECT format('VACUUM FULL %s', name), $$DELETE FROM flat WHERE id = (SELECT max(id) FROM flat)$$,
+       $$SELECT report('flat'), fingerprint_tree_refresh('flat')$$,
+       $$DELETE FROM flat WHERE id = (SELECT max(id) FROM flat)$$, $$SELECT report('flat')$$ FROM file \gexec
+\set ECHO all
 
 -- Refusals.
 CREATE TABLE keyless (id int);
@@ -174,13 +186,21 @@ SELECT fingerprint_tree_check('flat');
 SELECT table_fingerprint('young');
 RESET ROLE;
 
--- No grant opens the store, or its statistics.
+-- No grant opens the store.
 GRANT pg_read_all_data TO regress_tree_writer;
-ANALYZE _hellpk_tree_store;
-REFRESH MATERIALIZED VIEW _hellpk_tree_store;
 SET ROLE regress_tree_writer;
-SELECT count(*) FROM _hellpk_tree_store;
-SELECT attname FROM pg_stats WHERE tablename = '_hellpk_tree_store' ORDER BY 1;
+DO $$
+DECLARE
+  store regclass;
+BEGIN
+  FOR store IN SELECT name FROM file LOOP
+    BEGIN
+      EXECUTE format('SELECT count(*) FROM %s', store);
+    EXCEPTION WHEN object_not_in_prerequisite_state THEN
+      RAISE NOTICE 'closed';
+    END;
+  END LOOP;
+END $$;
 RESET ROLE;
 SELECT report('flat');
 

@@ -2,6 +2,8 @@
 \pset format unaligned
 \pset tuples_only on
 SET hellpk.tree_refresh_interval = 0;
+SET enable_seqscan = off;  -- or tables this small would be scanned
+SET jit = off;
 CREATE ROLE regress_tree_owner;
 CREATE SCHEMA monoid AUTHORIZATION regress_tree_owner;
 SET search_path = monoid, public;

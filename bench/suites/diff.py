@@ -83,7 +83,7 @@ def shapes(db: Database) -> None:
 
 
 def trees(db: Database) -> None:
-    for size, targets in (100_000, (0, 0)), (scaled(10_000_000), (100, 20)):
+    for size, targets in (100_000, (0, 0)), (scaled(10_000_000), (100, 40)):
         make_table(db, "t", size)
         db.run("SET hellpk.tree_refresh_interval = 0")
         build_tree(db, "t")

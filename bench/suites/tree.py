@@ -45,9 +45,8 @@ def change_rows(db: Database, rows: int, count: int) -> None:
 def measure_size(db: Database, rows: int) -> None:
     make_table(db, "t", rows)
     db.run("SET hellpk.tree_refresh_interval = 0")
-    db.run("REFRESH MATERIALIZED VIEW _hellpk_tree_store WITH NO DATA")
     report(f"{rows:,} rows: build", seconds(partial(build_tree, db, "t")), "s")
-    stored = "SELECT pg_total_relation_size('_hellpk_tree_store')"
+    stored = "SELECT size_bytes FROM fingerprint_trees"
     report(f"{rows:,} rows: size", db.value(stored) / rows, "bytes per row", at_most=2)
 
     random.seed(1)
@@ -81,25 +80,25 @@ def pgbench(db: Database) -> None:
     scale = scaled(50)
     subprocess.run(["pgbench", "-iq", f"-s{scale}", db.name], check=True, capture_output=True)
 
-    def run(with_tree: bool, refresh_interval: str = "DEFAULT") -> float:
-        db.run(f"ALTER DATABASE {db.name} SET hellpk.tree_refresh_interval = {refresh_interval}")
+    def run(with_tree: bool) -> float:
         if with_tree:
             build_tree(db, "pgbench_accounts")
             await_workers(db)
-        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c8", "-j2", "-T3", "-Mprepared")
+        figure = db.pgbench(TPCB, f"-Dscale={scale}", "-c8", "-j2", "-T5", "-Mprepared")
         if with_tree:
             db.run("SELECT fingerprint_tree_drop('pgbench_accounts')")
         return figure
 
     # Until every page has been written once, transactions log whole pages.
-    for _ in range(4):
-        run(False)
-    ours, logging, plain = medians(
-        partial(run, True), partial(run, True, "0"), partial(run, False), rounds=11
-    )
+    db.run("UPDATE pgbench_accounts SET abalance = 0 WHERE aid % 30 = 0", "VACUUM")
+    run(False)
+    # Means, because a median would leave out the runs with the most refreshes.
+    figures: dict[bool, list[float]] = {True: [], False: []}
+    for with_tree in [True, False, False, True] * 3:
+        figures[with_tree].append(run(with_tree))
+    ours, plain = statistics.mean(figures[True]), statistics.mean(figures[False])
     compare("a transaction", ours, "no tree", plain)
-    report("throughput lost", 100 * (1 - plain / ours), "%", at_most=10)
-    report("the same with background refreshes off", 100 * (1 - plain / logging), "%")
+    report("throughput lost", 100 * (1 - plain / ours), "%", at_most=5)
 
 
 def bulk_insert(db: Database) -> None:
@@ -127,7 +126,84 @@ def bulk_insert(db: Database) -> None:
         ),
     ):
         ours, plain = medians(partial(load, statement, True), partial(load, statement, False))
-        compare(f"{rows:,} rows, {name}", ours, "no tree", plain, target=1 / 1.5)
+        compare(f"{rows:,} rows, {name}", ours, "no tree", plain, target=1 / 1.3)
 
 
-CASES = [growth, pgbench, bulk_insert]
+def compare_reads(db: Database, state: str, calls: dict[str, str], target: float = 1 / 1.1) -> None:
+    """Each call on t, which has a tree, and on its twin, which has none."""
+    for name, call in calls.items():
+        ours, scan = (partial(db.time, f"SELECT {call.format(table)}") for table in ("t", "twin"))
+        rounds = max(3, min(201, int(0.1 / max(ours(), scan()))))
+        figure, peer = medians(ours, scan, rounds=rounds)
+        compare(f"{state}: {name}", figure, "scan", peer, target)
+
+
+def compare_refresh(db: Database, state: str) -> None:
+    def undone(rebuild: bool) -> float:
+        db.run("BEGIN")
+        figure = db.time(f"SELECT fingerprint_tree_refresh('t', {rebuild})")
+        db.run("ROLLBACK")
+        return figure
+
+    refresh, rebuild = medians(partial(undone, False), partial(undone, True))
+    compare(f"{state}: refresh", refresh, "rebuild", rebuild, target=1)
+
+
+def on_both(db: Database, *statements: str) -> None:
+    db.run(*(statement.format(table) for statement in statements for table in ("t", "twin")))
+
+
+def ranges_of(rows: int) -> dict[str, str]:
+    bounds = {f"{size:,} rows": f", '{{{{500}}}}', '{{{{{500 + size}}}}}'" for size in (10, 5000)}
+    return {
+        name: f"table_fingerprint('{{}}'{text})"
+        for name, text in {**bounds, f"all {rows:,}": ""}.items()
+    }
+
+
+def partitions(db: Database) -> None:
+    """By day, with keys that begin with a parent, so that each leaf has rows in many partitions."""
+    rows = scaled(1_000_000)
+    on_both(
+        db,
+        "CREATE TABLE {} (id bigint, day int, amount int, note text, PRIMARY KEY (id, day))"
+        " PARTITION BY LIST (day)",
+        *(
+            f"CREATE TABLE {{0}}_{day} PARTITION OF {{0}} FOR VALUES IN ({day})"
+            for day in range(365)
+        ),
+        f"INSERT INTO {{}} SELECT i, i % 365, i, md5(i::text) FROM generate_series(1, {rows}) AS i",
+        "VACUUM ANALYZE {}",
+    )
+    db.run("SET hellpk.tree_refresh_interval = 0")
+    build_tree(db, "t")
+    on_both(db, f"UPDATE {{}} SET amount = 0 WHERE id % {rows // 19_000} = 0")
+    *narrow, whole = ranges_of(rows).items()
+    compare_reads(db, "19,000 pending", dict([whole]), target=5)
+    compare_reads(db, "19,000 pending", dict(narrow))
+    compare_refresh(db, "19,000 pending")
+    on_both(db, f"UPDATE {{}} SET note = repeat('x', 3000) WHERE id % {rows // 2_000} = 1")
+    compare_reads(db, "2,000 toasted too", ranges_of(rows))
+    compare_refresh(db, "2,000 toasted too")
+    on_both(db, "ALTER TABLE {} ADD COLUMN extra int")
+    compare_reads(db, "stale", ranges_of(rows))
+
+
+def states(db: Database) -> None:
+    rows = scaled(500_000)
+    make_table(db, "t", rows)
+    make_table(db, "twin", rows)
+    db.run("SET hellpk.tree_refresh_interval = 0")
+    build_tree(db, "t")
+    compare_reads(db, "fresh", ranges_of(rows))
+    for name, batches in ("4% pending", range(1)), ("60% pending", range(1, 15)):
+        on_both(db, *(f"UPDATE {{}} SET quantity = 0 WHERE id % 25 = {n}" for n in batches))
+        on_both(db, "VACUUM {}")
+        compare_reads(db, name, ranges_of(rows))
+        compare_refresh(db, name)
+    db.run("SELECT fingerprint_tree_refresh('t')")
+    on_both(db, "ALTER TABLE {} ADD COLUMN extra int")
+    compare_reads(db, "stale", ranges_of(rows))
+
+
+CASES = [growth, pgbench, bulk_insert, partitions, states]

@@ -50,7 +50,6 @@ check_orm() (
   : >"$sandbox/server.log"
   (cd "$sandbox/orms/$1" && ./run.sh </dev/null &>"$sandbox/printed") || fail "$1 failed: $(tail -n 40 "$sandbox/printed")"
 
-  export PGOPTIONS="-c search_path=public,hellpk"
   grep -qE 'Index Cond: \(\(id >= |Range Cond' "$sandbox/server.log" || fail "$1 used no key range"
   [[ $(sql --command "SELECT validated, state FROM hellpk_tables, hellpk_clustered") == 't|active' ]] ||
     fail "$1 did not leave one attached and one clustered table"

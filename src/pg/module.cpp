@@ -19,10 +19,11 @@ PGDLLEXPORT void _PG_init() {
   install_clustering_cache();
   install_attachment_cache();
   tree::install_trigger_cache();
+  tree::install_briefing_cache();
   prefilter::install_partition_cache();
   prefilter::install_key_frequency_cache();
 
-  // Writes logged keys before each commit, and notices TRUNCATE. It comes before the other
+  // Writes logged changes before each commit, and notices TRUNCATE. It comes before the other
   // transaction callbacks so as to run after them, when they can write no more.
   tree::define_settings();
   tree::install_change_log();

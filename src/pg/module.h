@@ -29,6 +29,7 @@ void install_executor_start();
 namespace tree {
 void define_settings();
 void install_trigger_cache();
+void install_briefing_cache();
 void install_change_log();
 }  // namespace tree
 

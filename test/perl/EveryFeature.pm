@@ -35,6 +35,16 @@ our $FEATURES = q{
     CREATE INDEX label_key ON label USING prefilter (token, tenant);
     SELECT prefilter_add_unique('label_key');
 
+    -- Tables this small would often be scanned, and so agree with themselves.
+    CREATE FUNCTION verify_trees(middle hellpk) RETURNS void LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+    BEGIN
+      ASSERT table_fingerprint('event') = (SELECT range_fingerprint(e) FROM event e), 'the tree of event is wrong';
+      ASSERT table_fingerprint('item', ARRAY[middle::text])
+        = (SELECT range_fingerprint(i) FROM item i WHERE id >= middle), 'the tree of item is wrong';
+      ASSERT fingerprint_tree_aggregate('item', 'total', NULL::bigint, NULL, ARRAY[middle::text])
+        IS NOT DISTINCT FROM (SELECT sum(amount) FROM item WHERE id < middle), 'the stored sum is wrong';
+    END $$;
+
     CREATE FUNCTION verify() RETURNS boolean LANGUAGE plpgsql STABLE
       SET jit = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
     DECLARE
@@ -54,11 +64,7 @@ our $FEATURES = q{
         'a lookup over partitions misses a row';
       ASSERT items = (SELECT count(*) FROM generate_series(0, 199) n,
                       LATERAL (SELECT FROM item WHERE tenant = n OFFSET 0) b), 'a key range misses a row';
-      ASSERT table_fingerprint('event') = (SELECT range_fingerprint(e) FROM event e), 'the tree of event is wrong';
-      ASSERT table_fingerprint('item', ARRAY[middle::text])
-        = (SELECT range_fingerprint(i) FROM item i WHERE id >= middle), 'the tree of item is wrong';
-      ASSERT fingerprint_tree_aggregate('item', 'total', NULL::bigint, NULL, ARRAY[middle::text])
-        IS NOT DISTINCT FROM (SELECT sum(amount) FROM item WHERE id < middle), 'the stored sum is wrong';
+      PERFORM verify_trees(middle);
       ASSERT labels = (SELECT count(*) FROM remark), 'a placed row is lost';
       ASSERT labels = (SELECT count(*) FROM generate_series(0, 199) n,
                        LATERAL (SELECT FROM label WHERE tenant = n OFFSET 0) b), 'a range of uuid keys misses a row';

@@ -8,12 +8,15 @@ use PostgreSQL::Test::Cluster;
 use Test::More;
 
 my $transactions = 250 * ($ENV{HELLPK_TEST_SCALE} // 1);
+# Without enable_seqscan = off, tables this small would be scanned, and their trees rebuilt.
 my $settings     = <<'CONF';
 max_prepared_transactions = 10
 hellpk.tree_refresh_interval = 300
 hot_standby_feedback = on
 max_standby_streaming_delay = -1
 autovacuum = off
+enable_seqscan = off
+jit = off
 CONF
 my $primary = start_node('primary', allows_streaming => 'logical', conf => $settings);
 my $subscriber = start_node('subscriber', conf => $settings);
@@ -24,8 +27,22 @@ CREATE TABLE item_0 PARTITION OF item FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE item_1 PARTITION OF item FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 SELECT fingerprint_tree_create('item', '{"total": "sum(value)"}');
 
+-- A tree with no aggregates is refreshed from the logged differences alone.
+CREATE TABLE twin (id int PRIMARY KEY, value int);
+SELECT fingerprint_tree_create('twin');
+CREATE FUNCTION copy_to_twin() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  CASE TG_OP
+    WHEN 'INSERT' THEN INSERT INTO twin VALUES (NEW.*);
+    WHEN 'UPDATE' THEN UPDATE twin SET id = NEW.id, value = NEW.value WHERE id = OLD.id;
+    ELSE DELETE FROM twin WHERE id = OLD.id;
+  END CASE;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER copy AFTER INSERT OR UPDATE OR DELETE ON item FOR EACH ROW EXECUTE FUNCTION copy_to_twin();
+
 -- Stable, so that all its queries share a snapshot.
-CREATE FUNCTION verify(low int, high int) RETURNS text LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION verify(low int, high int) RETURNS text LANGUAGE plpgsql STABLE SET client_min_messages = warning AS $$
 BEGIN
   IF (table_fingerprint('item', ARRAY[low::text], ARRAY[high::text]),
       fingerprint_tree_aggregate('item', 'total', NULL::bigint, ARRAY[low::text], ARRAY[high::text]))
@@ -33,7 +50,13 @@ BEGIN
   THEN
     RAISE 'the tree is wrong from % to %', low, high;
   END IF;
-  RETURN (SELECT state FROM fingerprint_trees);
+  IF table_fingerprint('twin', ARRAY[low::text], ARRAY[high::text])
+     <> (SELECT range_fingerprint(t) FROM twin AS t WHERE id >= low AND id < high)
+  THEN
+    RAISE 'the twin is wrong from % to %', low, high;
+  END IF;
+  IF low % 8 = 0 THEN PERFORM fingerprint_tree_check('item'), fingerprint_tree_check('twin'); END IF;
+  RETURN (SELECT coalesce(max(state), 'ready') FROM fingerprint_trees WHERE state <> 'ready');
 END $$;
 
 CREATE PROCEDURE change(key int, kind int) LANGUAGE plpgsql AS $$
@@ -82,7 +105,7 @@ CALL change(:b, 4 - :kind);
   COMMIT PREPARED 'client :client_id';
 \elif :ending = 7
   COMMIT;
-  SELECT fingerprint_tree_refresh('item');
+  SELECT fingerprint_tree_refresh('item'), fingerprint_tree_refresh('twin');
 \else
   COMMIT;
 \endif

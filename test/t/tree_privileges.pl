@@ -214,10 +214,9 @@ ALTER FUNCTION step STRICT;
 SELECT fingerprint_tree_create('probe', '{"x": "confused(id)"}');
 SQL
 
-like(as('stranger', <<'SQL'), qr/has lost its index/, 'a stranger\'s index is not taken for the store\'s');
-DROP INDEX _hellpk_tree_store_index;
-CREATE INDEX _hellpk_tree_store_index ON probe (id);
-SELECT table_fingerprint('path');
+is(as('stranger', <<'SQL'), 'ready', 'a stranger\'s table is not taken for the store of 0.1.0');
+CREATE TABLE _hellpk_tree_store (id int PRIMARY KEY);
+SELECT fingerprint_tree_create('_hellpk_tree_store');
 SQL
 
 done_testing();

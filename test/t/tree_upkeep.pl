@@ -61,9 +61,6 @@ my ($succeeded, $output) = finish_pgbench(
 ok($succeeded, 'writers succeed') or diag $output;
 becomes('item', 'pending_changes < 4000', 'the log of 8,000 changes is folded unasked');
 await_workers();
-ok( $node->poll_query_until(
-        'postgres', "SELECT vacuum_count > 0 FROM pg_stat_all_tables WHERE relname = '_hellpk_tree_store'"),
-    'and vacuumed');
 
 sql('TRUNCATE item; INSERT INTO item SELECT i, i FROM generate_series(1, 5000) AS i');
 becomes('item', "state = 'ready'", 'a stale tree is rebuilt unasked');
@@ -97,13 +94,10 @@ is(sql(q{SELECT "Ext".table_fingerprint('large') OPERATOR("Ext".=) "Ext".range_f
 # An aggregate that raises an error harms no writer, and lets no log pile up.
 sql('INSERT INTO large SELECT -i FROM generate_series(0, 300) AS i');
 becomes('large', "state = 'failed' AND reason LIKE '%division by zero%'", 'the view names a failure');
+sql("UPDATE large SET padding = $_ WHERE id <> 1000;" x 20), await_workers() for 1 .. 2;
+sql("UPDATE large SET padding = $_ WHERE id < 300"), await_workers() for 1 .. 3;
+becomes('large', "state = 'failed' AND size_bytes < 500000", 'the log of a failed tree is discarded');
 sql('DELETE FROM large WHERE id <= 0');
-ok( $node->poll_query_until(
-        'postgres',
-        q{BEGIN; UPDATE pg_class SET relispopulated = true WHERE relname = '_hellpk_tree_store';
-          SELECT count(*) = 1 FROM "Ext"._hellpk_tree_store WHERE tbl = 'large'::regclass; ROLLBACK},
-        "BEGIN\nUPDATE 1\nt\nROLLBACK"),
-    'the log of a failed tree is discarded');
 is(sql(q{SELECT "Ext".fingerprint_tree_refresh('large')}), 'ready', 'a refresh retries');
 sql('DROP TABLE large; DROP FUNCTION gate');
 
@@ -219,9 +213,7 @@ my $bin = dirname(IPC::Cmd::can_run('pg_upgrade'));
 succeeds('pg_upgrade', '--no-sync', '-b', $bin, '-B', $bin, '-d', $node->data_dir, '-D',
     $upgraded->data_dir, '-s', $upgraded->host, '-p', $node->port, '-P', $upgraded->port);
 $upgraded->start;
-is(verdict($upgraded, 'postgres'), 'stale|t', 'an upgraded table is scanned');
-like(($upgraded->psql('postgres', 'TABLE "Ext"._hellpk_tree_store'))[2],
-    qr/has not been populated/, 'and the store stays closed');
+is(verdict($upgraded, 'postgres'), 'unbuilt|t', 'an upgraded table is scanned');
 $upgraded->safe_psql('postgres', q{SELECT "Ext".fingerprint_tree_refresh('item')});
 is(verdict($upgraded, 'postgres'), 'ready|t', 'until a refresh');
 

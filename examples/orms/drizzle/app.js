@@ -8,7 +8,7 @@ const db = drizzle(process.env.DATABASE_URL);
 const acme = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";
 for (let round = 0; round < 2; round++) {
   await db.insert(project).values({ id: acme }).onConflictDoNothing();
-  const id = sql`hellpk.hellpk_uuid_named(${acme}, 'first')`;
+  const id = sql`hellpk_uuid_named(${acme}, 'first')`;
   await db.insert(task).values({ id, projectId: acme, title: "first" }).onConflictDoNothing();
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 set -euo pipefail
 
-psql --command 'CREATE SCHEMA hellpk; CREATE EXTENSION hellpk SCHEMA hellpk'
+psql --command 'CREATE EXTENSION hellpk'
 drizzle-kit generate --name tables
 drizzle-kit generate --name hellpk --custom
 cp hellpk.sql drizzle/0001_hellpk.sql

@@ -11,7 +11,7 @@ export const task = pgTable(
     projectId: projectId(),
     title: text(),
   },
-  () => [check("hellpk_parent", sql`hellpk.hellpk_uuid_check_parent(id, project_id)`)],
+  () => [check("hellpk_parent", sql`hellpk_uuid_check_parent(id, project_id)`)],
 );
 
 // Keeps its own key, and is clustered.

@@ -336,13 +336,6 @@ inline void pause_point() {
 #endif
 }
 
-inline constexpr const char* kVacuumOptions[] = {
-    "skip_locked",
-#if PG_VERSION_NUM >= 160000
-    "skip_database_stats",
-#endif
-};
-
 inline void disable_transaction_timeout() {
 #if PG_VERSION_NUM >= 170000
   SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);

@@ -28,31 +28,29 @@ Oid function_in(Oid schema, const char* name, std::initializer_list<Oid> argumen
 
 }  // namespace
 
-// pg_extension sends no invalidations before 18, but the store is created, moved and dropped with
-// the extension. So an invalidation of the store stands for one of the extension.
+// pg_extension sends no invalidations before 18, but functions come and go with the extension.
 void install_own_objects_cache() {
-  CacheRegisterRelcacheCallback(
-      [](Datum, Oid relation) {
+  CacheRegisterSyscacheCallback(
+      PROCOID,
+      [](Datum, int, uint32) {
         ++invalidations;
-        if (!OidIsValid(relation) || relation == known.tree_store) known = {};
+        known = {};
       },
       0);
 }
 
 // Every release has had these objects, so nobody else can hold their names in our schema.
 OwnObjects own_objects() {
-  if (OidIsValid(known.tree_store) && OidIsValid(known.tree_trigger)) return known;
+  if (OidIsValid(known.tree_trigger)) return known;
   const uint64 before = invalidations;
   const Oid extension = get_extension_oid("hellpk", true);
   Oid schema = InvalidOid;
   scan_catalog(ExtensionRelationId, ExtensionOidIndexId, Anum_pg_extension_oid, extension,
                [&](HeapTuple row) { schema = fields_of<Form_pg_extension>(row)->extnamespace; });
   const OwnObjects found{
-      extension,
-      schema,
+      extension, schema,
       GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hellpk"), schema),
       function_in(schema, "range_fingerprint", {ANYOID}),
-      get_relname_relid("_hellpk_tree_store", schema),
       function_in(schema, "_hellpk_tree_log", {})};
   // The install script and pg_upgrade create the objects one at a time, so some may be missing.
   const bool is_whole = OidIsValid(found.key_type) && OidIsValid(found.range_fingerprint);

@@ -13,7 +13,6 @@ struct OwnObjects {
   Oid schema;
   Oid key_type;
   Oid range_fingerprint;
-  Oid tree_store;
   Oid tree_trigger;
 };
 

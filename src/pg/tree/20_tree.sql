@@ -1,5 +1,5 @@
 CREATE FUNCTION @extschema@._hellpk_tree_log() RETURNS trigger
-  AS 'MODULE_PATHNAME', 'hellpk_tree_log' LANGUAGE c;
+  AS 'MODULE_PATHNAME', 'hellpk_tree_log_needs_a_new_session' LANGUAGE c;
 
 CREATE FUNCTION @extschema@.fingerprint_tree_create(tbl regclass, aggregates jsonb = NULL) RETURNS text
   AS 'MODULE_PATHNAME', 'hellpk_tree_create' LANGUAGE c;

@@ -1,11 +1,14 @@
 // The SQL functions that create, refresh and drop a tree.
 #include "pg/base/allocate.h"
 #include "pg/base/list.h"
+#include "pg/base/own_objects.h"
 #include "pg/base/privileges.h"
 #include "pg/table/table_query.h"
-#include "pg/tree/change_log.h"
+#include "pg/tree/first_release.h"
+#include "pg/tree/launcher.h"
 #include "pg/tree/queries.h"
 #include "pg/tree/refresh.h"
+#include "pg/tree/transaction.h"
 
 extern "C" {
 #include <access/relation.h>
@@ -21,6 +24,7 @@ extern "C" {
 #include <storage/lmgr.h>
 #include <tcop/utility.h>
 #include <utils/builtins.h>
+#include <utils/inval.h>
 #include <utils/jsonb.h>
 #include <utils/lsyscache.h>
 #include <utils/rel.h>
@@ -94,7 +98,9 @@ TableFacts facts_of_supported_table(Oid table) {
     refuse_table(table, "It is not an ordinary or partitioned table.");
   }
   Relation relation = relation_open(table, NoLock);
-  const TableFacts facts = TableFacts::of(relation);
+  const Trigger* trigger = find_tree_trigger(relation);
+  const TableFacts facts =
+      TableFacts::of(relation, trigger != nullptr ? trigger->tgoid : InvalidOid);
   if (facts.why_unsupported != nullptr) refuse_table(table, facts.why_unsupported);
   relation_close(relation, NoLock);
   return facts;
@@ -131,11 +137,28 @@ bool build_would_block_writers(const TableFacts& facts) {
   return bytes > kSmallTableBytes;
 }
 
-// Builds the tree of a table whose trigger this transaction has just enabled.
+TreeId tree_on(Oid table) { return {table, existing_trigger(table).tgoid}; }
+
+bool is_written_by_this_transaction(Oid table) {
+  Relation relation = relation_open(table, NoLock);
+  const bool is_locked = CheckRelationLockedByMe(relation, RowExclusiveLock, true);
+  relation_close(relation, NoLock);
+  return is_locked;
+}
+
+State await_update() {
+  ereport(NOTICE, errmsg("fingerprint trees are out of use until the extension is updated"),
+          errhint("Run ALTER EXTENSION hellpk UPDATE."));
+  return State::kStale;
+}
+
+// For a table whose writers this transaction has locked out, or is about to.
 State build_now_or_after_commit(Oid table, const TableFacts& facts) {
-  erase(table, nullptr);
-  if (!build_would_block_writers(facts)) return refresh(table, OnFailedTree::kRetry);
-  refresh_after_commit(table);
+  if (awaits_update()) return await_update();
+  ensure_store(table);
+  if (!build_would_block_writers(facts)) return refresh(table, Scope::kRebuild);
+  erase(table, Stage::kAwaited);
+  refresh_after_commit(tree_on(table), true);
   ereport(NOTICE,
           errmsg("the tree of table \"%s\" will be built in the background, after this "
                  "transaction commits",
@@ -146,7 +169,7 @@ State build_now_or_after_commit(Oid table, const TableFacts& facts) {
 
 // Enabling a trigger accepts its aggregates as the owner's, so first see that they could be.
 void require_safe_aggregates(Oid table) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
+  Tree* tree = Tree::open(table, GetActiveSnapshot());
   if (tree == nullptr) report_no_tree(table);
   as_table_owner(tree->table, [&] { tree->use_monoids(); });
   tree->close();
@@ -244,7 +267,6 @@ HELLPK_FUNCTION(hellpk_tree_create) {
                kTriggerName, sql_name_of(table),
                quote_identifier(get_namespace_name(own_objects().schema)), arguments));
   enable_trigger(table);
-  erase_abandoned_trees();
   return CStringGetTextDatum(name_of(build_now_or_after_commit(table, facts)));
 }
 
@@ -252,7 +274,6 @@ HELLPK_FUNCTION(hellpk_tree_refresh) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_refresh()", AccessShareLock);
   existing_trigger(table);
   const TableFacts facts = facts_of_supported_table(table);
-  erase_abandoned_trees();
   if (!facts.logs_all_changes) {
     // With the lock that enabling takes, so that the trigger is not replaced in between.
     LockRelationOid(table, ShareRowExclusiveLock);
@@ -263,16 +284,41 @@ HELLPK_FUNCTION(hellpk_tree_refresh) {
     }
     return CStringGetTextDatum(name_of(build_now_or_after_commit(table, facts)));
   }
-  if (!PG_ARGISNULL(1) && PG_GETARG_BOOL(1)) erase(table, nullptr);
-  return CStringGetTextDatum(name_of(refresh(table, OnFailedTree::kRetry)));
+  const TreeId tree = tree_on(table);
+  if (!Store::find(tree.trigger) && !awaits_update() && build_would_block_writers(facts) &&
+      !is_written_by_this_transaction(table)) {
+    make_store_in_background(table);
+    AcceptInvalidationMessages();
+  }
+  if (!Store::find(tree.trigger)) {
+    return CStringGetTextDatum(name_of(build_now_or_after_commit(table, facts)));
+  }
+  const bool rebuilds = !PG_ARGISNULL(1) && PG_GETARG_BOOL(1);
+  const State state = refresh(table, rebuilds ? Scope::kRebuild : Scope::kRetry);
+  if (state == State::kBehind || has_space_to_reclaim(table)) refresh_after_commit(tree, false);
+  return CStringGetTextDatum(name_of(state));
 }
 
 HELLPK_FUNCTION(hellpk_tree_drop) {
   const Oid table = lock_owned_table(fcinfo, "fingerprint_tree_drop()", AccessExclusiveLock);
   const char* trigger = existing_trigger(table).tgname;
+  // DROP TRIGGER would lock the store first, which a partition's writer needs in order to commit.
+  find_all_inheritors(table, AccessExclusiveLock, nullptr);
   run_command(psprintf("DROP TRIGGER %s ON %s", quote_identifier(trigger), sql_name_of(table)));
   if (OidIsValid(get_trigger_oid(table, trigger, true))) report_renaming(table);
-  erase(table, nullptr);
-  erase_abandoned_trees();
   PG_RETURN_VOID();
+}
+
+// For the update from 0.1.0, while the old store is there. Returns whether to build the tree at
+// once.
+HELLPK_FUNCTION(hellpk_tree_carry_over) {
+  const Oid table = lock_owned_table(fcinfo, "ALTER EXTENSION", ShareRowExclusiveLock);
+  ensure_store(table, first_release_aggregates_stamp(table).value_or(0));
+  const TreeId tree = tree_on(table);
+  Relation relation = relation_open(table, NoLock);
+  const TableFacts facts = TableFacts::of(relation, tree.trigger);
+  relation_close(relation, NoLock);
+  refresh_after_commit(tree, true);
+  PG_RETURN_BOOL(facts.why_unsupported == nullptr && facts.logs_all_changes &&
+                 !build_would_block_writers(facts));
 }

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "pg/base/allocate.h"
 #include "pg/base/catalog.h"
 #include "pg/base/compat.h"
 #include "pg/base/list.h"
+#include "pg/base/own_objects.h"
 #include "pg/encoding/row_encoder.h"
-#include "pg/tree/store.h"
+#include "pg/tree/hashing.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -63,7 +65,7 @@ bool has_granted_trigger_privilege(Relation table) {
 
 class FactFinder {
  public:
-  explicit FactFinder(Relation table) : table_(table) {}
+  FactFinder(Relation table, Oid trigger) : table_(table), trigger_(trigger) {}
 
   TableFacts run() {
     const List* members = find_all_inheritors(RelationGetRelid(table_), AccessShareLock, nullptr);
@@ -78,6 +80,8 @@ class FactFinder {
     if (facts_.why_unsupported == nullptr) {
       note_columns();
       note_key_order();
+      facts_.hashing = hashing_signature(RelationGetRelid(table_), RelationGetDescr(table_));
+      note(facts_.hashing);
     }
     facts_.stamp = stamp_.finish();
     return facts_;
@@ -127,9 +131,13 @@ class FactFinder {
     bool is_logged = false;
     scan_tree_triggers(RelationGetRelid(member), [&](HeapTuple tuple) {
       const FormData_pg_trigger& trigger = trigger_in(tuple);
-      if (table_of_trigger(trigger.oid) != RelationGetRelid(table_)) return;
+      // Any other feeds another store.
+      const bool is_ours =
+          trigger.oid == trigger_ ||
+          (OidIsValid(trigger.tgparentid) &&
+           (trigger.tgparentid == trigger_ || tree_of_trigger(trigger.oid).trigger == trigger_));
+      if (!is_ours) return;
       is_logged |= fires_for_every_change(tuple);
-      if (member == table_) facts_.trigger_version = HeapTupleHeaderGetXmin(tuple->t_data);
       note(trigger.oid);
       note_version(tuple);
       // One transaction may build the tree and then disable and enable the trigger.
@@ -202,6 +210,7 @@ class FactFinder {
   }
 
   Relation table_;
+  Oid trigger_;
   TableFacts facts_;
   StampMaker stamp_;
 };
@@ -239,22 +248,39 @@ bool has_tree_trigger(Oid table) {
   return is_found;
 }
 
-Oid table_of_trigger(Oid trigger) {
-  Oid table = InvalidOid;
+TreeId tree_of_trigger(Oid trigger) {
+  TreeId tree{};
   while (OidIsValid(trigger)) {
     scan_catalog(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid,
                  std::exchange(trigger, InvalidOid), [&](HeapTuple tuple) {
-                   table = trigger_in(tuple).tgrelid;
+                   tree = {trigger_in(tuple).tgrelid, trigger_in(tuple).oid};
                    trigger = trigger_in(tuple).tgparentid;
                  });
   }
-  return table;
+  return tree;
 }
 
-TableFacts TableFacts::of(Relation table) {
+List* all_trees() {
+  ScanKeyData key;
+  ScanKeyInit(&key, Anum_pg_trigger_tgfoid, BTEqualStrategyNumber, F_OIDEQ,
+              ObjectIdGetDatum(own_objects().tree_trigger));
+  Relation catalog = table_open(TriggerRelationId, AccessShareLock);
+  SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, nullptr, 1, &key);
+  List* trees = NIL;
+  while (HeapTuple tuple = systable_getnext(scan)) {
+    const FormData_pg_trigger& trigger = trigger_in(tuple);
+    if (OidIsValid(trigger.tgparentid)) continue;
+    trees = lappend(trees, make<TreeId>(trigger.tgrelid, trigger.oid));
+  }
+  systable_endscan(scan);
+  table_close(catalog, AccessShareLock);
+  return trees;
+}
+
+TableFacts TableFacts::of(Relation table, Oid trigger) {
   // Triggers and types change under locks that do not conflict with a reader's.
   AcceptInvalidationMessages();
-  return FactFinder(table).run();
+  return FactFinder(table, trigger).run();
 }
 
 }  // namespace hellpk::pg::tree

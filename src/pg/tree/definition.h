@@ -23,13 +23,21 @@ void require_owners_aggregates(Relation table, const Trigger& trigger);
 // Whether the latest snapshot sees such a trigger. Takes no lock on the table, which may be gone.
 bool has_tree_trigger(Oid table);
 
-// The table on which a trigger was created, when it is a partition's copy.
-Oid table_of_trigger(Oid trigger);
+struct TreeId {
+  Oid table;
+  Oid trigger;
+};
+
+// The trigger may be a partition's copy.
+TreeId tree_of_trigger(Oid trigger);
+
+// The trees (TreeId*) of the database, whose tables are not locked.
+List* all_trees();
 
 // A table as it is now.
 struct TableFacts {
-  // Locks the partitions. The table must be locked already.
-  static TableFacts of(Relation table);
+  // Locks the partitions. The table must be locked already. The trigger may be InvalidOid.
+  static TableFacts of(Relation table, Oid trigger);
 
   const char* why_unsupported =
       nullptr;  // why it can have no tree; what follows is then incomplete
@@ -38,8 +46,8 @@ struct TableFacts {
   bool logs_all_changes = true;       // whether every trigger is there and always fires
   bool has_unlogged_changes = false;  // whether this transaction has yet to fire triggers
   bool has_collated_key = false;
-  TransactionId trigger_version = InvalidTransactionId;  // who wrote its catalog row
-  Stamp stamp;  // changes whenever rows or their encodings could have changed unlogged
+  uint64 hashing = 0;  // see hashing_signature()
+  Stamp stamp;         // changes whenever rows or their encodings could have changed unlogged
 };
 
 }  // namespace hellpk::pg::tree

@@ -16,6 +16,7 @@ KeyLayout KeyLayout::of(Relation table, Oid index) {
   for (const AttrNumber number : key_column_numbers(index)) {
     const auto* column = TupleDescAttr(RelationGetDescr(table), number - 1);
     layout.signature = hash_bytes_uint32(layout.signature ^ column->atttypid);
+    layout.type_oids[layout.count] = column->atttypid;
     layout.columns[layout.count] = number;
     layout.values[layout.count++] = {column->attlen, column->attbyval};
   }

@@ -21,8 +21,11 @@ struct KeyLayout {
   // Allocates in the current memory context.
   KeyPrefix take(ByteReader& in) const;
 
+  Bytes types() const { return {reinterpret_cast<const uint8*>(type_oids), count * sizeof(Oid)}; }
+
   int count;
   uint32 signature;  // of the columns' types, so that a key is never read as another kind
+  Oid type_oids[INDEX_MAX_KEYS];
   AttrNumber columns[INDEX_MAX_KEYS];
   ValueLayout values[INDEX_MAX_KEYS];
 };

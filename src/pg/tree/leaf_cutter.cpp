@@ -30,7 +30,7 @@ const RowEncoder* encoder_of_key(const Tree& tree) {
 LeafCutter::LeafCutter(Tree& tree, const Monoids& monoids)
     : tree_(tree),
       key_encoder_(encoder_of_key(tree)),
-      checks_order_(tree.state() > State::kBehind && tree.facts.has_collated_key),
+      checks_order_(tree.state() > State::kBehind && tree.facts().has_collated_key),
       states_(monoids) {}
 
 bool LeafCutter::wants_more_rows() const {
@@ -55,11 +55,19 @@ int LeafCutter::compare_previous_key_with(const Row& row) const {
   return tree_.order.compare(tree_.layout.take(previous), row.key);
 }
 
+void LeafCutter::start_at(Bytes key) {
+  start_.clear();
+  if (!key.empty()) start_.put(key);
+}
+
+void LeafCutter::add_summary_of(const Entry& leaf, Emit emit) {
+  if (!wants_more_rows()) cut(emit);
+  if (fingerprint_.count == 0) start_at(leaf.summary.key);
+  fingerprint_ += leaf.summary.fingerprint;
+  if (!wants_more_rows()) cut(emit);
+}
+
 void LeafCutter::add_rows_of(const Entry& leaf, Emit emit) {
-  const auto start_at = [&](Bytes key) {
-    start_.clear();
-    if (!key.empty()) start_.put(key);
-  };
   if (fingerprint_.count == 0) start_at(leaf.summary.key);
   tree_.rows().read(leaf.range, [&](const Row& row) {
     std::swap(key_, previous_key_);

@@ -17,6 +17,9 @@ class LeafCutter {
   // Adds the rows of an old leaf, which follows those added before.
   void add_rows_of(const Entry& leaf, Emit emit);
 
+  // Likewise, without reading them. REQUIRES: no monoids, and a leaf that needs no rows.
+  void add_summary_of(const Entry& leaf, Emit emit);
+
   // Whether the rows since the last cut are too few to stand as a leaf of their own.
   bool wants_more_rows() const;
 
@@ -24,6 +27,7 @@ class LeafCutter {
   void cut(Emit emit);
 
  private:
+  void start_at(Bytes key);
   bool begins_leaf(const Row& row);
   int compare_previous_key_with(const Row& row) const;
 

@@ -7,7 +7,6 @@
 #include "pg/base/own_objects.h"
 #include "pg/base/text_settings.h"
 #include "pg/table/table_query.h"
-#include "pg/tree/store.h"
 
 extern "C" {
 #include <access/htup_details.h>

@@ -5,7 +5,7 @@
 #include "pg/base/privileges.h"
 #include "pg/table/read_access.h"
 #include "pg/table/table_query.h"
-#include "pg/tree/tree.h"
+#include "pg/tree/effort.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -28,7 +28,7 @@ namespace hellpk::pg::tree {
 namespace {
 
 Tree& open_existing(Oid table) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
+  Tree* tree = Tree::open(table, GetActiveSnapshot());
   if (tree == nullptr) report_no_tree(table);
   return *tree;
 }
@@ -67,13 +67,14 @@ NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& rang
   Accumulator total(tree.monoids());
   Accumulator loose_rows(tree.monoids());
   tree.cover(
-      range, [&](const Summary& whole) { total.add_states(whole.states); },
-      [&](const KeyRange& part) {
+      range, Need::kStates, [&](const Summary& whole) { total.add_states(whole.states); },
+      [&](const Entry&, const KeyRange& part) {
         tree.rows().read(part, [&](const Row& row) {
           loose_rows.add_row(row.slot);
           return true;
         });
         total.add_states(loose_rows.take_states());
+        return true;
       });
   return total.finish(index);
 }
@@ -99,7 +100,7 @@ NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& rang
   return total.finish(0);
 }
 
-// Compares each entry that claims to be up to date with what lies below it.
+// Compares each entry, with its logged differences, with what lies below it.
 class Checker {
  public:
   explicit Checker(Tree& tree) : tree_(tree), states_(tree.monoids()) {}
@@ -119,8 +120,6 @@ class Checker {
         states_.add_states(child.summary.states);
       }
       Tree::release(entry);
-    } else if (entry.is_outdated()) {
-      return;
     } else {
       tree_.rows().read(entry.range, [&](const Row& row) {
         found.add_row(row.hash);
@@ -128,8 +127,11 @@ class Checker {
         return true;
       });
     }
-    if (found != entry.summary.fingerprint ||
-        !same_bytes(states_.take_states(), entry.summary.states)) {
+    const Bytes states = states_.take_states();
+    if (found.count != entry.summary.fingerprint.count ||
+        (!entry.needs_rows(Need::kFingerprints) && found != entry.summary.fingerprint) ||
+        (!(entry.is_leaf() && entry.needs_rows(Need::kStates)) &&
+         !same_bytes(states, entry.summary.states))) {
       report_damage(entry.is_leaf() ? "A leaf does not match the table's rows."
                                     : "A node does not match its children.");
     }
@@ -149,14 +151,20 @@ void report_no_tree(Oid table) {
 }
 
 std::optional<Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range) {
-  Tree* tree = Tree::open(table, GetActiveSnapshot(), Tree::Purpose::kRead);
+  Tree* tree = Tree::open(table, GetActiveSnapshot());
   if (tree == nullptr) return std::nullopt;
   std::optional<Fingerprint> sum;
-  if (tree->state() == State::kReady) {
+  const Source source = choose_source(*tree, range, Question::kFingerprint);
+  if (source == Source::kIndex) {
+    sum = tree->rows().fingerprint_of(range);
+  } else if (source == Source::kTree) {
     sum.emplace();
     tree->cover(
-        range, [&](const Summary& whole) { *sum += whole.fingerprint; },
-        [&](const KeyRange& part) { *sum += tree->rows().fingerprint_of(part); });
+        range, Need::kFingerprints, [&](const Summary& whole) { *sum += whole.fingerprint; },
+        [&](const Entry&, const KeyRange& part) {
+          *sum += tree->rows().fingerprint_of(part);
+          return true;
+        });
   }
   tree->close();
   return sum;
@@ -178,8 +186,9 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
     as_table_owner(tree.table, [&] {
       use_monoids_to_run(tree);
       const size_t index = find_monoid(tree, text_to_cstring(PG_GETARG_TEXT_PP(1)), result_type);
-      result = tree.state() == State::kReady ? aggregate_from_tree(tree, index, range)
-                                             : aggregate_from_scan(tree, index, range, caller);
+      result = choose_source(tree, range, Question::kAggregate) == Source::kTree
+                   ? aggregate_from_tree(tree, index, range)
+                   : aggregate_from_scan(tree, index, range, caller);
     });
     if (!result.isnull) {
       result.value = datumCopy(result.value, get_typbyval(result_type), get_typlen(result_type));
@@ -192,8 +201,10 @@ HELLPK_FUNCTION(hellpk_tree_aggregate) {
 HELLPK_FUNCTION(hellpk_tree_check) {
   bool is_checked = false;
   read_tree(PG_GETARG_OID(0), [&](Tree& tree) {
+    tree.judge();
     as_table_owner(tree.table, [&] {
       use_monoids_to_run(tree);
+      tree.read_log();
       is_checked = tree.state() == State::kReady;
       if (is_checked) Checker(tree).check(tree.root, tree.header()->height);
     });
@@ -209,7 +220,9 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
   // It reads no row of the table, so any snapshot will do.
   lock_for_reading(PG_GETARG_OID(0));
   Tree& tree = open_existing(PG_GETARG_OID(0));
+  tree.judge();
   if (tree.state() != State::kDisabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
+  tree.read_log();
 
   enum { kState, kReason, kPendingChanges, kSizeBytes, kHeight, kRefreshedAt, kColumnCount };
   Datum values[kColumnCount] = {CStringGetTextDatum(name_of(tree.state()))};
@@ -219,11 +232,12 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
   if (tree.state() > State::kBehind) {
     std::fill(is_null + kPendingChanges, is_null + kColumnCount, true);
   } else {
-    values[kPendingChanges] = Int64GetDatum(tree.log().keys);
-    values[kSizeBytes] = Int64GetDatum(tree.header()->stored_bytes + tree.log().bytes);
+    values[kPendingChanges] = Int64GetDatum(tree.root.changes.size());
     values[kHeight] = Int32GetDatum(tree.header()->height);
     values[kRefreshedAt] = TimestampTzGetDatum(tree.header()->refreshed_at);
   }
+  is_null[kSizeBytes] = false;
+  values[kSizeBytes] = Int64GetDatum(tree.store ? tree.store->size_in_bytes() : 0);
   tree.close();
   TupleDesc descriptor = nullptr;
   get_call_result_type(fcinfo, nullptr, &descriptor);

@@ -9,7 +9,7 @@
 namespace hellpk::pg::tree {
 
 // Under the active snapshot, for a table that the caller has passed to read_table().
-// Nothing if the table has no tree that is exact for the snapshot.
+// Nothing if the table has no tree that is exact for the snapshot, or if a scan would be faster.
 std::optional<fingerprint::Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range);
 
 [[noreturn]] void report_no_tree(Oid table);

@@ -3,6 +3,7 @@
 #include "pg/base/allocate.h"
 #include "pg/base/list.h"
 #include "pg/table/read_access.h"
+#include "pg/tree/effort.h"
 #include "pg/tree/leaf_cutter.h"
 
 extern "C" {
@@ -14,8 +15,6 @@ namespace {
 
 constexpr int kMostCachedNodes = 1024;
 
-bool has_children(const Entry& entry) { return !entry.is_leaf() || entry.node != nullptr; }
-
 KeyPrefix decode_key(const Tree& tree, Bytes stored) {
   ByteReader in{stored};
   return stored.empty() ? KeyPrefix{}
@@ -26,14 +25,15 @@ KeyPrefix decode_key(const Tree& tree, Bytes stored) {
 
 Reader* Reader::open(Oid table, Snapshot snapshot) {
   lock_for_reading(table);
-  Tree* tree = Tree::open(table, snapshot, Tree::Purpose::kRead);
+  Tree* tree = Tree::open(table, snapshot);
   if (tree == nullptr) return nullptr;
-  if (tree->state() != State::kReady) {
+  if (choose_source(*tree, {}, Question::kComparison) != Source::kTree) {
     tree->close();
     return nullptr;
   }
   return in_context(tree->memory, [&] {
     auto* reader = make<Reader>(Reader(tree));
+    tree->rows();  // whose open relations keep this session from truncating them meanwhile
     reader->bring_up_to_date(tree->root);
     return reader;
   });
@@ -44,7 +44,7 @@ void Reader::close() { tree_->close(); }
 // In memory only. The nodes that this changes stay loaded.
 void Reader::bring_up_to_date(Entry& entry) {
   check_stack_depth();
-  if (!entry.is_outdated()) return;
+  if (!entry.needs_rows(Need::kFingerprints)) return;
   if (entry.is_leaf()) return recut(entry);
   entry.summary.fingerprint = {};
   for (Entry& child : tree_->children(entry)) {
@@ -53,10 +53,13 @@ void Reader::bring_up_to_date(Entry& entry) {
   }
 }
 
-// An outdated leaf may have grown by thousands of rows, so it gets leaves of its own.
+// A leaf may have grown by thousands of rows, so it gets leaves of its own.
 void Reader::recut(Entry& leaf) {
-  if (cutter_ == nullptr) cutter_ = make<LeafCutter>(*tree_, Monoids{});
+  if (cutter_ == nullptr) {
+    cutter_ = in_context(tree_->memory, [&] { return make<LeafCutter>(*tree_, Monoids{}); });
+  }
   List* pieces = NIL;
+  leaf.unhashed = leaf.inserts = 0;
   leaf.summary.fingerprint = {};
   const auto keep = [&](const Summary& piece) {
     leaf.summary.fingerprint += piece.fingerprint;
@@ -67,7 +70,9 @@ void Reader::recut(Entry& leaf) {
   cutter_->add_rows_of(leaf, keep);
   cutter_->cut(keep);
   if (list_length(pieces) > 1) {
-    leaf.node = make<Branch>(tree_->memory, make_array<Entry>(list_length(pieces)));
+    leaf.node = in_context(tree_->memory, [&] {
+      return make<Branch>(tree_->memory, make_array<Entry>(list_length(pieces)));
+    });
     for (int i = 0; i < list_length(pieces); ++i) {
       Entry& entry = leaf.node->entries[i];
       entry = {*static_cast<Summary*>(list_nth(pieces, i)), leaf.range};
@@ -79,6 +84,11 @@ void Reader::recut(Entry& leaf) {
   list_free_deep(pieces);
 }
 
+bool Reader::has_children(Entry& entry) {
+  if (entry.is_leaf() && entry.needs_rows(Need::kLeaves)) recut(entry);
+  return !entry.is_leaf() || entry.node != nullptr;
+}
+
 std::span<const Fingerprint> Reader::sums_before_children(Entry& entry) {
   const std::span<Entry> children = tree_->children(entry);
   Branch& node = *entry.node;
@@ -87,7 +97,10 @@ std::span<const Fingerprint> Reader::sums_before_children(Entry& entry) {
     for (size_t i = 1; i < children.size(); ++i) {
       node.before[i] = node.before[i - 1] + children[i - 1].summary.fingerprint;
     }
-    if (!entry.is_outdated() && children[0].is_leaf()) {
+    // What was learnt from rows could not be loaded again.
+    if (!entry.is_leaf() && !entry.needs_rows(Need::kFingerprints) && children[0].is_leaf() &&
+        std::none_of(children.begin(), children.end(),
+                     [](const Entry& child) { return child.needs_rows(Need::kLeaves); })) {
       forgettable_ = in_context(tree_->memory, [&] { return lappend(forgettable_, &entry); });
     }
   }

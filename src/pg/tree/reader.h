@@ -27,7 +27,8 @@ struct Boundary {
 // Keys that it hands out stay valid until close(), except those passed to a visitor.
 class Reader {
  public:
-  // Null when the table has no tree, or the tree is not exact for this snapshot: scan instead.
+  // Null when the table has no tree, or the tree is not exact for this snapshot, or would be
+  // the slower way: scan instead.
   // Needs SELECT on all rows. The reader lives in a child of the current memory context, and what
   // it holds open belongs to the current resource owner, which must be current again at close().
   // After an error in any method, only close() may be called.
@@ -53,6 +54,7 @@ class Reader {
   explicit Reader(Tree* tree) : tree_(tree) {}
 
   void bring_up_to_date(Entry& entry);
+  bool has_children(Entry& entry);
   void recut(Entry& leaf);
   std::span<const fingerprint::Fingerprint> sums_before_children(Entry& entry);
   void forget_some_nodes();

@@ -1,27 +1,33 @@
-// Everything that writes a tree's nodes. Each function takes the tree's lock until the transaction
-// ends, and needs the table locked. None checks a privilege.
+// Everything that writes a tree's header. Each function needs the table locked, and none checks a
+// privilege. Those that write take the tree's refresh lock until the transaction ends.
 #pragma once
 
 #include "pg/tree/tree.h"
 
 namespace hellpk::pg::tree {
 
-enum class OnFailedTree { kLeave, kRetry };
+bool lacks_store(Oid table);
 
-// Merges the log into the nodes, or builds them anew if they cannot be trusted. Where there can be
-// no tree for now, it empties the log. Returns the state that it leaves.
-State refresh(Oid table, OnFailedTree failed);
+// Gives the tree a store if it lacks one, which locks writers out until the transaction ends.
+void ensure_store(Oid table, uint64 aggregates_stamp = 0);
 
-// Removes the nodes and the log. A failure, if given, keeps the background worker from retrying.
-void erase(Oid table, const char* failure);
+enum class Scope {
+  kRoutine,  // leaves a failed tree as it is
+  kRetry,
+  kRebuild,
+};
 
-// Erases the trees whose table or trigger was dropped.
-void erase_abandoned_trees();
+// Merges the log into the nodes, or builds them anew if that is cheaper or they cannot be trusted.
+// Where there can be no tree for now, it discards the log. Returns the state that it leaves.
+State refresh(Oid table, Scope scope);
 
-enum class TreeLock : uint16 { kRefresh = 0x4850, kQueue };
+// Discards the nodes and the log. A failure, if given, keeps background workers from retrying.
+void erase(Oid table, Stage stage, const char* failure = nullptr);
 
-// Advisory locks, in a key space that SQL cannot reach.
-bool acquire(TreeLock lock, Oid table, bool for_session, bool may_wait);
-void release_from_session(TreeLock lock, Oid table);
+// Whether more refreshes would shrink the store.
+bool has_space_to_reclaim(Oid table);
+
+// Whether it is marked so, and nobody is at it. This one needs no lock, and waits for none.
+bool awaits_build(TreeId tree);
 
 }  // namespace hellpk::pg::tree

@@ -2,10 +2,7 @@
 
 #include "pg/base/allocate.h"
 #include "pg/tree/leaf_cutter.h"
-
-extern "C" {
-#include <miscadmin.h>
-}
+#include "pg/tree/yield.h"
 
 namespace hellpk::pg::tree {
 namespace {
@@ -21,22 +18,29 @@ constexpr int kMostLevels = 24;
 // leaving a node too small; otherwise it is opened. That one rule splits, merges and rebalances.
 class Rewriter {
  public:
-  Rewriter(Tree& tree, Header& header)
-      : tree_(tree), header_(header), cutter_(tree, tree.monoids()), states_(tree.monoids()) {}
+  Rewriter(Tree& tree, Successor& successor)
+      : tree_(tree),
+        successor_(successor),
+        header_(successor.header),
+        cutter_(tree, tree.monoids()),
+        states_(tree.monoids()) {}
 
   // `level` counts the levels of nodes below the entry.
   void append(Entry& entry, int level) {
-    CHECK_FOR_INTERRUPTS();
+    yield_point();
     if (level < 0 || level >= kMostLevels || entry.is_leaf() != (level == 0)) {
       report_damage("Its leaves lie at different depths.");
     }
-    if (!entry.is_outdated() && close_below(level)) return push(entry.summary, level);
+    const bool is_kept = entry.changes.empty() && (level == 0 || !successor_.moves_nodes());
+    if (is_kept && close_below(level)) return push(entry.summary, level);
     if (entry.is_leaf()) {
-      return cutter_.add_rows_of(entry, [&](const Summary& leaf) { push(leaf, 0); });
+      const auto emit = [&](const Summary& leaf) { push(leaf, 0); };
+      const Need need = need_of_refresh(tree_);
+      return need == Need::kStates || entry.needs_rows(need) ? cutter_.add_rows_of(entry, emit)
+                                                             : cutter_.add_summary_of(entry, emit);
     }
     for (Entry& child : tree_.children(entry)) append(child, level - 1);
-    tree_.store.remove(entry.node->address);
-    header_.stored_bytes -= entry.node->stored_bytes;
+    header_.node_bytes -= entry.node->stored_bytes;
     Tree::release(entry);
   }
 
@@ -88,7 +92,7 @@ class Rewriter {
     Assert(count > 0 && count <= kMostEntries && count <= open_[level].count);
     OpenNode& node = open_[level];
     const std::span<Summary> entries(node.entries, count);
-    Summary parent{entries[0].key, {}, {}, header_.next_node++};
+    Summary parent{entries[0].key, {}, {}};
     stored_.clear();
     stored_.put_leb128(count);
     for (const Summary& entry : entries) {
@@ -97,8 +101,8 @@ class Rewriter {
       states_.add_states(entry.states);
     }
     parent.states = states_.take_states();
-    tree_.store.insert(parent.node, stored_.bytes());
-    header_.stored_bytes += stored_.size() + kRowOverhead;
+    parent.node = successor_.write_node(stored_.bytes());
+    header_.node_bytes += stored_.size() + kRecordOverhead;
     push(parent, level + 1);
 
     for (const Summary& entry : entries) {
@@ -110,6 +114,7 @@ class Rewriter {
   }
 
   Tree& tree_;
+  Successor& successor_;
   Header& header_;
   LeafCutter cutter_;
   Accumulator states_;
@@ -120,10 +125,14 @@ class Rewriter {
 
 }  // namespace
 
-void rewrite_nodes(Tree& tree, Header& header) {
+Need need_of_refresh(const Tree& tree) {
+  return tree.monoids().all.empty() ? Need::kLeaves : Need::kStates;
+}
+
+void rewrite_nodes(Tree& tree, Successor& successor) {
   in_context(tree.memory, [&] {
-    Rewriter rewriter(tree, header);
-    rewriter.append(tree.root, header.height);
+    Rewriter rewriter(tree, successor);
+    rewriter.append(tree.root, successor.header.height);
     rewriter.finish();
   });
 }

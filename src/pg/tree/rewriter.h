@@ -1,12 +1,16 @@
 // Writes the next version of a tree, keeping every subtree that is still true.
 #pragma once
 
+#include "pg/tree/successor.h"
 #include "pg/tree/tree.h"
 
 namespace hellpk::pg::tree {
 
-// Replaces the outdated nodes below the tree's root, and describes the result in `header`.
-// A root that is one outdated leaf makes this a full build.
-void rewrite_nodes(Tree& tree, Header& header);
+// Replaces the nodes that changes touch, and describes the result in the successor's header.
+// A root that is one leaf and needs its rows makes this a full build.
+void rewrite_nodes(Tree& tree, Successor& successor);
+
+// What a refresh of this tree needs.
+Need need_of_refresh(const Tree& tree);
 
 }  // namespace hellpk::pg::tree

@@ -2,6 +2,7 @@
 
 #include "pg/base/allocate.h"
 #include "pg/base/compat.h"
+#include "pg/tree/yield.h"
 
 extern "C" {
 #include <access/nbtree.h>
@@ -137,6 +138,17 @@ void RowCursor::find_extent(Partition& partition) {
   partition.last = key_at_end(BackwardScanDirection);
 }
 
+bool RowCursor::may_hold(const Partition& partition, const KeyRange& range) const {
+  return partitions_.size() == 1 ||
+         (!partition.first.empty() && order_.compare(partition.last, range.lower) >= 0 &&
+          order_.is_below(partition.first, range.upper));
+}
+
+int64 RowCursor::partitions_in(const KeyRange& range) const {
+  return std::count_if(partitions_.begin(), partitions_.end(),
+                       [&](const Partition& partition) { return may_hold(partition, range); });
+}
+
 void RowCursor::seek(Partition& partition, const KeyRange& range) {
   ScanKeyData keys[] = {partition.lower->for_bound(range.lower),
                         partition.upper->for_bound(range.upper)};
@@ -176,18 +188,14 @@ void RowCursor::read(const KeyRange& range, Callback<bool(const Row&)> visit) {
     return order_.compare(left->key, right->key) > 0;
   };
   for (Partition& partition : partitions_) {
-    if (partitions_.size() > 1 &&
-        (partition.first.empty() || order_.compare(partition.last, range.lower) < 0 ||
-         !order_.is_below(partition.first, range.upper))) {
-      continue;
-    }
+    if (!may_hold(partition, range)) continue;
     seek(partition, range);
     if (advance(partition, ForwardScanDirection)) *end++ = &partition;
   }
   std::make_heap(unfinished_.begin(), end, comes_later);
 
   while (end != unfinished_.begin()) {
-    CHECK_FOR_INTERRUPTS();
+    yield_point();
     std::pop_heap(unfinished_.begin(), end, comes_later);
     Partition& least = *end[-1];
     const bool goes_on = in_context(row_context_->ecxt_per_tuple_memory, [&] {

@@ -29,11 +29,15 @@ class RowCursor {
   void read(const KeyRange& range, Callback<bool(const Row&)> visit);
   Fingerprint fingerprint_of(const KeyRange& range);
 
+  // How many indexes a read of the range descends.
+  int64 partitions_in(const KeyRange& range) const;
+
  private:
   struct Partition;
 
   void open(Partition& partition, Oid relation);
   void find_extent(Partition& partition);
+  bool may_hold(const Partition& partition, const KeyRange& range) const;
   void seek(Partition& partition, const KeyRange& range);
   bool advance(Partition& partition, ScanDirection direction);
   fingerprint::Sum hash(TupleTableSlot* slot);

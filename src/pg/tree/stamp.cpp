@@ -34,17 +34,6 @@ Bytes actual_version(PGFunction function, Oid object) {
 
 }  // namespace
 
-// Rows are frozen in no set order, so the environment's versions are their raw xmins, which may
-// have wrapped around. That is safe: the trigger's is either frozen, which no transaction precedes,
-// or recent, and then so is that of any newer row.
-bool Stamp::matches(uint64 stored, TransactionId trigger_version) const {
-  if (stored == whole) return true;
-  for (const TransactionId version : Each<Oid>(environment_versions)) {
-    if (!TransactionIdPrecedes(version, trigger_version)) return false;
-  }
-  return stored == without_environment && collations_are_current;
-}
-
 // Its text columns are the ones that name a locale, a library or a version, in every release.
 void StampMaker::note_environment_row(Oid catalog, HeapTuple row) {
   Relation relation = table_open(catalog, AccessShareLock);
@@ -56,8 +45,6 @@ void StampMaker::note_environment_row(Oid catalog, HeapTuple row) {
     put_sized(is_null ? Bytes{} : content_of(value), environment_);
   }
   table_close(relation, AccessShareLock);
-  stamp_.environment_versions =
-      lappend_oid(stamp_.environment_versions, HeapTupleHeaderGetRawXmin(row->t_data));
 }
 
 void StampMaker::note_collation(Oid collation) {
@@ -74,11 +61,6 @@ void StampMaker::note_collation(Oid collation) {
   const Bytes actual = actual_version(
       is_default ? pg_database_collation_actual_version : pg_collation_actual_version, object);
   put_sized(actual, environment_);
-  bool is_null = false;
-  const Datum recorded = SysCacheGetAttr(
-      cache, row, is_default ? Anum_pg_database_datcollversion : Anum_pg_collation_collversion,
-      &is_null);
-  stamp_.collations_are_current &= same_bytes(actual, is_null ? Bytes{} : content_of(recorded));
 }
 
 void StampMaker::note_inner_collations(Oid type) {
@@ -128,10 +110,11 @@ void StampMaker::note_send_function(Oid type) {
 }
 
 Stamp StampMaker::finish() {
-  stamp_.without_environment = fingerprint::hash_row(definitions.bytes()).words[0];
+  Stamp stamp;
+  stamp.without_environment = fingerprint::hash_row(definitions.bytes()).words[0];
   definitions.put(environment_.bytes());
-  stamp_.whole = fingerprint::hash_row(definitions.bytes()).words[0];
-  return stamp_;
+  stamp.whole = fingerprint::hash_row(definitions.bytes()).words[0];
+  return stamp;
 }
 
 }  // namespace hellpk::pg::tree

@@ -12,14 +12,8 @@ extern "C" {
 namespace hellpk::pg::tree {
 
 struct Stamp {
-  // A header written by 0.1.0 holds a stamp without the environment. It is as good as a whole one
-  // if the environment is older than the tree's trigger, and so than the tree.
-  bool matches(uint64 stored, TransactionId trigger_version) const;
-
   uint64 whole = 0;
-  uint64 without_environment = 0;
-  List* environment_versions = NIL;  // who wrote each of its catalog rows
-  bool collations_are_current = true;
+  uint64 without_environment = 0;  // as 0.1.0 made it
 };
 
 // The environment is the code that can change while the definitions that use it stay as they are:
@@ -41,7 +35,6 @@ class StampMaker {
   void note_environment_row(Oid catalog, HeapTuple row);
 
   ByteBuffer environment_;
-  Stamp stamp_;
   List* collations_ = NIL;
 };
 

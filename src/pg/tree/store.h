@@ -1,63 +1,90 @@
-// The one relation that holds every tree of the database: rows of (table, slot, bytes).
+// The four relations that hold one tree. Records are only ever appended, and a file is emptied
+// whole, so nothing here leaves a dead row for VACUUM to remove. README.md says why.
 #pragma once
 
+#include <optional>
+
 #include "pg/base/callback.h"
-#include "pg/base/own_objects.h"
 #include "pg/tree/stored_value.h"
 
 extern "C" {
-#include <access/skey.h>
-#include <executor/tuptable.h>
-#include <storage/itemptr.h>
-#include <storage/lock.h>
+#include <storage/block.h>
+#include <storage/lockdefs.h>
 #include <utils/relcache.h>
 #include <utils/snapshot.h>
 }
 
 namespace hellpk::pg::tree {
 
-// Nodes take the slots from 1 up.
-inline constexpr int64 kAllChangedSlot = -2;  // any row here outdates the whole tree
-inline constexpr int64 kLogSlot = -1;
-inline constexpr int64 kHeaderSlot = 0;
+// A record's block and line within its file. Zero is nowhere.
+using Address = uint64;
 
-// What a row adds to the store and its index beyond its own bytes, near enough.
-inline constexpr int64 kRowOverhead = 76;
+inline BlockNumber block_of(Address address) { return address >> 16; }
 
-struct StoredRow {
-  ItemPointerData address;
-  bool is_own;  // written by the current transaction
-  Bytes bytes;  // valid during the visit
+// What a record takes beyond its own bytes, near enough.
+inline constexpr int64 kRecordOverhead = 40;
+
+enum class Kind : uint8 {
+  kPart,  // the rest of a record that is longer than a page
+  kNode,
+  kHeader,
+  kSeal,
+  kChanges,
+  kAllChanged,
 };
 
-// One table's rows of the store.
-class Store {
+struct Record {
+  Address address;
+  Kind kind;
+  BlockNumber link;  // in a file of nodes, the block of the header before this one's refresh
+  Bytes bytes;
+  TransactionId writer;
+  bool is_visible;
+  bool is_aborted;  // for certain
+};
+
+// The caller holds its lock.
+class File {
  public:
-  Store(Oid table, Snapshot snapshot, LOCKMODE lock);
-  void close();
+  Oid oid() const;
+  BlockNumber blocks() const;
 
-  // Visits the rows of a slot until `visit` returns false.
-  void read(int64 slot, Callback<bool(const StoredRow&)> visit);
+  // Sends later records to the last page, or to a new one.
+  void go_to_end();
+  void start_page();
 
-  // Visits the transaction that wrote each row of the log.
-  void for_each_log_writer(Callback<void(TransactionId)> visit);
+  Address append(Kind kind, Bytes bytes, CommandId command, BlockNumber link = InvalidBlockNumber);
 
-  void insert(int64 slot, Bytes bytes);
-  void remove(ItemPointerData address);
-  void remove_all();
+  // Both copy the bytes to the current memory context.
+  std::optional<Record> fetch(Address address, Snapshot snapshot) const;
+  std::optional<Record> last_on_page(BlockNumber block, Snapshot snapshot) const;
 
-  // The next table after this one that has rows; InvalidOid if there is none.
-  Oid next_table();
+  // Only visible records come with their bytes, which are valid during the visit.
+  void read_page(BlockNumber block, Snapshot snapshot, Callback<void(const Record&)> visit) const;
 
- private:
-  void scan(ScanKey keys, int count, Callback<bool(TupleTableSlot*)> visit);
-
-  Oid table_;
-  Snapshot snapshot_;
-  Relation heap_;
-  MemoryContext context_ = CurrentMemoryContext;
-  Relation index_ = nullptr;  // opened, with the slot, by the first scan
-  TupleTableSlot* row_ = nullptr;
+  Relation relation = nullptr;
 };
+
+// Of each pair, one is in use and the other is on its way to being emptied.
+struct Store {
+  // Nothing until it is created, and after a dump or pg_upgrade.
+  static std::optional<Store> find(Oid trigger);
+
+  // It is dropped with the trigger. Writers that began earlier would log nothing, so the caller
+  // must have locked them out.
+  static Store create(Oid trigger);
+
+  int64 size_in_bytes() const;
+
+  std::array<Oid, 2> logs;
+  std::array<Oid, 2> nodes;
+};
+
+File open_file(Oid file, LOCKMODE lock);
+void close_file(File file, LOCKMODE lock);
+BlockNumber blocks_in(Oid file);
+
+// Gives the file's space back, unless someone has it open. No rollback undoes it.
+void try_to_empty(Oid file);
 
 }  // namespace hellpk::pg::tree

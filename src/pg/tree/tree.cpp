@@ -1,103 +1,90 @@
-#include "pg/tree/tree.h"
+#include <numeric>
 
+// The library headers must come first.
 #include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
 #include "pg/base/list.h"
-#include "pg/tree/change_log.h"
-#include "pg/tree/key_batches.h"
+#include "pg/tree/first_release.h"
+#include "pg/tree/transaction.h"
+#include "pg/tree/tree.h"
+#include "pg/tree/yield.h"
 
 extern "C" {
 #include <access/relation.h>
-#include <access/subtrans.h>
 #include <access/xact.h>
+#include <catalog/pg_am.h>
 #include <commands/trigger.h>
-#include <miscadmin.h>
 #include <storage/predicate.h>
 #include <utils/memutils.h>
 #include <utils/rel.h>
-#include <utils/snapmgr.h>
 }
 
 namespace hellpk::pg::tree {
 namespace {
 
-// Room for a usual node once decoded.
-constexpr size_t kNodeMemory = 8 * 1024;
+constexpr const char* kTableChanged =
+    "The table was truncated or rewritten, or its columns, key, partitions or trigger changed, or "
+    "a collation or an extension that it uses.";
 
-bool has_all_changed(Store& store) {
-  bool is_marked = false;
-  store.read(kAllChangedSlot, [&](const StoredRow&) {
-    is_marked = true;
-    return false;
-  });
-  return is_marked;
+KeyLayout layout_of(Relation table) {
+  const Oid index = primary_key_index(table);
+  const bool is_btree = OidIsValid(index) &&
+                        fields_of<Form_pg_class>(cached_row(RELOID, index))->relam == BTREE_AM_OID;
+  return is_btree ? KeyLayout::of(table, index) : KeyLayout{};
 }
 
-// Serializable readers conflict with writers as if they had read every row.
-void lock_predicates(const Tree& tree) {
-  if (!IsolationIsSerializable()) return;
-  for (const Oid holder : Each<Oid>(tree.facts.row_holders)) {
-    Relation relation = relation_open(holder, NoLock);
-    PredicateLockRelation(relation, tree.snapshot);
-    relation_close(relation, NoLock);
-  }
-  // Those locks catch later writes. Earlier ones show in the log: as they reach its index, or here,
-  // because PostgreSQL 15 looks for no conflicts among a materialized view's rows.
-  Store log(RelationGetRelid(tree.table), SnapshotAny, AccessShareLock);
-  log.for_each_log_writer([&](TransactionId writer) {
-    if (!XidInMVCCSnapshot(writer, tree.snapshot)) return;
-    CheckForSerializableConflictOut(tree.table, SubTransGetTopmostTransaction(writer),
-                                    tree.snapshot);
-  });
-  log.close();
+// The active snapshot decides whether a partition that is being detached still counts.
+const TableFacts* facts_under(Snapshot snapshot, Relation table, Oid trigger) {
+  PushActiveSnapshot(snapshot);
+  const TableFacts* facts = make<TableFacts>(TableFacts::of(table, trigger));
+  PopActiveSnapshot();
+  return facts;
 }
 
-Branch* load_node(Tree& tree, const Entry& parent) {
-  auto* node = make<Branch>(CurrentMemoryContext);
-  ByteReader in{};
-  tree.store.read(parent.summary.node, [&](const StoredRow& row) {
-    in.rest = copy_of(row.bytes);
-    node->address = row.address;
-    node->stored_bytes = row.bytes.size() + kRowOverhead;
-    return false;
-  });
-  if (in.rest.empty()) report_damage("A node is missing.");
-  const uint64 count = in.take_leb128();
-  if (count == 0 || count > in.rest.size()) report_damage("A node has a wrong size.");
-
-  node->entries = make_array<Entry>(count);
-  for (size_t i = 0; i < count; ++i) {
-    Entry& entry = node->entries[i];
-    entry.summary = take_summary(in, i > 0);
-    entry.range = parent.range;
-    if (i == 0) {
-      entry.summary.key = parent.summary.key;
-    } else {
-      ByteReader key{entry.summary.key};
-      entry.range.lower = node->entries[i - 1].range.upper = tree.layout.take(key);
-    }
-  }
-  return node;
-}
-
-void cover_entry(Tree& tree, Entry& entry, const KeyRange& range,
-                 Callback<void(const Summary&)> whole, Callback<void(const KeyRange&)> part) {
+bool cover_entry(Tree& tree, Entry& entry, const KeyRange& range, Need need,
+                 Callback<void(const Summary&)> whole,
+                 Callback<bool(const Entry&, const KeyRange&)> part) {
   check_stack_depth();
   const KeyOrder& order = tree.order;
-  if (!order.is_below(entry.range.lower, range.upper)) return;
-  if (!order.is_below(range.lower, entry.range.upper)) return;
   const bool starts_inside = order.compare(range.lower, entry.range.lower) <= 0;
   const bool ends_inside = range.upper.empty() || !order.is_below(range.upper, entry.range.upper);
 
-  if (starts_inside && ends_inside && !entry.is_outdated()) return whole(entry.summary);
-  if (entry.is_leaf()) {
-    return part({starts_inside ? entry.range.lower : range.lower,
-                 ends_inside ? entry.range.upper : range.upper});
+  if (starts_inside && ends_inside && !entry.needs_rows(need)) {
+    whole(entry.summary);
+    return true;
   }
-  for (Entry& child : tree.children(entry)) cover_entry(tree, child, range, whole, part);
+  if (entry.is_leaf()) {
+    return part(entry, {starts_inside ? entry.range.lower : range.lower,
+                        ends_inside ? entry.range.upper : range.upper});
+  }
+  const std::span<Entry> children = tree.children(entry);
+  bool goes_on = true;
+  for (Entry& child : children.subspan(tree.child_holding(children, range.lower))) {
+    if (!goes_on || !order.is_below(child.range.lower, range.upper)) break;
+    goes_on = cover_entry(tree, child, range, need, whole, part);
+  }
   Tree::release(entry);
+  return goes_on;
 }
 
 }  // namespace
+
+void Entry::apply(std::span<const Change*> within) {
+  changes = within;
+  for (const Change* change : changes) {
+    summary.fingerprint += change->difference;
+    unhashed += change->is_hashed ? 0 : 1;
+    inserts += change->difference.count > 0 ? 1 : 0;
+  }
+}
+
+bool Entry::needs_rows(Need need) const {
+  if (need == Need::kStates) return !changes.empty();
+  if (need == Need::kFingerprints || unhashed > 0) return unhashed > 0;
+  // Some four times what LeafCutter makes.
+  const int64 most_rows = 6 * (16 + static_cast<int64>(summary.key.size()));
+  return inserts > 0 && (!is_leaf() || summary.fingerprint.count > most_rows);
+}
 
 const char* name_of(State state) {
   constexpr const char* kNames[] = {"ready",  "behind",   "unbuilt",    "stale",
@@ -105,7 +92,7 @@ const char* name_of(State state) {
   return kNames[static_cast<int>(state)];
 }
 
-Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
+Tree* Tree::open(Oid table_oid, Callback<Tree*(Relation, const Trigger*)> construct) {
   Relation table = relation_open(table_oid, NoLock);
   const Trigger* trigger = find_tree_trigger(table);
   if (trigger == nullptr) {
@@ -114,101 +101,158 @@ Tree* Tree::open(Oid table_oid, Snapshot snapshot, Purpose purpose) {
   }
   MemoryContext memory =
       AllocSetContextCreate(CurrentMemoryContext, "hellpk tree", ALLOCSET_DEFAULT_SIZES);
-  return in_context(memory, [&] {
-    // The active snapshot decides whether a partition that is being detached still counts.
-    PushActiveSnapshot(purpose == Purpose::kRead ? snapshot : GetLatestSnapshot());
-    const TableFacts facts = TableFacts::of(table);
-    PopActiveSnapshot();
-    // Taken after the facts, so that it sees every change made before the triggers were in place.
-    snapshot = RegisterSnapshot(purpose == Purpose::kRead ? snapshot : GetLatestSnapshot());
+  return in_context(memory, [&] { return construct(table, trigger); });
+}
 
-    return new (palloc(sizeof(Tree))) Tree(table, trigger, facts, snapshot, purpose);
+Tree* Tree::open(Oid table, Snapshot snapshot) {
+  return open(table, [&](Relation relation, const Trigger* trigger) {
+    return new (palloc(sizeof(Tree))) Tree(relation, trigger, snapshot, nullptr);
   });
 }
 
-Tree::Tree(Relation table, const Trigger* trigger, const TableFacts& facts, Snapshot snapshot,
-           Purpose purpose)
-    : table(table),
-      facts(facts),
-      snapshot(snapshot),
-      layout(facts.why_unsupported == nullptr ? KeyLayout::of(table, facts.index) : KeyLayout{}),
-      order(table, layout),
-      store(RelationGetRelid(table), snapshot,
-            purpose == Purpose::kRead ? AccessShareLock : RowExclusiveLock),
-      caller_(GetUserId()),
-      trigger_(trigger),
-      header_(read_header(store)) {
-  judge(purpose);
-  if (state_ != State::kReady) return;
-  root.summary = header_->root;
-  read_log(purpose);
-  if (purpose == Purpose::kRead) lock_predicates(*this);
+// The snapshot follows the facts, so that it sees every change made before the triggers were there.
+Tree* Tree::open_for_refresh(Oid table) {
+  return open(table, [&](Relation relation, const Trigger* trigger) {
+    const TableFacts* facts = facts_under(GetLatestSnapshot(), relation, trigger->tgoid);
+    Tree* tree = new (palloc(sizeof(Tree))) Tree(relation, trigger, GetLatestSnapshot(), facts);
+    tree->judge();
+    return tree;
+  });
 }
 
+Tree::Tree(Relation table, const Trigger* trigger, Snapshot snapshot, const TableFacts* facts)
+    : table(table),
+      id{RelationGetRelid(table), trigger->tgoid},
+      snapshot(RegisterSnapshot(snapshot)),
+      layout(layout_of(table)),
+      order(table, layout),
+      store(Store::find(id.trigger)),
+      caller_(GetUserId()),
+      trigger_(trigger),
+      facts_(facts),
+      is_for_refresh_(facts != nullptr) {
+  if (store) open_store();
+  if (!store && awaits_update()) {
+    distrust(State::kStale, "It awaits ALTER EXTENSION hellpk UPDATE.");
+  } else if (header_ != nullptr && header_->failure != nullptr) {
+    distrust(State::kFailed, header_->failure);
+  } else if (header_ == nullptr || header_->stage != Stage::kBuilt) {
+    distrust(State::kUnbuilt, "The tree has not been built yet.");
+  } else if (!same_bytes(header_->key_types, layout.types())) {
+    distrust(State::kStale, kTableChanged);
+  } else if (!log_->is_whole()) {
+    distrust(State::kStale, "The log that this snapshot needs has been emptied.");
+  } else {
+    root.summary = header_->root;
+  }
+}
+
+// A file that the header does not use may be emptied meanwhile, so no lock is kept on it.
+void Tree::open_store() {
+  const File files[] = {open_file(store->nodes[0], AccessShareLock),
+                        open_file(store->nodes[1], AccessShareLock)};
+  header_ = read_header(*store, files, snapshot);
+  const int used = header_ != nullptr ? header_->places.nodes : 0;
+  nodes_ = files[used];
+  close_file(files[1 - used], AccessShareLock);
+  log_ = make<Log>(*store, header_ != nullptr ? &header_->places : nullptr, snapshot);
+}
+
+// The graver reason stands.
 void Tree::distrust(State state, const char* reason) {
+  if (state <= state_) return;
   state_ = state;
   reason_ = reason;
 }
 
-void Tree::judge(Purpose purpose) {
-  if (facts.why_unsupported != nullptr) {
-    distrust(State::kUnsupported, facts.why_unsupported);
-  } else if (!facts.logs_all_changes) {
+void Tree::judge() {
+  if (facts_ == nullptr)
+    facts_ = in_context(memory, [&] { return facts_under(snapshot, table, id.trigger); });
+  if (facts_->why_unsupported != nullptr) {
+    distrust(State::kUnsupported, facts_->why_unsupported);
+  } else if (!facts_->logs_all_changes) {
     distrust(State::kDisabled, "Its trigger is not set to ENABLE ALWAYS.");
-  } else if (header_ == nullptr) {
-    distrust(State::kUnbuilt, "The tree has not been built yet.");
-  } else if (header_->failure != nullptr) {
-    distrust(State::kFailed, header_->failure);
-  } else if (!facts.stamp.matches(header_->table_stamp, facts.trigger_version)) {
-    distrust(State::kStale,
-             "The table was truncated or rewritten, or its columns, key, partitions or trigger "
-             "changed, or a collation or an extension that it uses.");
-  } else if (has_all_changed(store)) {
-    distrust(State::kStale, "One transaction changed much of the table.");
-  } else if (purpose == Purpose::kRefresh) {
+  } else if (state_ != State::kReady) {
     return;
-  } else if (facts.has_unlogged_changes) {
+  } else if (facts_->stamp.whole != header_->table_stamp) {
+    distrust(State::kStale, kTableChanged);
+  } else if (facts_->has_unlogged_changes) {
     distrust(State::kBehind, "This transaction has trigger events pending on the table.");
-  } else if (header_->is_own && IsolationUsesXactSnapshot()) {
+  } else if (is_for_refresh_) {
+    return;
+  } else if (!own_changes_add_up(id, snapshot, *header_)) {
+    distrust(State::kBehind, "This transaction has changed the table since the snapshot.");
+  } else if (header_->is_own &&
+             (IsolationUsesXactSnapshot() || Moment::of(snapshot).precedes(header_->moment))) {
     distrust(State::kBehind, "The tree was refreshed after this transaction's snapshot.");
   }
 }
 
-void Tree::take_batch(Bytes batch) {
-  ByteReader in{batch};
-  // Keys of an earlier primary key were logged before the tree was built.
-  if (boost::endian::load_big_u32(in.take(kBatchHeaderSize).data()) != layout.signature) return;
-  while (!in.rest.empty()) {
-    root.changes = make<ChangedKey>(root.changes, layout.take(in));
-    ++log_.keys;
+// Serializable readers conflict with writers as if they had read every row. These locks catch later
+// writes, and earlier ones show in the log.
+void Tree::lock_predicates() {
+  for (const Oid holder : Each<Oid>(facts_->row_holders)) {
+    Relation relation = relation_open(holder, NoLock);
+    PredicateLockRelation(relation, snapshot);
+    relation_close(relation, NoLock);
   }
+  log_->conflict_with_writers(table);
 }
 
-void Tree::read_log(Purpose purpose) {
-  const int64 budget = int64{maintenance_work_mem} * 1024;
-  // A reader may come to hold a node for each key. A refresh holds only the keys.
-  const int64 most_keys = purpose == Purpose::kRead ? std::max<int64>(budget / kNodeMemory, 20'000)
-                                                    : budget / (64 + 16 * layout.count);
-  store.read(kLogSlot, [&](const StoredRow& row) {
-    if (log_.keys >= most_keys || log_.bytes >= budget / 2) {
+void Tree::read_log() {
+  Assert(facts_ != nullptr && root.node == nullptr && root.changes.empty());
+  if (state_ != State::kReady) return;
+  MemoryContext caller = MemoryContextSwitchTo(memory);
+  List* members = list_copy(facts_->row_holders);
+  list_sort(members, list_oid_cmp);
+  const std::span<const ListCell> sorted(list_head(members), list_length(members));
+  const int64 most_bytes = int64{std::max(maintenance_work_mem, 2048)} * 1024;
+  int64 bytes = 0;
+  List* changes = NIL;
+
+  // A partition may have been attached, written and dropped, and so have left the stamp as it was.
+  const auto take_change = [&](Oid relation, const Change& change) {
+    const auto member =
+        std::partition_point(sorted.begin(), sorted.end(),
+                             [&](const ListCell& cell) { return cell.oid_value < relation; });
+    if (member == sorted.end() || member->oid_value != relation) return;
+    changes = lappend(changes, make<Change>(change));
+    bytes += sizeof change + 16 * (1 + layout.count);
+  };
+  const auto take_batch = [&](Bytes batch) {
+    bytes += batch.size();
+    if (!read_batch(batch, layout, facts_->hashing, take_change))
+      distrust(State::kStale, kTableChanged);
+  };
+  log_->read([&](const Record& record) {
+    if (!record.is_visible) return true;
+    if (record.kind == Kind::kAllChanged) {
+      distrust(State::kStale, "One transaction changed much of the table.");
+      // If it was prepared, its commit started no worker.
+      if (!is_for_refresh_) refresh_after_commit(id, false);
+    } else if (bytes > most_bytes || list_length(changes) > static_cast<int>(MaxAllocSize / 32)) {
       distrust(State::kBehind, "Too many changes await a refresh.");
-      return false;
+    } else {
+      take_batch(record.bytes);
     }
-    take_batch(row.bytes);
-    log_.bytes += row.bytes.size() + kRowOverhead;
-    if (purpose == Purpose::kRefresh) {
-      log_.rows = lappend(log_.rows, make<ItemPointerData>(row.address));
-    }
-    return true;
+    return state_ == State::kReady;
   });
-  if (purpose == Purpose::kRead) {
-    visit_unwritten_batches(RelationGetRelid(table), [&](Bytes batch) { take_batch(batch); });
-  }
+  visit_unwritten_batches(id, take_batch);
+
+  const auto all = make_array<const Change*>(list_length(changes));
+  for (size_t i = 0; i < all.size(); ++i) all[i] = static_cast<Change*>(list_nth(changes, i));
+  list_free(changes);
+  root.apply(all);
+  if (state_ == State::kReady && !is_for_refresh_ && IsolationIsSerializable()) lock_predicates();
+  MemoryContextSwitchTo(caller);
 }
 
 void Tree::close() {
   if (cursor_ != nullptr) cursor_->close();
-  store.close();
+  if (store) {
+    log_->close();
+    close_file(nodes_, AccessShareLock);
+  }
   UnregisterSnapshot(snapshot);
   relation_close(table, NoLock);
   MemoryContextDelete(memory);
@@ -220,31 +264,71 @@ void Tree::use_monoids() {
   // A role that has since lost the TRIGGER privilege may have listed its own functions as bindings.
   if (trigger_->tgenabled != TRIGGER_FIRES_ALWAYS)
     arguments = arguments.first(arguments.size() / 2 * 2);
-  const auto stored_stamp =
-      header_ != nullptr ? std::optional(header_->aggregates_stamp) : std::nullopt;
+  const auto stored_stamp = header_ != nullptr ? std::optional(header_->aggregates_stamp)
+                                               : first_release_aggregates_stamp(id.table);
   monoids_ =
       in_context(memory, [&] { return Monoids::compile(table, arguments, stored_stamp, caller_); });
-  if (state_ <= State::kBehind &&
-      !monoids_.stamp.matches(header_->aggregates_stamp, facts.trigger_version)) {
+  if (state_ <= State::kBehind && monoids_.stamp.whole != header_->aggregates_stamp) {
     distrust(State::kStale, "A function, type or collation that its aggregates use has changed.");
   }
+}
+
+Branch* Tree::load_node(const Entry& parent) const {
+  const std::optional<Record> record = nodes_.fetch(parent.summary.node, SnapshotAny);
+  if (!record || record->kind != Kind::kNode) report_damage("A node is missing.");
+  ByteReader in{record->bytes};
+  const uint64 count = in.take_leb128();
+  if (count == 0 || count > in.rest.size() || count > UINT8_MAX)
+    report_damage("A node has a wrong size.");
+
+  auto* node = make<Branch>(CurrentMemoryContext, make_array<Entry>(count),
+                            static_cast<int64>(record->bytes.size()) + kRecordOverhead);
+  for (size_t i = 0; i < count; ++i) {
+    Entry& entry = node->entries[i];
+    entry.summary = take_summary(in, i > 0);
+    entry.range = parent.range;
+    if (i == 0) {
+      entry.summary.key = parent.summary.key;
+    } else {
+      ByteReader key{entry.summary.key};
+      entry.range.lower = node->entries[i - 1].range.upper = layout.take(key);
+    }
+  }
+  return node;
+}
+
+// A counting sort, by child, of the parent's own span.
+void Tree::hand_down(Entry& parent) const {
+  const std::span<Entry> children = parent.node->entries;
+  const std::span<const Change*> changes = parent.changes;
+  struct Placed {
+    const Change* change;
+    size_t child;
+  };
+  const auto placed = make_array<Placed>(changes.size());
+  size_t ends[UINT8_MAX + 1] = {};
+  for (size_t i = 0; i < changes.size(); ++i) {
+    yield_point();
+    placed[i] = {changes[i], child_holding(children, changes[i]->key)};
+    ++ends[placed[i].child + 1];
+  }
+  std::partial_sum(ends, ends + children.size(), ends);
+  for (const Placed& each : placed) changes[ends[each.child]++] = each.change;
+  for (size_t i = 0, start = 0; i < children.size(); start = ends[i++]) {
+    children[i].apply(changes.subspan(start, ends[i] - start));
+  }
+  pfree(placed.data());
 }
 
 std::span<Entry> Tree::children(Entry& entry) {
   if (entry.node != nullptr) return entry.node->entries;
   Assert(!entry.is_leaf());
-  MemoryContext own =
-      AllocSetContextCreate(memory, "hellpk tree node", 0, kNodeMemory, 8 * kNodeMemory);
-  entry.node = in_context(own, [&] { return load_node(*this, entry); });
-
-  const std::span<Entry> entries = entry.node->entries;
-  for (ChangedKey* next = entry.changes; next != nullptr;) {
-    CHECK_FOR_INTERRUPTS();
-    ChangedKey* change = std::exchange(next, next->next);
-    Entry& child = entries[child_holding(entries, change->key)];
-    change->next = std::exchange(child.changes, change);
-  }
-  return entries;
+  MemoryContext own = AllocSetContextCreate(memory, "hellpk tree node", ALLOCSET_DEFAULT_SIZES);
+  in_context(own, [&] {
+    entry.node = load_node(entry);
+    if (!entry.changes.empty()) hand_down(entry);
+  });
+  return entry.node->entries;
 }
 
 size_t Tree::child_holding(std::span<const Entry> entries, KeyPrefix key) const {
@@ -259,17 +343,17 @@ void Tree::release(Entry& entry) {
   MemoryContextDelete(std::exchange(entry.node, nullptr)->memory);
 }
 
-void Tree::cover(const KeyRange& range, Callback<void(const Summary&)> whole,
-                 Callback<void(const KeyRange&)> part) {
+void Tree::cover(const KeyRange& range, Need need, Callback<void(const Summary&)> whole,
+                 Callback<bool(const Entry&, const KeyRange&)> part) {
   Assert(state_ == State::kReady);
-  if (order.is_below(range.lower, range.upper)) cover_entry(*this, root, range, whole, part);
+  if (order.is_below(range.lower, range.upper)) cover_entry(*this, root, range, need, whole, part);
 }
 
 RowCursor& Tree::rows() {
-  Assert(facts.why_unsupported == nullptr);
+  Assert(facts_->why_unsupported == nullptr);
   if (cursor_ == nullptr) {
-    cursor_ =
-        in_context(memory, [&] { return make<RowCursor>(table, facts, layout, order, snapshot); });
+    cursor_ = in_context(memory,
+                         [&] { return make<RowCursor>(table, *facts_, layout, order, snapshot); });
   }
   return *cursor_;
 }

@@ -1,26 +1,29 @@
-#include "pg/tree/worker.h"
-
+// The background worker that a commit starts.
 #include <utility>
 
+#include "pg/base/allocate.h"
+#include "pg/base/catalog.h"
 #include "pg/base/compat.h"
-#include "pg/module.h"
+#include "pg/base/list.h"
+#include "pg/tree/first_release.h"
+#include "pg/tree/launcher.h"
+#include "pg/tree/locks.h"
 #include "pg/tree/refresh.h"
+#include "pg/tree/yield.h"
 
 extern "C" {
 #include <access/xact.h>
-#include <commands/vacuum.h>
-#include <common/pg_prng.h>
-#include <miscadmin.h>
-#include <parser/parser.h>
+#include <catalog/pg_database.h>
+#include <catalog/pg_inherits.h>
 #include <pgstat.h>
 #include <portability/instr_time.h>
 #include <postmaster/bgworker.h>
 #include <storage/latch.h>
 #include <storage/lmgr.h>
+#include <storage/proc.h>
+#include <storage/procarray.h>
 #include <tcop/tcopprot.h>
-#include <utils/lsyscache.h>
 #include <utils/memutils.h>
-#include <utils/snapmgr.h>
 
 PGDLLEXPORT void hellpk_tree_worker(Datum);
 }
@@ -29,31 +32,29 @@ namespace hellpk::pg::tree {
 namespace {
 
 constexpr long kRetryMilliseconds = 200;
-// A change costs less to merge among many, so a busy table's are first left to gather.
+// Starting a worker costs more than a small refresh, so a busy table's changes are left to gather.
 constexpr long kGatherMilliseconds = 700;
+// How long a worker may wait in all, for locks or for a prepared transaction.
+constexpr long kPatienceMilliseconds = 5000;
+// Space comes back in steps, each of which must be committed before the next.
+constexpr int kMostUpkeepRounds = 6;
 
-int refresh_interval = 2000;
+long patience_left = kPatienceMilliseconds;
 
-struct Job {
-  Oid database;
-  Oid table;
-  bool is_due;
-};
+// A step back of the wall clock would hold up every refresh, so this is a steady one.
+long now() {
+  instr_time time;
+  INSTR_TIME_SET_CURRENT(time);
+  return static_cast<long>(INSTR_TIME_GET_MILLISEC(time));
+}
 
-// A step back of the wall clock would hold up every refresh of the table, so this uses a steady
-// one.
 void pause_for(long milliseconds) {
-  instr_time start;
-  INSTR_TIME_SET_CURRENT(start);
-  for (;;) {
-    instr_time passed;
-    INSTR_TIME_SET_CURRENT(passed);
-    INSTR_TIME_SUBTRACT(passed, start);
-    const long left = milliseconds - static_cast<long>(INSTR_TIME_GET_MILLISEC(passed));
+  for (const long end = now() + milliseconds;;) {
+    const long left = end - now();
     if (left <= 0) return;
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, left, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
-    CHECK_FOR_INTERRUPTS();
+    yield_point();
   }
 }
 
@@ -78,18 +79,15 @@ const ErrorData* attempt(Callback<void()> body) {
     RESUME_INTERRUPTS();
   }
   PG_END_TRY();
+  MemoryContextSwitchTo(TopMemoryContext);
   return error;
 }
 
-// The worker gives up its locks rather than wait for one, so it is never party to a deadlock.
-const ErrorData* attempt_until_unblocked(Callback<void()> body, Callback<bool()> may_retry) {
-  for (;;) {
-    const ErrorData* error = attempt(body);
-    if (error == nullptr || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) return error;
-    if (!may_retry()) return nullptr;
-    FreeErrorData(const_cast<ErrorData*>(error));
-    pause_for(kRetryMilliseconds);
-  }
+// False once the worker has waited long enough.
+bool wait_a_moment() {
+  patience_left -= kRetryMilliseconds;
+  if (patience_left >= 0) pause_for(kRetryMilliseconds);
+  return patience_left >= 0;
 }
 
 bool is_transient(const ErrorData& error) {
@@ -98,92 +96,154 @@ bool is_transient(const ErrorData& error) {
          category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR;
 }
 
-// Autovacuum comes too seldom for a log that is emptied every second, and may be off.
-void vacuum_store() {
-  if (!OidIsValid(own_objects().tree_store)) return;
-  PortalContext = TopMemoryContext;
-  MemoryContextSwitchTo(PortalContext);
-  auto* statement = makeNode(VacuumStmt);
-  statement->is_vacuumcmd = true;
-  statement->rels = lappend(NIL, makeVacuumRelation(nullptr, own_objects().tree_store, NIL));
-  for (const char* option : kVacuumOptions) {
-    statement->options = lappend(statement->options, makeDefElem(pstrdup(option), nullptr, -1));
-  }
-  ExecVacuum(make_parsestate(nullptr), statement, true);
-}
+enum class Outcome { kDone, kBlocked, kWantsUpkeep };
 
-// One worker of a database at a time, or a few busy trees would sleep in all the worker slots.
-void let_changes_gather(Oid table) {
-  bool is_alone = false;
-  attempt([&] { is_alone = acquire(TreeLock::kQueue, InvalidOid, true, false); });
-  if (!is_alone) return;
-  pgstat_report_activity(STATE_RUNNING, psprintf("gathering changes to table %u", table));
-  pause_for(kGatherMilliseconds);
-  release_from_session(TreeLock::kQueue, InvalidOid);
-}
-
-void run(Oid table, bool is_due) {
-  // One worker at a time may wait, for a refresh or for any other lock; it will see what the
-  // others came for. More would use up the server's worker slots.
-  bool is_queued = false;
-  const auto join_queue = [&] {
-    if (!is_queued) attempt([&] { is_queued = acquire(TreeLock::kQueue, table, true, false); });
-    return is_queued;
-  };
-  const auto refresh_in_turn = [&] {
+// The worker gives up its locks rather than wait for one, so it is never party to a deadlock.
+Outcome attempt_on(Oid table, Callback<void()> body, const ErrorData** error = nullptr) {
+  const ErrorData* raised = attempt([&] {
     LockRelationOid(table, AccessShareLock);
-    acquire(TreeLock::kRefresh, table, false, true);
-    if (std::exchange(is_queued, false)) release_from_session(TreeLock::kQueue, table);
-    if (!OidIsValid(own_objects().tree_store)) return;
-    if (has_tree_trigger(table)) refresh(table, OnFailedTree::kLeave);
-    erase_abandoned_trees();
-  };
-  if (!join_queue()) return;
-  if (!is_due) let_changes_gather(table);
-  pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", table));
+    if (has_tree_trigger(table)) body();
+  });
+  if (raised != nullptr && raised->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+    return Outcome::kBlocked;
+  if (error != nullptr) *error = raised;
+  return Outcome::kDone;
+}
 
-  const ErrorData* error = attempt_until_unblocked(refresh_in_turn, join_queue);
-  if (error != nullptr && !is_transient(*error)) {
-    const char* failure = psprintf("The last refresh failed: %s.%s%s", error->message,
-                                   error->detail != nullptr ? " " : "",
-                                   error->detail != nullptr ? error->detail : "");
-    attempt_until_unblocked([&] { erase(table, failure); }, [] { return true; });
+// Unlike a request for a lock, this keeps no new writer waiting behind a long one.
+void await_current_writers(Oid table) {
+  const List* members = find_all_inheritors(table, NoLock, nullptr);
+  for (const Oid member : Each<Oid>(members)) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, member);
+    WaitForLockers(tag, ShareRowExclusiveLock, false);
   }
-  attempt([] { vacuum_store(); });
+}
+
+// In a transaction of its own, since it locks writers out.
+Outcome give_store(Oid table) {
+  return attempt_on(table, [&] {
+    if (!lacks_store(table)) return;
+    await_current_writers(table);
+    ensure_store(table);
+  });
+}
+
+// One worker at a time may wait for a table; it will see what the others came for.
+Outcome refresh_once(Oid table, bool& is_queued) {
+  if (!is_queued) is_queued = try_to_claim(TreeLock::kQueue, table);
+  if (!is_queued) return Outcome::kDone;
+  pgstat_report_activity(STATE_RUNNING, psprintf("refreshing the tree of table %u", table));
+  if (give_store(table) == Outcome::kBlocked) return Outcome::kBlocked;
+
+  bool wants_upkeep = false;
+  const ErrorData* error = nullptr;
+  const auto refresh_in_turn = [&] {
+    lock_for_refresh(table);
+    if (std::exchange(is_queued, false)) release_claim(TreeLock::kQueue, table);
+    refresh(table, Scope::kRoutine);
+    wants_upkeep = has_space_to_reclaim(table);
+  };
+  if (attempt_on(table, refresh_in_turn, &error) == Outcome::kBlocked) return Outcome::kBlocked;
+  if (error == nullptr) return wants_upkeep ? Outcome::kWantsUpkeep : Outcome::kDone;
+  if (is_transient(*error)) return Outcome::kDone;
+  const char* failure =
+      psprintf("The last refresh failed: %s.%s%s", error->message,
+               error->detail != nullptr ? " " : "", error->detail != nullptr ? error->detail : "");
+  return attempt_on(table, [&] { erase(table, Stage::kEmpty, failure); });
+}
+
+struct Task {
+  Oid table;
+  bool is_queued = false;
+  int upkeep_rounds = 0;
+};
+
+// In rounds, so that a table that is locked holds up no other.
+void work_through(List* tasks) {
+  while (tasks != NIL) {
+    List* unfinished = NIL;
+    for (Task* task : Each<Task*>(tasks)) {
+      const Outcome outcome = refresh_once(task->table, task->is_queued);
+      if (outcome == Outcome::kBlocked ||
+          (outcome == Outcome::kWantsUpkeep && task->upkeep_rounds-- > 0)) {
+        unfinished = lappend(unfinished, task);
+      } else if (task->is_queued) {
+        release_claim(TreeLock::kQueue, task->table);
+      }
+    }
+    tasks = unfinished;
+    if (tasks != NIL && !wait_a_moment()) {
+      ereport(LOG, errmsg("gave up waiting to refresh the fingerprint tree of table %u",
+                          static_cast<Task*>(linitial(tasks))->table));
+      return;
+    }
+  }
+}
+
+// A tree's first build may have found no worker free, or no room in a job.
+List* trees_that_await_a_build(List*& tried) {
+  List* tasks = NIL;
+  attempt([&] {
+    const List* trees = all_trees();
+    for (const TreeId* tree : Each<TreeId*>(trees)) {
+      if (list_member_oid(tried, tree->table) || !awaits_build(*tree)) continue;
+      in_context(TopMemoryContext, [&] {
+        tasks = lappend(tasks, make<Task>(tree->table));
+        tried = lappend_oid(tried, tree->table);
+      });
+    }
+  });
+  return tasks;
+}
+
+int take_a_seat() {
+  for (int seat = 0; seat < seat_count(); ++seat) {
+    if (try_to_claim(TreeLock::kSeat, seat)) return seat;
+  }
+  return -1;
+}
+
+// DROP DATABASE ... WITH (FORCE) ends only the processes of roles that its caller may signal.
+void answer_to_database_owner() {
+  MyProc->roleId = fields_of<Form_pg_database>(cached_row(DATABASEOID, MyDatabaseId))->datdba;
+}
+
+void run(const Job& job) {
+  bool is_updated = false;
+  attempt([&] {
+    answer_to_database_owner();
+    is_updated = !awaits_update();
+  });
+  if (!is_updated) return;
+  const int seat = take_a_seat();
+  if (seat < 0) return;
+  start_yielding();
+  if (job.only_makes_store) {
+    while (give_store(job.tables[0]) == Outcome::kBlocked && wait_a_moment()) continue;
+    return;
+  }
+  const bool is_routine = job.urgency == Urgency::kRoutine;
+  while (!is_routine && TransactionIdIsValid(job.awaited) &&
+         TransactionIdIsInProgress(job.awaited)) {
+    if (!wait_a_moment()) return;
+  }
+  List* tasks = NIL;
+  for (const Oid table : std::span(job.tables, job.count)) {
+    if (!try_to_claim(TreeLock::kQueue, table)) continue;
+    tasks = lappend(tasks, make<Task>(table, true, is_routine ? 0 : kMostUpkeepRounds));
+  }
+  // Only in the first seat, so that the others are free for work.
+  if (is_routine && seat == 0 && tasks != NIL) {
+    pgstat_report_activity(STATE_RUNNING, psprintf("gathering changes to table %u", job.tables[0]));
+    pause_for(kGatherMilliseconds);
+  }
+  work_through(tasks);
+  List* tried = NIL;
+  while (List* more = trees_that_await_a_build(tried)) work_through(more);
 }
 
 }  // namespace
-
-void define_settings() {
-  DefineCustomIntVariable("hellpk.tree_refresh_interval",
-                          "Changes to a table, on average, between background refreshes of its "
-                          "fingerprint tree.",
-                          "Zero turns background refreshes off.", &refresh_interval,
-                          refresh_interval, 0, INT_MAX, PGC_SUSET, 0, nullptr, nullptr, nullptr);
-}
-
-// Sessions share no memory without preloading, so each change has an equal chance to be the one.
-void consider_background_refresh(Oid table, int64 changes, bool is_due) {
-  if (refresh_interval == 0) return;
-  if (!is_due && pg_prng_double(&pg_global_prng_state) * refresh_interval >= changes) return;
-
-  BackgroundWorker worker{};
-  strlcpy(worker.bgw_name, "hellpk tree refresh", sizeof worker.bgw_name);
-  strlcpy(worker.bgw_library_name, "hellpk", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, "hellpk_tree_worker", sizeof worker.bgw_function_name);
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-  worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
-  const Job job{MyDatabaseId, table, is_due};
-  memcpy(worker.bgw_extra, &job, sizeof job);
-  if (!RegisterDynamicBackgroundWorker(&worker, nullptr)) {
-    ereport(
-        is_due ? WARNING : LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-        errmsg("no background worker is free to refresh the fingerprint tree of table %u", table),
-        errhint("Call fingerprint_tree_refresh(), or increase max_worker_processes."));
-  }
-}
-
 }  // namespace hellpk::pg::tree
 
 void hellpk_tree_worker(Datum) {
@@ -204,5 +264,5 @@ void hellpk_tree_worker(Datum) {
   for (const auto& [name, value] : kSettings)
     SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
   hellpk::pg::disable_transaction_timeout();
-  hellpk::pg::tree::run(job.table, job.is_due);
+  hellpk::pg::tree::run(job);
 }
