@@ -64,16 +64,16 @@ class Database:
         return 1 / float(re.findall(r"tps = ([\d.]+)", output.stdout)[0])
 
     @contextmanager
-    def restarted_with(self, setting: str) -> Iterator[None]:
-        """Runs the block with one server setting changed, such as `shared_buffers = '16MB'`."""
-        self._restart(f"ALTER SYSTEM SET {setting}")
+    def restarted_with(self, *settings: str) -> Iterator[None]:
+        """Runs the block with server settings changed, such as `shared_buffers = '16MB'`."""
+        self._restart(*(f"ALTER SYSTEM SET {setting}" for setting in settings))
         try:
             yield
         finally:
             self._restart("ALTER SYSTEM RESET ALL")
 
-    def _restart(self, statement: str) -> None:
-        self.run(statement)
+    def _restart(self, *statements: str) -> None:
+        self.run(*statements)
         self.connection.close()
         data = os.environ["PGDATA"]
         owner = os.stat(data).st_uid

@@ -14,6 +14,12 @@ EXPRESSIONS: list[tuple[str, str | None]] = [
     ("hellpk_from_key(n)", "md5(n::text)::uuid"),
     ("hellpk_from_key(u)", "md5(u::text)::uuid"),
     ("hellpk_from_key(uuid_text)", "md5(uuid_text)::uuid"),
+    ("hellpk_named(k, uuid_text)", "md5(uuid_text)::uuid"),
+    ("hellpk_uuid(u)", "gen_random_uuid()"),
+    ("hellpk_uuid_from_key(n)", "md5(n::text)::uuid"),
+    ("hellpk_uuid_named(u, uuid_text)", "md5(uuid_text)::uuid"),
+    ("hellpk_uuid_time(u)", None),
+    ("hellpk_uuid_floor(u, '2025-01-01')", None),
     ("hellpk_time(k)", None),
     ("hellpk_domain(k)", None),
     ("hellpk_decode(k)", None),
@@ -78,6 +84,10 @@ STATEMENTS: list[tuple[str, str | None]] = [
     ("SELECT fingerprint_tree_check('t')", None),
     ("SELECT fingerprint_tree_drop('t')", None),
     ("SELECT hellpk_detach('t')", None),
+    ("CREATE INDEX ON t (parent)", None),
+    ("SELECT hellpk_cluster('t', '{parent}')", None),
+    ("SELECT * FROM hellpk_clustered, hellpk_locality(tbl)", None),
+    ("SELECT hellpk_uncluster('t')", None),
 ]
 
 
