@@ -51,7 +51,7 @@ sub check_examples {
     }
 }
 
-for my $page ('README.md', glob 'docs/*.md') {
+for my $page ('README.md', 'CHANGELOG.md', glob 'docs/*.md') {
     check_links($page);
     # Such a page needs more than one server, and names the test that runs it.
     if (my ($test) = slurp_file($page) =~ /<!-- tested by (\S+) -->/) {
