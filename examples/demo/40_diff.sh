@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-heading "Diff and repair: mend a copy that has drifted"
+heading "Diff and repair: a copy that has drifted"
 
 tables=(top_folder folder file)
 psql --quiet --command 'CREATE DATABASE copy'
