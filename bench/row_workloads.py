@@ -21,6 +21,10 @@ SHAPES: dict[str, dict[str, str]] = {
     "toasted": {
         "body": "(SELECT string_agg(md5(i || '.' || j), ' ') FROM generate_series(1, 200) AS j)"
     },
+    "compressed": {
+        "body": "(SELECT string_agg('line ' || j % 50 || ' of ' || i, ' ')"
+        " FROM generate_series(1, 500) AS j)"
+    },
     "jsonb": {
         "document": "jsonb_build_object('n', i, 'name', md5(i::text), 'tags', ARRAY[i % 7, i % 9])"
     },

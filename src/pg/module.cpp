@@ -38,6 +38,7 @@ PGDLLEXPORT void _PG_init() {
   // A parallel worker finds a custom scan by its name.
   prefilter::register_gate();
   register_range_list_scan();
+  register_hash_node();
 
   // At ExecutorStart: takes gates out of cursors that need plain scans, gives lookups their
   // partitions, and retires plans that were proved for one snapshot only.
@@ -48,6 +49,7 @@ PGDLLEXPORT void _PG_init() {
   prefilter::install_attach_check();    // a new partition's rows must not repeat a unique key
   install_overload_check();             // attach's constraints may call only our functions
   install_whole_row_rewrite();          // hashes a row's columns without packing them first
+  install_hash_paths();                 // and without a function call for each row
   reconcile::install_handle_cleanup();  // a handle ends with its transaction
 
   MarkGUCPrefixReserved("hellpk");

@@ -5,6 +5,8 @@ namespace hellpk::pg {
 
 void install_own_objects_cache();
 void install_whole_row_rewrite();
+void install_hash_paths();
+void register_hash_node();
 
 void install_clustering_cache();
 

@@ -4,6 +4,7 @@
 
 #include <random>
 #include <string>
+#include <vector>
 
 #include "core/bytes/varint.h"
 
@@ -63,6 +64,22 @@ TEST(Fingerprint, RefusesMalformedInput) {
 
 TEST(Fingerprint, HashesWithXxh3) {
   EXPECT_EQ(hash_row({}), (Sum{{0x6001c324468d497f, 0x99aa06d3014798d8, 0, 0}}));
+}
+
+TEST(Fingerprint, AddsABatchAsItAddsEachRow) {
+  std::mt19937_64 random(3);
+  std::vector<std::uint8_t> rows;
+  std::vector<std::size_t> ends;
+  Fingerprint batched = random_fingerprint(random);
+  Fingerprint expected = batched;
+  for (std::size_t size = 0; size < 300; ++size) {
+    for (std::size_t i = 0; i < size; ++i) rows.push_back(static_cast<std::uint8_t>(random()));
+    ends.push_back(rows.size());
+    expected.add_row(hash_row(Bytes(rows).last(size)));
+  }
+  batched.add_rows({}, {});
+  batched.add_rows(rows, ends);
+  EXPECT_EQ(batched, expected);
 }
 
 TEST(FingerprintVarint, RoundTripsAndNoticesTruncation) {

@@ -73,6 +73,24 @@ Sum hash_row(Bytes encoded_row) {
   return {{hash.low64, hash.high64, 0, 0}};
 }
 
+[[gnu::flatten]] void Fingerprint::add_rows(Bytes rows, std::span<const std::size_t> ends) {
+  // Each word of the hashes has a sum of its own, so that carries are passed on only once.
+  uint128_t low = 0;
+  uint128_t high = 0;
+  std::size_t start = 0;
+  for (const std::size_t end : ends) {
+    const Sum hash = hash_row(rows.subspan(start, end - start));
+    low += hash.words[0];
+    high += hash.words[1];
+    start = end;
+  }
+  high += low >> 64;
+  const auto word = [](const uint128_t& value) {
+    return static_cast<std::uint64_t>(value & UINT64_MAX);
+  };
+  *this += {std::ssize(ends), {{word(low), word(high), word(high >> 64), 0}}};
+}
+
 Fingerprint& Fingerprint::operator+=(const Fingerprint& other) {
   __builtin_add_overflow(count, other.count, &count);
   sum += other.sum;

@@ -43,6 +43,9 @@ struct Fingerprint {
     sum += hash;
   }
 
+  // Hashes and adds encoded rows that lie one after another, each up to its offset in `ends`.
+  void add_rows(Bytes rows, std::span<const std::size_t> ends);
+
   Fingerprint& operator+=(const Fingerprint& other);
   Fingerprint& operator-=(const Fingerprint& other);
   friend Fingerprint operator+(Fingerprint left, const Fingerprint& right) { return left += right; }

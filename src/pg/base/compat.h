@@ -7,6 +7,7 @@ extern "C" {
 #include <access/genam.h>
 #include <access/nbtree.h>
 #include <access/tableam.h>
+#include <access/toast_internals.h>
 #include <catalog/pg_class.h>
 #include <catalog/pg_constraint.h>
 #include <catalog/pg_namespace.h>
@@ -166,6 +167,17 @@ inline IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot s
   return index_beginscan(table, index, snapshot, nullptr, keys, 0);
 #else
   return index_beginscan(table, index, snapshot, keys, 0);
+#endif
+}
+
+// The snapshot under which the server reads the chunks of a TOASTed value.
+inline SnapshotData toast_snapshot() {
+#if PG_VERSION_NUM >= 180000
+  return *get_toast_snapshot();
+#else
+  SnapshotData snapshot{};
+  init_toast_snapshot(&snapshot);
+  return snapshot;
 #endif
 }
 

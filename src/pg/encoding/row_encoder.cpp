@@ -6,6 +6,7 @@
 #include "pg/base/allocate.h"
 #include "pg/base/text_settings.h"
 #include "pg/encoding/scalar_encoding.h"
+#include "pg/encoding/toast_reader.h"
 
 extern "C" {
 #include <access/htup_details.h>
@@ -127,7 +128,7 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
 [[gnu::noinline]] void put_other(Codec& codec, Datum value, ByteBuffer& out) {
   switch (codec.form) {
     case Form::kBytes:
-      return out.put_frame(content_of(value));
+      return encode_bytes(value, out);
     case Form::kText:
       return encode_text(content_of(value), out);
     case Form::kCString:
@@ -151,19 +152,43 @@ void put_structure(Codec& codec, Datum value, ByteBuffer& out) {
   }
 }
 
-constexpr size_t kMostSimpleBytes = 128;
+constexpr size_t kMostSimpleBytes = VARATT_SHORT_MAX + kNumericFrameGrowth;
 
-uint8* write_short_frame(uint8* out, const void* content, size_t size) {
-  *out = static_cast<uint8>(size + 1);
-  // GCC would expand a memcpy of bounded size into a string instruction, which is slow to start.
-  std::memmove(out + 1, content, size);
-  return out + 1 + size;
+// Copies with moves of kWidth bytes, of which the last may overlap the one before.
+template <size_t kWidth>
+void copy_in_steps(uint8* to, const uint8* from, size_t size) {
+  for (size_t at = 0; at + kWidth < size; at += kWidth) std::memcpy(to + at, from + at, kWidth);
+  std::memcpy(to + size - kWidth, from + size - kWidth, kWidth);
+}
+
+// At these sizes a call of memcpy costs more than the copy.
+[[gnu::always_inline]] inline uint8* write_short_frame(uint8* out, Bytes content) {
+  *out++ = static_cast<uint8>(content.size() + 1);
+  if (content.size() >= 16) {
+    copy_in_steps<16>(out, content.data(), content.size());
+  } else if (content.size() >= 4) {
+    copy_in_steps<4>(out, content.data(), content.size());
+  } else if (!content.empty()) {
+    copy_in_steps<1>(out, content.data(), content.size());
+  }
+  return out + content.size();
 }
 
 template <typename Integer>
 uint8* write_integer_frame(uint8* out, Integer value) {
   value = boost::endian::native_to_big(value);
-  return write_short_frame(out, &value, sizeof value);
+  *out = sizeof value + 1;
+  std::memcpy(out + 1, &value, sizeof value);
+  return out + 1 + sizeof value;
+}
+
+bool is_short(Datum value) {
+  return VARATT_IS_SHORT(DatumGetPointer(value)) && !VARATT_IS_EXTERNAL(DatumGetPointer(value));
+}
+
+Bytes short_content(Datum value) {
+  char* stored = DatumGetPointer(value);
+  return as_bytes({VARDATA_SHORT(stored), VARSIZE_SHORT(stored) - VARHDRSZ_SHORT});
 }
 
 // Writes one of the commonest values, which need no check for room, and returns its end.
@@ -185,35 +210,14 @@ uint8* write_integer_frame(uint8* out, Integer value) {
     case Form::kFloat64:
       return write_integer_frame(out, bits_of(DatumGetFloat8(value)));
     case Form::kRaw:
-      return write_short_frame(out, DatumGetPointer(value), codec.length);
-    case Form::kBytes: {
-      char* stored = DatumGetPointer(value);
-      if (!VARATT_IS_SHORT(stored) || VARATT_IS_EXTERNAL(stored)) return nullptr;
-      return write_short_frame(out, VARDATA_SHORT(stored), VARSIZE_SHORT(stored) - 1);
-    }
+      return write_short_frame(out, as_bytes({DatumGetPointer(value), size_t(codec.length)}));
+    case Form::kBytes:
+      return is_short(value) ? write_short_frame(out, short_content(value)) : nullptr;
+    case Form::kNumeric:
+      return is_short(value) ? write_numeric_frame(out, short_content(value)) : nullptr;
     default:
       return nullptr;
   }
-}
-
-// The loop that every row goes through. It keeps the write position in a register.
-template <typename ValueAt>
-void put_fields(std::span<Field> fields, ByteBuffer& out, const ValueAt& value_at) {
-  const size_t room = fields.size() * kMostSimpleBytes;
-  uint8* end = out.reserve(room);
-  for (Field& field : fields) {
-    const NullableDatum value = value_at(field.position);
-    if (value.isnull) {
-      *end++ = 0;
-    } else if (uint8* next = put_simple(field.codec, value.value, end)) {
-      end = next;
-    } else {
-      out.set_end(end);
-      put_other(field.codec, value.value, out);
-      end = out.reserve(room);
-    }
-  }
-  out.set_end(end);
 }
 
 bool fits(const Codec& codec, HeapTupleHeader record) {
@@ -243,12 +247,41 @@ void encode_fields(Codec& codec, Datum record, ByteBuffer& out) {
   codec.row->encode(codec.values, codec.is_null, out);
 }
 
+RowEncoder::RowEncoder(std::span<Field> ordered_fields) : fields(ordered_fields) {
+  const auto pointer = std::ranges::find(fields, false, [](Field& f) { return f.codec.by_value; });
+  if (pointer != fields.end()) pointer_field_ = &*pointer;
+}
+
+// The loop that every row goes through. It keeps the write position in a register.
+template <typename ValueAt>
+[[gnu::always_inline]] inline void RowEncoder::put_fields(ByteBuffer& out, ValueAt value_at) const {
+  if (pointer_field_ != nullptr) {
+    const NullableDatum pointer = value_at(pointer_field_->position);
+    if (!pointer.isnull) read_ahead_.pass(pointer.value);
+  }
+  const size_t room = fields.size() * kMostSimpleBytes;
+  uint8* end = out.reserve(room);
+  for (Field& field : fields) {
+    const NullableDatum value = value_at(field.position);
+    if (value.isnull) {
+      *end++ = 0;
+    } else if (uint8* next = put_simple(field.codec, value.value, end)) {
+      end = next;
+    } else {
+      out.set_end(end);
+      put_other(field.codec, value.value, out);
+      end = out.reserve(room);
+    }
+  }
+  out.set_end(end);
+}
+
 void RowEncoder::encode(const Datum* values, const bool* is_null, ByteBuffer& out) const {
-  put_fields(fields, out, [=](int i) { return NullableDatum{values[i], is_null[i]}; });
+  put_fields(out, [=](int i) { return NullableDatum{values[i], is_null[i]}; });
 }
 
 void RowEncoder::encode(const NullableDatum* values, ByteBuffer& out) const {
-  put_fields(fields, out, [=](int i) { return values[i]; });
+  put_fields(out, [=](int i) { return values[i]; });
 }
 
 }  // namespace hellpk::pg

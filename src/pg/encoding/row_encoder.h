@@ -5,6 +5,7 @@
 #include <span>
 
 #include "pg/encoding/codec.h"
+#include "pg/encoding/read_ahead.h"
 
 extern "C" {
 #include <nodes/bitmapset.h>
@@ -20,6 +21,8 @@ struct Field {
 
 // Lives in the memory context that was current when it was made.
 struct RowEncoder {
+  explicit RowEncoder(std::span<Field> ordered_fields);
+
   // Takes the columns in name order: all, or those whose position from 0 is in `chosen`.
   static RowEncoder* for_columns(TupleDesc descriptor, const Bitmapset* chosen = nullptr);
 
@@ -28,6 +31,13 @@ struct RowEncoder {
   void encode(const NullableDatum* values, ByteBuffer& out) const;
 
   std::span<Field> fields;
+
+ private:
+  template <typename ValueAt>
+  void put_fields(ByteBuffer& out, ValueAt value_at) const;
+
+  const Field* pointer_field_ = nullptr;  // one whose value points into its row, if there is any
+  mutable ReadAhead read_ahead_;
 };
 
 }  // namespace hellpk::pg

@@ -21,16 +21,19 @@ class ArgumentEncoder {
     return static_cast<ArgumentEncoder*>(call->fn_extra)->encode(&fcinfo->args[first]);
   }
 
-  ArgumentEncoder(FunctionCallInfo fcinfo, int first)
-      : row_{make_array<Field>(PG_NARGS() - first)} {
+  ArgumentEncoder(FunctionCallInfo fcinfo, int first) : row_(fields_of_call(fcinfo, first)) {}
+
+ private:
+  static std::span<Field> fields_of_call(FunctionCallInfo fcinfo, int first) {
+    const auto fields = make_array<Field>(PG_NARGS() - first);
     for (int i = first; i < PG_NARGS(); ++i) {
       const Oid type = get_fn_expr_argtype(fcinfo->flinfo, i);
       if (!OidIsValid(type)) elog(ERROR, "could not determine the type of argument %d", i + 1);
-      row_.fields[i - first] = {i - first, "", make_codec(type, nullptr)};
+      fields[i - first] = {i - first, "", make_codec(type, nullptr)};
     }
+    return fields;
   }
 
- private:
   Bytes encode(const NullableDatum* arguments) {
     out_.clear();
     if (row_.fields.size() != 1 || row_.fields[0].codec.form != Form::kRecord) {
