@@ -30,6 +30,7 @@ my $tree      = q{SELECT state FROM fingerprint_trees WHERE table_fingerprint('t
 my $filter    = q{SELECT to_regclass('task_filter')};
 my @after     = (
     [ q{SELECT current_setting('hellpk.enable_prefilter', true) IS NULL}, 't' ], [ $setting, 'off' ], [ $setting, 'off', 'postgres' ],
+    [ 'SELECT count(*) FROM pg_db_role_setting', 0 ],
     [ $placement, 'trigger disabled|f' ], [ $placement, 'active|t' ],
     [ $tree, 'disabled' ], [ $tree, 'ready' ], [ $filter, '' ], [ $filter, 'task_filter' ]);
 my @blocks = doc_blocks('docs/incidents.md');
