@@ -5,10 +5,18 @@ import select
 import socket
 import tempfile
 import threading
+import time
+
+SILENCE = 0.03
+TERMINATE = b"X\0\0\0\4"
 
 
 class Link:
-    """Connect by `conninfo()`. A round trip is a request that follows an answer."""
+    """Connect by `conninfo()`. A round trip is a request that follows an answer.
+
+    Answers are held back until the client has been silent for a while. Otherwise the early answers
+    to a pipeline would seem to have prompted its later requests.
+    """
 
     def __init__(self) -> None:
         self.round_trips = 0
@@ -43,17 +51,25 @@ class Link:
             server.connect(f"{os.environ['PGHOST']}/.s.PGSQL.5432")
             # Neither direction may block the other, or a pipeline would deadlock.
             pending = {client: bytearray(), server: bytearray()}
-            last = server
+            is_answered = True
+            last_request = 0.0
             while True:
-                waiting = [end for end, data in pending.items() if data]
-                readable, writable, _ = select.select(list(pending), waiting, [])
-                for end in writable:
-                    del pending[end][: end.send(pending[end], socket.MSG_DONTWAIT)]
+                pause = last_request + SILENCE - time.monotonic()
+                holds = pause > 0 and bool(pending[client])
+                waiting = [end for end in pending if pending[end] and not (holds and end is client)]
+                timeout = pause if holds else None
+                readable, writable, _ = select.select(list(pending), waiting, [], timeout)
                 for end in readable:
                     data = end.recv(1 << 20)
                     if not data:
                         return
                     pending[server if end is client else client] += data
                     self.bytes += len(data)
-                    self.round_trips += end is client and last is server and not pending[client]
-                    last = end
+                    if end is client:
+                        self.round_trips += is_answered and data != TERMINATE
+                        is_answered = False
+                        last_request = time.monotonic()
+                for end in writable:
+                    if end is server or time.monotonic() >= last_request + SILENCE:
+                        del pending[end][: end.send(pending[end], socket.MSG_DONTWAIT)]
+                        is_answered |= end is client

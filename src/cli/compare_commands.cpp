@@ -73,6 +73,20 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
       ->check(CLI::Range(1, 1000000).description(""));
 }
 
+void check_resync_options(const CLI::App& app) {
+  for (const std::string name : {"--where", "--columns", "--schema", "--exclude-table"}) {
+    if (app.count(name) == 0) continue;
+    throw std::runtime_error("--resync cannot be used with " + name +
+                             "\nDETAIL: It skips all the changes that the subscription has yet to "
+                             "apply, so it must repair every published row and column.");
+  }
+  if (app.count("--lock-source") > 0) {
+    throw std::runtime_error(
+        "--resync cannot be used with --lock-source\nHINT: Leave that out. It repairs to one "
+        "snapshot, so no row has to stand still.");
+  }
+}
+
 template <typename Options>
 Action action(std::shared_ptr<Options> options, auto run) {
   return [options = std::move(options), run] {
@@ -131,8 +145,7 @@ Action declare_repair(CLI::App& app) {
   app.add_flag("--published", options->stops_after_rows, "The same as --rows");
   app.add_flag("--resync", options->resync,
                "Revive a subscription that is stuck on a conflict, or has lost its slot")
-      ->needs("--all", "--apply", "--delete")
-      ->excludes("--where", "--columns", "--schema", "--exclude-table", "--lock-source");
+      ->needs("--all", "--apply", "--delete");
   app.add_option("--trust-subscription", options->trusted_subscriptions,
                  "For --resync: SOURCE is this subscription's publisher")
       ->type_name("NAME")
@@ -147,7 +160,10 @@ Action declare_repair(CLI::App& app) {
       ->type_name("NAME")
       ->allow_extra_args(false);
   app.footer(kRepairHelp);
-  return action(options, run_repair);
+  return action(options, [&app](const RepairOptions& typed) {
+    if (typed.resync) check_resync_options(app);
+    return run_repair(typed);
+  });
 }
 
 }  // namespace hellpk::cli

@@ -141,7 +141,8 @@ on_target('SELECT setval($$account_id_seq$$, 1)');
 lists([ 'scratch', '--limit', 2 ], "missing public.scratch 1\nmissing public.scratch 2\n", '--limit');
 is((diff('scratch', '--limit', 10001))[1] =~ tr/\n//, 10001, 'across batches');
 ($status, $out, $err) = diff('--all', '--summary', '--report', $file);
-like("$status$out$err", qr/\A1public.*scratch: 25000 missing.*^large objects: 2 checked, 1 problem$/ms, '--summary only counts');
+like("$status$out$err", qr/\A1public.*scratch: 25000 missing.*^large objects: 2 checked, 1 problem \(0 missing, 0 extra, 1 changed\)$/ms, '--summary counts rows');
+like($err, qr/^sequences: .* 1 problem \(behind sequence public.account_id_seq\)$/m, 'and names the other problems');
 my $report = decode_json(slurp_file($file));
 my ($scratch) = grep { $_->{name} eq 'public.scratch' } @{ $report->{tables} };
 is("@$report{qw(exit_status complete)} @$scratch{qw(status source_rows target_rows missing)} @{ $report->{totals} }{qw(different missing other_problems)}",

@@ -127,7 +127,11 @@ fails_with([ diff('z_parts') ], qr/SOURCE: table public.z_parts has a partition 
 on_target('INSERT INTO z_parts VALUES (1)');
 fails_with([ repair(qw(z_parts --apply --delete)) ], qr/pending detach/, 'which repair would delete from TARGET');
 is(on_target('SELECT count(*) FROM z_parts'), 1, 'they stay');
-on_both('DROP TABLE a_first, z_plain, z_parts, z_hidden; DROP MATERIALIZED VIEW z_stored');
+on_both('DROP TABLE a_first, z_plain, z_parts, z_hidden; DROP VIEW z_view; DROP MATERIALIZED VIEW z_stored');
+
+fails_with([ held_at_gate(['--all'], sub { on_both('CREATE TABLE late AS SELECT current_database()::text') }) ],
+    qr/not compared, as it appeared after the run began: public.late/, 'a table that is newer than the run is not passed over');
+on_both('DROP TABLE late');
 
 # More than one batch. test/soak has more than the lock table could hold.
 my $count = $ENV{HELLPK_TEST_TABLES} // 600;

@@ -81,7 +81,13 @@ sub move {
         qr/\A1 missing index public.entry by_account: USING btree \(account\)\n--/, 'an index');
     names_alone(in_source('ALTER PUBLICATION move ADD TABLE later'), sub { }, qr/\A1 stale subscription move: .*public.later.*\n--/, 'a table that awaits a refresh');
     names_alone(sub { on_both('INSERT INTO later VALUES (1)'); on_target('ALTER SUBSCRIPTION move REFRESH PUBLICATION') },
-        sub { on_target('DELETE FROM later'); $subscriber->wait_for_subscription_sync($publisher, 'move') },
+        sub { fails_with([ diff(qw(later person --published --wait 1)) ],
+                  qr/\Ahellpk: still being copied .*: public.later\nHINT: .*^public.person: equal/ms, 'which is not compared among rows alone');
+              my $run = start_hellpk(qw(diff later --no-extension));
+              wait_until('target', q{count(*) > 0 FROM pg_stat_activity WHERE application_name = 'hellpk' AND query ~ 'srsubstate NOT IN'});
+              on_target('DELETE FROM later');
+              like(join('|', finish_hellpk($run)), qr/\A0\|\|public.later: equal .*TARGET 1 row by SQL\)\n\z/, 'but waited for');
+              $subscriber->wait_for_subscription_sync($publisher, 'move') },
         qr/\A1 copying subscription move: it has not yet copied public.later\n--/, 'a first copy that does not finish');
 
     # While replication stands still, the application's rows differ too.

@@ -116,7 +116,10 @@ std::optional<char> kept_byte(std::string_view character) {
   return keep_byte(byte) == character ? std::optional(byte) : std::nullopt;
 }
 
-bool is_printable(std::string_view text) { return printable(text) == text; }
+bool is_printable(std::string_view text) {
+  const auto is_plain_ascii = [](char c) { return c >= ' ' && c <= '~'; };
+  return std::ranges::all_of(text, is_plain_ascii) || printable(text) == text;
+}
 
 std::string printable(std::string_view text) {
   return escaped(text, [](const Character& character) {

@@ -26,6 +26,12 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
   return out;
 }
 
+std::string join_few(const std::vector<std::string>& pieces) {
+  constexpr size_t kMostShown = 10;
+  if (pieces.size() <= kMostShown) return join(pieces);
+  return join({pieces.begin(), pieces.begin() + kMostShown}) + ", ...";
+}
+
 std::string lower_case(std::string text) {
   for (char& c : text) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
   return text;

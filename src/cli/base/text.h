@@ -16,6 +16,9 @@ std::string fill(std::string_view pattern,
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator = ", ");
 
+// The first ten, and then "...".
+std::string join_few(const std::vector<std::string>& pieces);
+
 // As SQL folds a name without quotes: only A to Z change.
 std::string lower_case(std::string text);
 

@@ -16,16 +16,6 @@ constexpr const char* kTablesQuery = R"(
     AND CASE WHEN $2 <> '' THEN nspname ~ $2 COLLATE "default"
              WHEN (SELECT set_config('search_path', $3, true)) IS NOT NULL THEN pg_table_is_visible(c.oid) END)";
 
-constexpr const char* kRelationsQuery = R"(
-  SELECT nspname, relname, c.oid, format('%I.%I', nspname, relname), relkind,
-         relkind IN ('r', 'p', 'm') AND NOT relispartition AND c.oid NOT IN (
-           SELECT objid FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-           WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_extension'::regclass
-             AND deptype = 'e' AND (extname = 'hellpk' OR (objid = ANY (extconfig)) IS NOT TRUE)),
-         relispopulated, relpersistence = 'u' AND pg_is_in_recovery()
-  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE relkind IN ('r', 'p', 'm', 'v', 'f') AND nspname !~ '^pg_' AND nspname <> 'information_schema')";
-
 // One regular expression for each part of a dotted pattern. Outside double quotes, * and ? are
 // wildcards, capitals are folded, and the rest of a regular expression's syntax holds, apart from
 // $.
@@ -97,17 +87,6 @@ Selection::Selection(const Databases& databases, const std::vector<std::string>&
   }
   for (const std::string& pattern : excluded_tables)
     excluded_.merge(matches(databases, "--exclude-table", pattern));
-}
-
-std::map<RawName, ListedRelation> list_relations(Connection& connection) {
-  const Result found = connection.query(kRelationsQuery);
-  std::map<RawName, ListedRelation> relations;
-  for (int row = 0; row < found.rows(); ++row) {
-    relations[{found.text(row, 0), found.text(row, 1)}] = {
-        found.text(row, 2),    found.text(row, 3),    found.view(row, 4)[0],
-        found.boolean(row, 5), found.boolean(row, 6), found.boolean(row, 7)};
-  }
-  return relations;
 }
 
 }  // namespace hellpk::cli

@@ -1,7 +1,6 @@
-// The relations of the two databases, and which of them --schema and --exclude-table leave in.
+// Which relations --schema and --exclude-table leave in.
 #pragma once
 
-#include <map>
 #include <set>
 
 #include "cli/catalog/table.h"
@@ -26,17 +25,5 @@ class Selection {
   std::optional<std::set<std::string>> schemas_;
   std::set<RawName> excluded_;
 };
-
-struct ListedRelation {
-  std::string oid;
-  std::string name;  // quoted, with its schema
-  char kind = 0;
-  // A user's table or materialized view, or an extension's configuration table, but no partition.
-  bool is_listed = false;
-  bool is_readable = true;  // not unpopulated
-  bool is_unlogged_on_standby = false;
-};
-
-std::map<RawName, ListedRelation> list_relations(Connection& connection);
 
 }  // namespace hellpk::cli

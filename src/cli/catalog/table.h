@@ -53,7 +53,6 @@ struct Table {
   // As described, whatever is left out later.
   std::vector<std::string> definition;            // every column
   std::map<std::string, Descendant> descendants;  // by OID
-  std::string file_number;
 
   void leave_out_heirs();
   bool includes_heirs() const { return !heirs.empty() && !without_heirs; }

@@ -13,7 +13,7 @@ namespace {
 // the others are sent only for the tables that need them.
 constexpr const char* kTablesQuery = R"(
   SELECT oid, format('%s.%I', relnamespace::regnamespace, relname), relkind,
-         has_table_privilege(oid, 'SELECT'), row_security_active(oid), relpages, relfilenode,
+         has_table_privilege(oid, 'SELECT'), row_security_active(oid), relpages,
          ARRAY(SELECT tgfoid::regproc FROM pg_trigger WHERE tgrelid = c.oid AND relhastriggers),
          relhassubclass OR relispartition
   FROM pg_class c WHERE oid = ANY ($1::oid[]))";
@@ -152,9 +152,8 @@ void Tables::add_tables(const Result& answer) {
     table.kind = answer.view(row, 2)[0];
     table.members = {table.oid};
     table.pages = table.largest_member_pages = std::max<int64_t>(answer.integer(row, 5), 0);
-    table.file_number = answer.view(row, 6);
-    table.has_tree = answer.view(row, 7).find("_hellpk_tree_log") != std::string_view::npos;
-    if (answer.boolean(row, 8) || table.kind == 'v') with_relatives_.push_back(table.oid);
+    table.has_tree = answer.view(row, 6).find("_hellpk_tree_log") != std::string_view::npos;
+    if (answer.boolean(row, 7) || table.kind == 'v') with_relatives_.push_back(table.oid);
     if (std::string_view("rpmvf").find(table.kind) == std::string_view::npos) {
       problems_[table.oid] = table.name + " is not a table or a view";
     } else if (!answer.boolean(row, 3)) {

@@ -14,7 +14,7 @@ constexpr const char* kFields =
 
 constexpr const char* kColumnTypesQuery = R"(
   SELECT {fields}, NULL FROM pg_type WHERE oid = ANY (ARRAY(
-    SELECT atttypid FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0)))";
+    SELECT DISTINCT atttypid FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0)))";
 
 // PostgreSQL 13 has no column rngmultitypid.
 constexpr const char* kPartsQuery = R"(

@@ -10,8 +10,9 @@ namespace {
 // A table that differs is read again, which for one of this size takes a few milliseconds.
 constexpr int64_t kMostPages = 256;
 
+// Planning costs more than reading here, and the subquery of RowSql::from() would add to that.
 constexpr const char* kSumQuery =
-    "SELECT pg_catalog.count(*), pg_catalog.sum({hash}), {has_no_new_column} FROM {rows}";
+    "SELECT pg_catalog.count(*), pg_catalog.sum({hash}) FROM {table} WHERE {filter}";
 
 }  // namespace
 
@@ -32,10 +33,11 @@ std::vector<std::optional<int64_t>> find_equal_tables(const Databases& databases
     for (const TablePair* pair : pairs) {
       tables.push_back(&pair->tables[side]);
       const RowSql sql(*pair, side);
+      const RowSql::Expressions row = sql.columns("");
       queries.push_back(
-          {.sql = fill(kSumQuery, {{"hash", sql.hash(sql.row(), sql.row().size())},
-                                   {"has_no_new_column", has_no_new_column(pair->tables[side])},
-                                   {"rows", sql.from(pair->compared_rows(side))}}),
+          {.sql = fill(kSumQuery, {{"hash", sql.hash(row, row.size())},
+                                   {"table", tables.back()->rows()},
+                                   {"filter", pair->compared_rows(side).value_or("true")}}),
            .may_fail = true});
       queries.push_back({"ROLLBACK TO batch"});
     }
@@ -60,9 +62,7 @@ std::vector<std::optional<int64_t>> find_equal_tables(const Databases& databases
     if (std::ranges::any_of(kSides, has_changed)) continue;
     const Result& source = sums[kSource][2 + 2 * i];
     const Result& target = sums[kTarget][2 + 2 * i];
-    const bool are_valid =
-        !source.error() && !target.error() && source.boolean(0, 2) && target.boolean(0, 2);
-    if (are_valid && source.view(0, 0) == target.view(0, 0) &&
+    if (!source.error() && !target.error() && source.view(0, 0) == target.view(0, 0) &&
         source.view(0, 1) == target.view(0, 1))
       rows[i] = source.integer(0, 0);
   }

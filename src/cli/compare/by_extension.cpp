@@ -12,8 +12,9 @@ constexpr unsigned kByteaOid = 17;
 
 // Every argument is given, in its exact type, so that no overload can win.
 constexpr const char* kOpenQuery = R"(
-  SELECT {schema}.{function}($1::regclass, $2::name[], $3::name[], $4::text, $5::boolean,
-                             $6::boolean, NULL::integer, NULL::integer, NULL::integer{bounds}))";
+  SELECT handle::text, {first_message}
+  FROM {schema}.{function}($1::regclass, $2::name[], $3::name[], $4::text, $5::boolean,
+                           $6::boolean, NULL::integer, NULL::integer, NULL::integer{bounds}) AS handle)";
 
 // reconcile_open() has no ONLY.
 std::optional<std::string> row_filter(const TablePair& pair, Side side) {
@@ -54,56 +55,68 @@ class Exchange {
       if (const auto& condition = range.condition[side])
         filter = *condition + " AND " + filter.value_or("true");
       const bool has_bounds = range.condition[side] && may_ask_tree(pair, side);
+      const std::string& schema = databases[side].extension_schema();
       databases[side].send(
-          fill(kOpenQuery,
-               {{"schema", databases[side].extension_schema()},
-                {"function", has_bounds ? "_hellpk_reconcile_open_range" : "reconcile_open"},
-                {"bounds",
-                 has_bounds ? bound_argument(range.lower) + bound_argument(range.upper) : ""}}),
+          fill(
+              kOpenQuery,
+              {{"schema", schema},
+               {"first_message", side == kSource ? schema + ".reconcile_initiate(handle)" : "NULL"},
+               {"function", has_bounds ? "_hellpk_reconcile_open_range" : "reconcile_open"},
+               {"bounds",
+                has_bounds ? bound_argument(range.lower) + bound_argument(range.upper) : ""}}),
           {pair.tables[side].oid, array_text(key), array_text(columns), filter,
-           options.sha256 ? "on" : "off", scan ? "on" : "off"});
+           options.sha256 ? "on" : "off", scan ? "on" : "off"},
+          Format::kBinary);
     }
     const Both<Result> opened = databases.receive();
     for (const Side side : kSides) handles_[side] = std::to_string(opened[side].integer(0, 0));
+    message_ = message_in(kSource, opened[kSource], 1);
   }
 
-  void reconcile() const {
-    std::optional<std::string> message = call(kSource, "reconcile_initiate", "", {});
-    for (int round = 1; message; ++round) {
+  void reconcile() {
+    for (int round = 1; message_; ++round) {
       set_activity(pair_.name() + ": comparing, round " + std::to_string(round));
       for (const Side side : {kTarget, kSource}) {
-        message = call(side, "reconcile_respond", ", $1::bytea", {{message, Format::kBinary}});
+        const Result answer =
+            databases_[side].query("SELECT " + function(side, "reconcile_respond", ", $1::bytea"),
+                                   {{message_, Format::kBinary}}, Format::kBinary);
+        message_ = message_in(side, answer, 0);
       }
     }
   }
 
-  Both<Result> call_both(const std::string& columns, const char* name) const {
-    for (const Side side : kSides)
-      databases_[side].send("SELECT " + columns + " FROM " + function(side, name));
-    return databases_.receive();
-  }
-
-  void read_differences(int64_t total, const Consumer& consume) const {
-    if (total == 0) return;
+  // The server makes each batch of differences while the one before is being consumed.
+  Both<Reading> finish(const Consumer& consume) const {
+    const auto info_query = [&](Side side) {
+      return "SELECT rows, method, missing, extra, changed FROM " +
+             function(side, "reconcile_info");
+    };
     std::string key;
     for (size_t i = 1; i <= pair_.key_size; ++i) key += ", (d).key[" + std::to_string(i) + ']';
-    Connection& source = databases_[kSource];
     const std::string fetch = "FETCH " + std::to_string(kBatchRows) + " FROM differences";
-    const std::string all = "SELECT (d).difference" + key + " FROM (SELECT " +
-                            function(kSource, "reconcile_differences") + " AS d) s";
-    if (total <= kBatchRows) return consume(parse(source.query(all)));
+    Connection& source = databases_[kSource];
+    databases_[kTarget].send(info_query(kTarget));
+    std::vector<Result> answers = source.pipeline(
+        {{info_query(kSource)},
+         {"DECLARE differences NO SCROLL CURSOR FOR SELECT (d).difference" + key +
+          " FROM (SELECT " + function(kSource, "reconcile_differences") + " AS d) s"},
+         {fetch}});
+    const Result& info = answers[0];
+    const Result target_info = databases_[kTarget].receive();
 
-    // The server makes each batch while the one before is being consumed.
-    source.execute("DECLARE differences NO SCROLL CURSOR FOR " + all);
-    source.send(fetch);
+    const int64_t total = info.integer(0, 2) + info.integer(0, 3) + info.integer(0, 4);
+    Result batch = std::move(answers[2]);
     for (int64_t done = 0; done < total; done += kBatchRows) {
       set_activity(pair_.name() + ": " + std::to_string(done) + " of " +
                    counted(total, "difference"));
-      const Result batch = source.receive();
-      source.send(done + kBatchRows < total ? fetch : "CLOSE differences");
+      const bool has_more = done + kBatchRows < total;
+      if (has_more) source.send(fetch);
       consume(parse(batch));
+      if (has_more) batch = source.receive();
     }
-    source.receive();
+    source.defer("CLOSE differences");
+    return {{{info.integer(0, 0), info.text(0, 1)},
+             {target_info.integer(0, 0), target_info.text(0, 1)}}};
   }
 
  private:
@@ -112,13 +125,9 @@ class Exchange {
            more_arguments + ')';
   }
 
-  std::optional<std::string> call(Side side, const char* name, const char* more_arguments,
-                                  const Parameters& parameters) const {
-    const Result answer = databases_[side].query("SELECT " + function(side, name, more_arguments),
-                                                 parameters, Format::kBinary);
-    if (answer.type(0) != kByteaOid)
-      databases_[side].fail(std::string(name) + "() does not return bytea");
-    return answer.optional_text(0, 0);
+  std::optional<std::string> message_in(Side side, const Result& answer, int column) const {
+    if (answer.type(column) != kByteaOid) databases_[side].fail("a message is not of type bytea");
+    return answer.optional_text(0, column);
   }
 
   Differences parse(const Result& rows) const {
@@ -136,6 +145,7 @@ class Exchange {
   const Databases& databases_;
   const TablePair& pair_;
   Both<std::string> handles_;
+  std::optional<std::string> message_;  // the next to be carried
 };
 
 }  // namespace
@@ -154,15 +164,10 @@ Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
 
   Both<Reading> read;
   for (auto& pending : exchanges) {
-    const Exchange exchange = pending.get();
-    const Both<Result> info =
-        exchange.call_both("rows, method, missing, extra, changed", "reconcile_info");
-    const Result& counts = info[kSource];
-    exchange.read_differences(counts.integer(0, 2) + counts.integer(0, 3) + counts.integer(0, 4),
-                              consume);
+    const Both<Reading> part = pending.get().finish(consume);
     for (const Side side : kSides) {
-      read[side].rows += info[side].integer(0, 0);
-      if (read[side].method != "scan") read[side].method = info[side].view(0, 1);
+      read[side].rows += part[side].rows;
+      if (read[side].method != "scan") read[side].method = part[side].method;
     }
   }
   return read;

@@ -19,7 +19,10 @@
 namespace hellpk::cli {
 namespace {
 
-constexpr int kCoarseBits = 10;
+constexpr int kCoarseBits = 12;
+// Rows tend to lie in the order of their keys, so that more runs cost no cache misses.
+constexpr int kMostCoarseBitsOfRuns = 14;
+constexpr int kBitsPerRun = 9;
 constexpr int kMostBits = 20;
 constexpr int64_t kRowsPerFineBucket = 32;
 // To list so many rows costs about what another pass would send.
@@ -33,12 +36,14 @@ constexpr size_t kBatchBytes = 8 << 20;
 // Sums are taken modulo 2^63, which a bigint holds with its sign.
 constexpr uint64_t kSumMask = (uint64_t{1} << 63) - 1;
 
+// Without OFFSET the planner expects a group for each key, and may sort the whole rows on disk.
 constexpr const char* kSumsQuery = R"(
   SELECT pg_catalog.sum(rows)::int8, pg_catalog.string_agg(pg_catalog.byteacat(
            pg_catalog.int4send(bucket::int4),
            pg_catalog.int8send(pg_catalog.mod(total, 9223372036854775808)::int8)), ''::bytea)
-  FROM (SELECT {bucket}, pg_catalog.count(*), pg_catalog.sum({hash})
-        FROM {rows} WHERE {wanted} AND {share} GROUP BY 1) buckets (bucket, rows, total))";
+  FROM (SELECT bucket, pg_catalog.count(*), pg_catalog.sum(hash)
+        FROM (SELECT {bucket}, {hash} FROM {rows} WHERE {wanted} AND {share} OFFSET 0) hashed (bucket, hash)
+        GROUP BY 1) buckets (bucket, rows, total))";
 constexpr size_t kBytesPerSum = 12;
 
 constexpr const char* kListQuery = "SELECT {columns} FROM {rows} WHERE {wanted} ORDER BY {order}";
@@ -195,14 +200,17 @@ class BySql {
     Both<int64_t> rows{};
     set_activity(pair_.name() + ": reading the rows");
     find_span();
-    const Imbalance coarse = add_up(kCoarseBits, nullptr, rows);
+    const Imbalance coarse =
+        add_up(span_ ? std::clamp(span_->bits - kBitsPerRun, kCoarseBits, kMostCoarseBitsOfRuns)
+                     : kCoarseBits,
+               nullptr, rows);
     const int64_t most_rows = span_ ? int64_t{1} << span_->bits : std::ranges::max(rows);
     // Where one side is far smaller, most rows differ, and no finer bucket would be equal.
     const bool is_lopsided = std::ranges::min(rows) < std::ranges::max(rows) / 2;
     const int fine_bits = std::min<int>(
         std::bit_width(static_cast<uint64_t>(most_rows / kRowsPerFineBucket)), kMostBits);
-    if (fine_bits > kCoarseBits && !is_lopsided &&
-        (most_rows >> kCoarseBits) * coarse.differing() > kFewRows) {
+    if (fine_bits > coarse.bits() && !is_lopsided &&
+        (most_rows >> coarse.bits()) * coarse.differing() > kFewRows) {
       Both<int64_t> ignored{};
       set_activity(pair_.name() + ": narrowing down the differences");
       list(add_up(fine_bits, &coarse, ignored), coarse.total());
@@ -253,7 +261,7 @@ class BySql {
                     "'{first}'), {shift})",
                     {{"first", std::to_string(span_->first)},
                      {"shift", std::to_string(span_->bits - bits)}})
-              : sql.hash(sql.row(), pair_.is_keyless() ? sql.row().size() : pair_.key_size);
+              : sql.scatter(sql.row(), pair_.is_keyless() ? sql.row().size() : pair_.key_size);
     return "pg_catalog.int8and(" + number + ", " + std::to_string((1 << bits) - 1) + "::int8)";
   }
 

@@ -20,10 +20,6 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t kMostInBatch = 500;
 constexpr int64_t kLeastPagesToSplit = 1024;
 
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 // A recheck takes a row that it cannot find for deleted, so it must start from rows that were
 // found.
 Differences with_tuples(const Databases& databases, const TablePair& pair,
@@ -113,7 +109,7 @@ class Comparison {
       try {
         bool has_worked = false;
         for (size_t i; (i = next++) < count; has_worked = true) work(*job, i);
-        if (has_worked) release_locks(*job);
+        if (has_worked && (jobs_.size() > 1 || locks_ == Locks::kKeep)) release_locks(*job);
       } catch (...) {
         if (!has_failed.test_and_set()) first_error = std::current_exception();
         if (jobs_.size() > 1) interrupt();

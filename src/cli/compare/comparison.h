@@ -28,9 +28,9 @@ enum class Locks {
   kKeep,         // until end_reading(). The snapshots then never change, and Rewritten is an error.
 };
 
-// For after begin_reading(); it leaves a transaction open. It visits each table once, on this
-// thread, in order but for any that needed a later snapshot. One table's error does not stop the
-// others.
+// For after begin_reading(); it leaves a transaction open, which unless kKeep may hold the last
+// table's lock. It visits each table once, on this thread, in order but for any that needed a later
+// snapshot. One table's error does not stop the others.
 void compare_tables(const Databases& databases, const std::vector<TablePair>& pairs,
                     const CompareOptions& options, Spool& spool, Locks locks,
                     const std::function<void(Compared&)>& visit);

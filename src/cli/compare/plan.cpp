@@ -4,6 +4,7 @@
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
+#include "cli/catalog/relations.h"
 #include "cli/catalog/tables.h"
 #include "cli/compare/columns.h"
 
@@ -71,12 +72,14 @@ class Planner {
 
  private:
   std::vector<Candidate> all_tables() {
-    auto relations = on_both_sides([&](Side side) { return list_relations(databases_[side]); });
+    Both<Relations> relations = list_relations(databases_);
+    for (Relations& listed : relations)
+      std::erase_if(listed, [](const auto& entry) { return entry.second.kind == 'S'; });
     const bool takes_views = options_.checks_schema && !options_.published;
     std::map<RawName, std::string> listed;
     for (const Side side : kSides) {
       for (const auto& [raw, relation] : relations[side]) {
-        if (relation.is_listed && (relation.kind != 'm' || takes_views))
+        if (relation.has_rows_to_compare() && (relation.kind != 'm' || takes_views))
           listed.emplace(raw, relation.name);
       }
     }
@@ -87,18 +90,18 @@ class Planner {
       if (plan_.selection.excludes(raw)) plan_.excluded.push_back(name);
       if (!plan_.selection.includes(raw.first, raw.second)) continue;
       is_any_selected = true;
-      const ListedRelation& source = relations[kSource][raw];
-      const ListedRelation& target = relations[kTarget][raw];
+      plan_.listed.insert(name);
+      const Relation& source = relations[kSource][raw];
+      const Relation& target = relations[kTarget][raw];
       const Oids oids{source.oid, target.oid};
       const bool is_paired = !source.oid.empty() && !target.oid.empty();
       if (is_unpublished(oids)) {
         plan_.unpublished.push_back(name);
-      } else if (is_paired && (source.is_unlogged_on_standby || target.is_unlogged_on_standby)) {
+      } else if (is_paired && (source.unlogged_on_standby || target.unlogged_on_standby)) {
         plan_.unlogged.push_back(name);
-      } else if (options_.checks_schema &&
-                 !(is_paired && source.is_readable == target.is_readable)) {
+      } else if (options_.checks_schema && !(is_paired && source.populated == target.populated)) {
         plan_.one_sided.push_back(name);
-      } else if (source.is_readable || !options_.checks_schema) {
+      } else if (source.populated || !options_.checks_schema) {
         candidates.push_back({name, oids});
         if (!is_paired)
           candidates.back().error = missing_table(source.oid.empty() ? kSource : kTarget, name);

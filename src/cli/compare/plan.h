@@ -52,6 +52,7 @@ struct Plan {
   std::vector<std::string> unlogged;   // on a standby, which cannot read them
   std::vector<std::string> excluded;   // by --exclude-table
   std::vector<std::string> one_sided;  // tables and columns, under checks_schema
+  std::set<std::string> listed;        // all the tables that --all found
   Selection selection;
   bool has_subscriptions = false;  // on either side
   std::optional<Feed> standby_feed;

@@ -96,11 +96,23 @@ std::string RowSql::digest(const Expressions& row) const {
          "), 1, 16), 'hex')";
 }
 
-// Each column is hashed under a seed of its own, so the exclusive or of the results depends on
-// which value is where, and a NULL may stand as 0. The last step makes the whole non-linear:
-// otherwise two rows that swapped a value could keep their sum. A bigint enters a hash whole only
-// as its seed.
+// The last step makes the whole non-linear: otherwise two rows that swapped a value could keep
+// their sum.
 std::string RowSql::hash(const Expressions& row, size_t count) const {
+  const std::string mixed = mix(row, count, /*may_take_bare_integer=*/true);
+  if (pair_.hashing.uses_sha256) return mixed;
+  // The first argument brings the seed to a row of one integer too.
+  return "pg_catalog.hashint4extended(" + std::to_string(pair_.hashing.seed >> 33) + ", " + mixed +
+         ')';
+}
+
+std::string RowSql::scatter(const Expressions& row, size_t count) const {
+  return mix(row, count, /*may_take_bare_integer=*/false);
+}
+
+// Each column is hashed under a seed of its own, so the exclusive or of the results depends on
+// which value is where, and a NULL may stand as 0. A bigint enters a hash whole only as its seed.
+std::string RowSql::mix(const Expressions& row, size_t count, bool may_take_bare_integer) const {
   std::mt19937_64 random(pair_.hashing.seed);
   const auto seed = [&] {
     return '\'' + std::to_string(static_cast<int64_t>(random())) + "'::int8";
@@ -108,9 +120,8 @@ std::string RowSql::hash(const Expressions& row, size_t count) const {
   if (pair_.hashing.uses_sha256)
     return fill(kSha256Hash, {{"seed", seed()}, {"bytes", first_bytes(row, count)}});
 
-  Expressions terms{seed()};
+  Expressions terms;
   Expressions byteas;
-  bool has_bare_integer = false;
   const auto add = [&](const char* function, const std::string& value,
                        const std::string& its_seed) {
     terms.push_back(std::string("coalesce(pg_catalog.") + function + '(' + value + ", " + its_seed +
@@ -118,7 +129,7 @@ std::string RowSql::hash(const Expressions& row, size_t count) const {
   };
   for (size_t i = 0; i < count; ++i) {
     const auto [form, sql] = canonical(table_.columns[i].type, row[i], !pair_.pins_search_path());
-    if (form <= Canonical::kInt8 && !std::exchange(has_bare_integer, true)) {
+    if (form <= Canonical::kInt8 && std::exchange(may_take_bare_integer, false)) {
       // All other terms look random, so one integer can do without a hash of its own.
       terms.push_back("coalesce(" + sql + "::int8, " + seed() + ')');
     } else if (form == Canonical::kInt8) {
@@ -134,7 +145,7 @@ std::string RowSql::hash(const Expressions& row, size_t count) const {
       terms.push_back("pg_catalog.hash_array_extended(ARRAY[" + join(std::exchange(byteas, {})) +
                       "], " + seed() + ')');
   }
-  return "pg_catalog.hashint4extended(0, " + exclusive_or(terms) + ')';
+  return terms.empty() ? seed() : exclusive_or(terms);
 }
 
 // The operators let an index find the row. The bytes tell 1.0 from 1.00, as the comparison does.

@@ -28,6 +28,8 @@ class RowSql {
   std::string digest(const Expressions& row) const;
   // A bigint from the row's first `count` values and the run's seed. Sums of it do not cancel.
   std::string hash(const Expressions& row, size_t count) const;
+  // A cheaper one, which is only spread evenly.
+  std::string scatter(const Expressions& row, size_t count) const;
   // A text as the bytes in which the connection carries it.
   std::string text_bytes(const std::string& text) const;
 
@@ -38,6 +40,7 @@ class RowSql {
   std::string join_keys(const Expressions& row, const Differences& differences) const;
 
  private:
+  std::string mix(const Expressions& row, size_t count, bool may_take_bare_integer) const;
   std::string value_bytes(size_t position, const std::string& value) const;
   std::string first_bytes(const Expressions& row, size_t count) const;
   std::string same_value(size_t position, const std::string& value,

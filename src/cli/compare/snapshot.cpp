@@ -18,14 +18,18 @@ constexpr const char* kHasNoNewColumn =
 constexpr const char* kPresentName = R"((pg_catalog.pg_identify_object_as_address(
   'pg_catalog.pg_class'::regclass::oid, attrelid, attnum::int4)).object_names[3])";
 
+// Whatever has altered a table since the snapshot has left an xmax in the rows that the snapshot
+// sees. So has an attempt that was rolled back.
 constexpr const char* kChangedTablesQuery = R"(
-  SELECT oid FROM unnest($1::oid[], $2::text[], $3::oid[]) AS described (oid, name, file)
-  WHERE (to_regclass(name)::oid = oid AND pg_relation_filenode(oid) = file) IS NOT TRUE
+  SELECT oid FROM unnest($1::oid[], $2::text[], $3::text[]) AS described (oid, name, definition)
+  WHERE (to_regclass(name)::oid = oid
+         AND (SELECT xmax = '0' FROM pg_class c WHERE c.oid = described.oid)
+         AND definition::text[] = ARRAY(
+           SELECT CASE WHEN xmax = '0' THEN concat(attnum, ' ', atttypid, ' ', attname) END
+           FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+        ) IS NOT TRUE
   UNION ALL
-  SELECT inhparent FROM pg_inherits WHERE inhparent = ANY ($1::oid[])
-  UNION ALL
-  SELECT attrelid FROM unnest($4::oid[], $5::int2[], $6::text[]) AS described (attrelid, attnum, attname)
-  WHERE {present_name} IS DISTINCT FROM attname)";
+  SELECT inhparent FROM pg_inherits WHERE inhparent = ANY ($1::oid[]))";
 
 constexpr const char* kCheck = R"(
   SET LOCAL search_path = pg_catalog, pg_temp;
@@ -146,12 +150,11 @@ std::string lock_statement(const Table& table) {
 }  // namespace
 
 void begin_reading(const Databases& databases, const Both<std::string>& exported) {
-  on_both_sides([&](Side side) {
-    return databases[side].execute(
-        "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY;" +
-        (exported[side].empty() ? ""
-                                : "SET TRANSACTION SNAPSHOT " + quote_literal(exported[side])));
-  });
+  for (const Side side : kSides) {
+    databases[side].defer("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+    if (!exported[side].empty())
+      databases[side].execute("SET TRANSACTION SNAPSHOT " + quote_literal(exported[side]));
+  }
 }
 
 void end_reading(const Databases& databases) { databases.execute("COMMIT"); }
@@ -167,7 +170,9 @@ void lock_tables(const Databases& databases, const std::vector<const TablePair*>
   });
 }
 
-void keep_locks(const Databases& databases) { databases.execute("SAVEPOINT reading"); }
+void keep_locks(const Databases& databases) {
+  for (const Side side : kSides) databases[side].defer("SAVEPOINT reading");
+}
 
 void release_locks(const Databases& databases) { databases.execute(kReleaseLocks); }
 
@@ -205,24 +210,18 @@ void check_after_reading(const Databases& databases, const TablePair& pair) {
   });
 }
 
-std::string has_no_new_column(const Table& table) { return about(table, kHasNoNewColumn); }
-
 Query changed_tables_query(const std::vector<const Table*>& tables) {
-  std::array<std::vector<std::string>, 6> lists;
-  auto& [oids, names, files, column_tables, column_numbers, column_names] = lists;
+  std::vector<std::string> oids;
+  std::vector<std::string> names;
+  std::vector<std::string> definitions;
   for (const Table* table : tables) {
     oids.push_back(table->oid);
     names.push_back(table->name);
-    files.push_back(table->file_number);
-    for (const Column& column : table->columns) {
-      column_tables.push_back(table->oid);
-      column_numbers.push_back(column.number);
-      column_names.push_back(column.name);
-    }
+    definitions.push_back(array_text(table->definition));
   }
-  Query query{.sql = fill(kChangedTablesQuery, {{"present_name", kPresentName}}), .may_fail = true};
-  std::ranges::transform(lists, std::back_inserter(query.parameters), array_text);
-  return query;
+  return {.sql = kChangedTablesQuery,
+          .parameters = {array_text(oids), array_text(names), array_text(definitions)},
+          .may_fail = true};
 }
 
 }  // namespace hellpk::cli

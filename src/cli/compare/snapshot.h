@@ -34,10 +34,9 @@ void lock_for_reading(const Databases& databases, const TablePair& pair, bool ma
 // further tables. So what was read counts only once this has passed too.
 void check_after_reading(const Databases& databases, const TablePair& pair);
 
-// A cheaper check, for many tables with no descendants, which may raise a false alarm. The
-// statement that reads each selects this condition. The query then lists those that have changed
-// otherwise, or fails. It needs the pinned search path, and no lock.
-std::string has_no_new_column(const Table& table);
+// A cheaper check, for many tables with no descendants, which may raise a false alarm. After they
+// have been read, it lists those that have changed, or fails. It needs the pinned search path, and
+// no lock.
 Query changed_tables_query(const std::vector<const Table*>& tables);
 
 }  // namespace hellpk::cli

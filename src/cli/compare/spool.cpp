@@ -51,12 +51,13 @@ Spool::Batch Spool::write(const Differences& differences) {
   const std::lock_guard lock(mutex_);
   if (memory_.size() + bytes.size() <= kMostInMemory) {
     memory_ += bytes;
-    return {false, static_cast<off_t>(memory_.size() - bytes.size()), bytes.size()};
+    return {false, static_cast<off_t>(memory_.size() - bytes.size()), bytes.size(),
+            differences.size()};
   }
   if (!file_) file_.reset(open_temporary_file());
   check(file_ && fseeko(file_.get(), end_, SEEK_SET) == 0 &&
         std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
-  return {true, std::exchange(end_, end_ + bytes.size()), bytes.size()};
+  return {true, std::exchange(end_, end_ + bytes.size()), bytes.size(), differences.size()};
 }
 
 Differences Spool::read(Batch batch) const {
@@ -74,6 +75,7 @@ Differences Spool::read(Batch batch) const {
     return field;
   };
   Differences differences;
+  differences.reserve(batch.count);
   while (position < bytes.size()) {
     auto& [kind, key, versions, tuples, count, row_hash] = differences.emplace_back();
     const int flags = static_cast<unsigned char>(bytes[position++]);

@@ -16,6 +16,7 @@ class Spool {
     bool is_in_file = false;
     off_t offset = 0;
     size_t size = 0;
+    size_t count = 0;
   };
 
   Batch write(const Differences& differences);

@@ -6,32 +6,22 @@
 #include <string>
 #include <vector>
 
+#include "cli/catalog/relations.h"
 #include "cli/catalog/selection.h"
 
 namespace hellpk::cli {
 
-struct Relation {
-  std::string oid;
-  std::string name;  // quoted, with its schema
-  char kind = 0;     // pg_class.relkind
-  std::string root;  // of a partition: the OID of the table at the top
-  bool populated = true;
-  bool readable = true;
-  bool unlogged_on_standby = false;  // and so has no contents
-  bool of_extension = false;         // one whose contents a dump carries; no other is listed
+// Of an extension's relations, only those whose contents a dump carries are items.
+struct Item : Relation {
   bool selected = true;  // A sequence is listed even if not, as a selected table may use it.
-
-  // Such as "table" or "materialized view".
-  std::string noun() const;
 };
 
 // At least one of them is there.
-using Namesakes = Both<std::optional<Relation>>;
+using Namesakes = Both<std::optional<Item>>;
 
 class Inventory {
  public:
-  // `condition` is on pg_class c and pg_namespace n. It is not asked of partitions, which go with
-  // their root.
+  // `condition` is that of list_relations(). Partitions go with their root.
   Inventory(const Databases& databases, const Selection& selection,
             const Both<std::string>& condition = {"true", "true"});
 

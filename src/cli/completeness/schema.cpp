@@ -101,7 +101,7 @@ class SchemaComparison {
                           ""};
     // A partition's rows are compared as its root's, and the others have none.
     const bool is_harmless = is_partition || relation.kind == 'v' || relation.kind == 'f';
-    side == kTarget&& is_harmless ? remark(finding) : report(finding);
+    (side == kTarget && is_harmless) ? remark(finding) : report(finding);
   }
 
   void compare(const Relation& table, const Match& parts) {

@@ -36,7 +36,7 @@ struct Position {
 
 struct Sequence {
   const Namesakes* namesakes = nullptr;
-  const Relation* relation = nullptr;
+  const Item* relation = nullptr;
   int64_t increment = 1;
   int64_t least = 0;
   int64_t greatest = 0;

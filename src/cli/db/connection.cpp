@@ -10,6 +10,7 @@
 
 #include "cli/base/console.h"
 #include "cli/base/interrupt.h"
+#include "cli/base/text.h"
 #include "cli/db/passwords.h"
 
 namespace hellpk::cli {
@@ -23,9 +24,12 @@ const char* const kIdentityQuery = R"(
 namespace {
 
 constexpr int kOldestServer = 130000;
+constexpr int kTickMilliseconds = 100;
 
 // Poolers keep track of this one setting for each client, as drivers depend on it.
 constexpr const char* kConvertNothing = "SET client_encoding = SQL_ASCII";
+
+constexpr const char* kUnusable = "the connection is of no use after an earlier error";
 
 constexpr const char* kMalformed =
     R"(the connection string is malformed
@@ -113,15 +117,25 @@ void Connection::connect(const Address& address, Protocol protocol) {
   has_own_session_ = session.integer(0, 1) == PQbackendPID(handle());
   user_search_path_ = session.text(0, 2);
   search_path_ = kPinnedSearchPath;
-  if (has_own_session_) run(settings("SET"));
   search_path_is_set_ = true;
+  if (!has_own_session_) return;
+  // A WAL sender may sit idle before its first use, and takes its own commands only alone.
+  if (protocol == Protocol::kReplication) return void(run(join(settings("SET"), ";")));
+  // They must outlast a failure of the statement that they travel with.
+  deferred_ = settings("SET");
+  deferred_.insert(deferred_.begin(), "BEGIN");
+  deferred_.emplace_back("COMMIT");
 }
 
-std::string Connection::settings(std::string_view command) const {
-  std::string statements = session_settings(command, server_version());
-  statements.append(command).append(" search_path = " + search_path_ + ";");
-  return statements.append(command).append(" " + lock_timeout_ + ";");
+std::vector<std::string> Connection::settings(std::string_view command) const {
+  std::vector<std::string> statements = session_settings(server_version());
+  statements.push_back("search_path = " + search_path_);
+  statements.push_back(lock_timeout_);
+  for (std::string& statement : statements) statement.insert(0, std::string(command) + ' ');
+  return statements;
 }
+
+std::string Connection::local_settings() const { return join(settings("SET LOCAL"), ";") + ';'; }
 
 bool Connection::lacks_settings() const {
   return !has_own_session_ && PQtransactionStatus(handle()) == PQTRANS_IDLE;
@@ -129,7 +143,46 @@ bool Connection::lacks_settings() const {
 
 // Behind a pooler, a setting made between transactions would reach the next client.
 void Connection::set(const std::string& setting) {
-  if (!lacks_settings()) run((has_own_session_ ? "SET " : "SET LOCAL ") + setting);
+  if (!lacks_settings()) defer((has_own_session_ ? "SET " : "SET LOCAL ") + setting);
+}
+
+// Behind a pooler, what a statement needs depends on whether a transaction has begun. And a
+// conversion could fail between the deferred statements and the next.
+void Connection::defer(const std::string& statement) {
+  const bool will_fail = PQtransactionStatus(handle()) == PQTRANS_INERROR;
+  if (!has_own_session_ || transcoder_ || will_fail) return void(execute(statement));
+  deferred_.push_back(statement);
+}
+
+// REQUIRES: pipeline mode.
+void Connection::send_deferred() {
+  if (deferred_.empty()) return;
+  for (const std::string& statement : deferred_) send_statement(statement, {}, Format::kText);
+  end_pipeline_step();
+  deferred_results_ = std::exchange(deferred_, {}).size() + 1;
+}
+
+void Connection::end_pipeline_step() {
+  if (!PQpipelineSync(handle())) fail_with_libpq_message("connection lost: ");
+}
+
+// Returns whether they have all arrived.
+bool Connection::take_deferred_results() {
+  while (deferred_results_ > 0 && !PQisBusy(handle())) {
+    PGresult* const result = PQgetResult(handle());
+    if (!result && is_open()) continue;
+    --deferred_results_;
+    if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
+      // Whoever deferred it has gone on as if it had succeeded.
+      is_unusable_ = true;
+      deferred_results_ = 0;
+      checked(result);
+    }
+    PQclear(result);
+  }
+  if (deferred_results_ > 0) return false;
+  if (std::exchange(streams_after_deferred_, false)) PQsetSingleRowMode(handle());
+  return true;
 }
 
 void Connection::check_same_database() {
@@ -140,7 +193,7 @@ void Connection::check_same_database() {
 
 void Connection::check_identity(const Result& answer) {
   if (answer.view(0, 0) == identity_) return;
-  is_misled_ = true;
+  is_unusable_ = true;
   fail(
       "the connection has led to another server or database than at first\n"
       "HINT: Connect to one server, and not through a load balancer.");
@@ -163,19 +216,23 @@ Result Connection::query(const std::string& sql, const Parameters& parameters, F
 
 // The statements of one message share a transaction, which a BEGIN among them prolongs.
 Result Connection::execute(const std::string& script) {
-  return run(lacks_settings() ? settings("SET LOCAL") + script : script);
+  return run(lacks_settings() ? local_settings() + script : script);
 }
 
 Result Connection::run(const std::string& script) {
   check_for_interrupt();
+  if (is_unusable_) fail(kUnusable);
   if (PQtransactionStatus(handle()) == PQTRANS_IDLE) is_checked_ = false;
-  if (!PQsendQuery(handle(), to_server(script).c_str()))
+  const std::string prefix = deferred_.empty() ? "" : join(deferred_, ";") + ';';
+  if (!PQsendQuery(handle(), to_server(prefix + script).c_str()))
     fail_with_libpq_message("connection lost: ");
+  deferred_results_ = std::exchange(deferred_, {}).size();
   return receive();
 }
 
 void Connection::commit() {
   check_for_interrupt();
+  if (!deferred_.empty()) run("");
   try {
     checked(PQexec(handle(), "COMMIT"));
   } catch (const DatabaseError& error) {
@@ -189,16 +246,23 @@ void Connection::send(const std::string& sql, const Parameters& parameters, Form
   check_for_interrupt();
   if (lacks_settings()) {
     check_identity(
-        run("BEGIN ISOLATION LEVEL READ COMMITTED;" + settings("SET LOCAL") + kIdentityQuery));
+        run("BEGIN ISOLATION LEVEL READ COMMITTED;" + local_settings() + kIdentityQuery));
     commits_on_receipt_ = true;
   } else {
     check_same_database();
   }
+  if (deferred_.empty()) return send_statement(sql, parameters, format);
+
+  if (!PQenterPipelineMode(handle())) fail_with_libpq_message("connection lost: ");
+  pipelines_one_ = true;
+  send_deferred();
   send_statement(sql, parameters, format);
+  end_pipeline_step();
 }
 
 void Connection::send_statement(const std::string& sql, const Parameters& parameters,
                                 Format format) {
+  if (is_unusable_) fail(kUnusable);
   std::list<std::string> converted;
   std::vector<const char*> values;
   std::vector<int> sizes;
@@ -219,6 +283,7 @@ void Connection::send_statement(const std::string& sql, const Parameters& parame
 std::vector<Result> Connection::pipeline(const std::vector<Query>& queries) {
   check_for_interrupt();
   std::vector<Result> results;
+  if (queries.empty()) return results;
   results.reserve(queries.size());
   while (results.size() < queries.size()) results.emplace_back(nullptr);
   std::exception_ptr first_error;
@@ -246,9 +311,10 @@ std::vector<Result> Connection::pipeline(const std::vector<Query>& queries) {
     // If sending blocked, a server that is busy with one statement would hold up Ctrl-C.
     PQsetnonblocking(handle(), 1);
     PQenterPipelineMode(handle());
+    send_deferred();
     for_each_query([&](const auto& sql, const auto& parameters, Result&) {
       send_statement(sql, parameters, Format::kText);
-      if (!PQpipelineSync(handle())) fail_with_libpq_message("connection lost: ");
+      end_pipeline_step();
     });
     for_each_query([&](const auto&, const auto&, Result& result) { result = receive(); });
     PQexitPipelineMode(handle());
@@ -260,7 +326,8 @@ std::vector<Result> Connection::pipeline(const std::vector<Query>& queries) {
 
 pg_result* Connection::next_result() {
   check_for_interrupt();
-  return PQgetResult((PQisBusy(handle()) ? wait_for_any({this}) : *this).handle());
+  if (deferred_results_ > 0 || PQisBusy(handle())) wait_for_any({this});
+  return PQgetResult(handle());
 }
 
 Result Connection::receive() {
@@ -277,12 +344,16 @@ Result Connection::receive() {
   }
   if (PQpipelineStatus(handle()) != PQ_PIPELINE_OFF && is_open())
     checked(next_result());  // the sync
+  if (std::exchange(pipelines_one_, false)) PQexitPipelineMode(handle());
   if (std::exchange(commits_on_receipt_, false) && is_open()) run(error ? "ROLLBACK" : "COMMIT");
   if (error) std::rethrow_exception(error);
   return last;
 }
 
-void Connection::stream_rows() { PQsetSingleRowMode(handle()); }
+void Connection::stream_rows() {
+  streams_after_deferred_ = deferred_results_ > 0;
+  if (!streams_after_deferred_) PQsetSingleRowMode(handle());
+}
 
 std::optional<Result> Connection::next_row() {
   Result result = checked(next_result());
@@ -292,6 +363,12 @@ std::optional<Result> Connection::next_row() {
 }
 
 void Connection::abandon() {
+  // The request must not hit a deferred statement.
+  for (pollfd socket{PQsocket(handle()), POLLIN, 0};
+       !take_deferred_results() && PQconsumeInput(handle());) {
+    check_for_interrupt();
+    if (PQisBusy(handle())) poll(&socket, 1, kTickMilliseconds);
+  }
   cancel();
   try {
     receive();
@@ -301,7 +378,6 @@ void Connection::abandon() {
 }
 
 Connection& Connection::wait_for_any(const std::vector<Connection*>& connections) {
-  constexpr int kTickMilliseconds = 100;
   for (;;) {
     check_for_interrupt();
     std::vector<pollfd> sockets;
@@ -316,7 +392,8 @@ Connection& Connection::wait_for_any(const std::vector<Connection*>& connections
 
 // A broken connection counts: its result is the error.
 bool Connection::has_result() {
-  return !PQisBusy(handle()) || !PQconsumeInput(handle()) || !PQisBusy(handle());
+  const auto is_ready = [&] { return take_deferred_results() && !PQisBusy(handle()); };
+  return is_ready() || !PQconsumeInput(handle()) || is_ready();
 }
 
 Result Connection::checked(pg_result* result) {
@@ -350,7 +427,7 @@ Result Connection::checked(pg_result* result) {
 }
 
 void Connection::use_raw_bytes(const std::string& encoding) {
-  if (client_encoding() != "SQL_ASCII") run(kConvertNothing);
+  run(kConvertNothing);
   transcoder_.emplace(encoding);
   // It was read before there was a conversion.
   if (server_encoding() == "SQL_ASCII") user_search_path_ = from_server(user_search_path_);
@@ -376,7 +453,7 @@ std::string Connection::server_encoding() const {
   return PQparameterStatus(handle(), "server_encoding");
 }
 
-bool Connection::is_open() const { return PQstatus(handle()) == CONNECTION_OK && !is_misled_; }
+bool Connection::is_open() const { return PQstatus(handle()) == CONNECTION_OK && !is_unusable_; }
 
 int Connection::server_version() const { return PQserverVersion(handle()); }
 

@@ -70,6 +70,9 @@ class Connection {
   // Any number of statements in one round trip, each as if by query(). An error stops none of the
   // others, though it may have aborted their transaction.
   std::vector<Result> pipeline(const std::vector<Query>& queries);
+  // For one statement that cannot fail and need not hurry, such as BEGIN. It travels with the next,
+  // and so takes no round trip.
+  void defer(const std::string& statement);
   // Commits, and lets no Ctrl-C hide the outcome.
   void commit();
 
@@ -128,12 +131,16 @@ class Connection {
   void connect(const Address& address, Protocol protocol = Protocol::kOrdinary);
   void check_identity(const Result& answer);
   Result run(const std::string& script);
-  std::string settings(std::string_view command) const;
+  std::vector<std::string> settings(std::string_view command) const;
+  std::string local_settings() const;
   // Whether the next statement begins a transaction in a session that others use too.
   bool lacks_settings() const;
   void set(const std::string& setting);
   void set_search_path(const std::string& schemas);
   void send_statement(const std::string& sql, const Parameters& parameters, Format format);
+  void send_deferred();
+  void end_pipeline_step();
+  bool take_deferred_results();
   pg_result* next_result();
   bool has_result();
   void cancel();
@@ -145,8 +152,12 @@ class Connection {
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> connection_{nullptr, nullptr};
   bool has_own_session_ = false;
   bool is_checked_ = false;          // this transaction, by check_same_database()
-  bool is_misled_ = false;           // to another database, after which it counts as closed
+  bool is_unusable_ = false;         // as after a pooler has led it to another database
   bool commits_on_receipt_ = false;  // send() began a transaction, to hold the settings
+  std::vector<std::string> deferred_;
+  size_t deferred_results_ = 0;  // yet to arrive
+  bool pipelines_one_ = false;   // send() entered pipeline mode, for the deferred statements
+  bool streams_after_deferred_ = false;
   std::string user_search_path_;
   std::string search_path_;
   bool search_path_is_set_ = false;  // false once a rollback or a caller's SET may have changed it

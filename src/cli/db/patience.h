@@ -7,6 +7,10 @@
 
 namespace hellpk::cli {
 
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 class Patience {
  public:
   using Duration = std::chrono::milliseconds;

@@ -25,13 +25,6 @@ constexpr std::array kWorkingSettings{"client_min_messages = warning",
                                       "quote_all_identifiers = off", "jit = off",
                                       "idle_in_transaction_session_timeout = 0"};
 
-std::string statements_for(std::string_view command, const auto& settings) {
-  std::string statements;
-  for (const char* setting : settings)
-    statements.append(command).append(" ").append(setting).append(";\n");
-  return statements;
-}
-
 std::string quoted(std::string_view text, char quote, std::string_view special, char escape) {
   std::string out(1, quote);
   for (const char c : text) {
@@ -44,13 +37,17 @@ std::string quoted(std::string_view text, char quote, std::string_view special, 
 }  // namespace
 
 std::string pinned_settings(std::string_view command) {
-  return std::string(command) + " search_path = " + kPinnedSearchPath + ";\n" +
-         statements_for(command, kTextSettings);
+  std::string script = std::string(command) + " search_path = " + kPinnedSearchPath + ";\n";
+  for (const char* setting : kTextSettings)
+    script.append(command).append(" ").append(setting).append(";\n");
+  return script;
 }
 
-std::string session_settings(std::string_view command, int server_version) {
-  return pinned_settings(command) + statements_for(command, kWorkingSettings) +
-         (server_version < 140000 ? "" : std::string(command) + " idle_session_timeout = 0;");
+std::vector<std::string> session_settings(int server_version) {
+  std::vector<std::string> settings(kTextSettings.begin(), kTextSettings.end());
+  settings.insert(settings.end(), kWorkingSettings.begin(), kWorkingSettings.end());
+  if (server_version >= 140000) settings.emplace_back("idle_session_timeout = 0");
+  return settings;
 }
 
 std::string quote_identifier(std::string_view name) { return quoted(name, '"', "\"", 0); }

@@ -11,8 +11,8 @@ inline constexpr const char* kPinnedSearchPath = "pg_catalog, pg_temp";
 // Statements under which every value's text is exact, and reads back alike on any server.
 // `command` is SET or SET LOCAL.
 std::string pinned_settings(std::string_view command);
-// Those, and the ones that the command's own sessions need.
-std::string session_settings(std::string_view command, int server_version);
+// Those, and the ones that the command's own sessions need, each without its SET.
+std::vector<std::string> session_settings(int server_version);
 
 std::string quote_identifier(std::string_view name);
 std::string quote_literal(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
@@ -28,16 +29,50 @@ void Checks::look_at_subscriptions(const std::vector<TablePair>& named) {
 
 void Checks::announce(const SubscriptionTrouble& trouble, const std::vector<TablePair>& named) {
   const auto is_affected = [&](const TablePair& pair) { return affects(trouble, pair); };
+  // A thousand tables may await their first copy.
+  const auto has_its_hint = [&](const auto& said) { return said.hint == trouble.hint; };
+  const bool is_first = &*std::ranges::find_if(troubles_, has_its_hint) == &trouble;
   if (options_.checks_schema) {
-    options_.summary ? note(trouble.finding.line()) : show(trouble.finding);
-  } else if (options_.all || std::ranges::any_of(named, is_affected)) {
+    if (!options_.summary) show(trouble.finding);
+    if (options_.summary && (is_first || trouble.stops_replication())) note(trouble.finding.line());
+  } else if (trouble.stops_replication() &&
+             (options_.all || std::ranges::any_of(named, is_affected))) {
     summary_.warn(trouble.finding.line());
   } else {
     return;
   }
-  // A thousand tables may await their first copy.
-  const auto has_its_hint = [&](const auto& said) { return said.hint == trouble.hint; };
-  if (&*std::ranges::find_if(troubles_, has_its_hint) == &trouble) note("HINT: " + trouble.hint);
+  if (is_first) note("HINT: " + trouble.hint);
+}
+
+void Checks::await_first_copies(std::vector<TablePair>& pairs) {
+  if (options_.checks_schema) return;
+  // A subscription's own trouble comes before those of its tables, and is not worth a wait.
+  const auto is_being_copied = [&](const TablePair& pair) {
+    const SubscriptionTrouble* trouble = trouble_with(pair);
+    return trouble && !trouble->stops_replication();
+  };
+  const Patience::Duration limit = databases_.patience().limit();
+  const Clock::time_point deadline = Clock::now() + limit;
+  while (std::ranges::any_of(pairs, is_being_copied) && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    std::erase_if(troubles_, std::not_fn(&SubscriptionTrouble::stops_replication));
+    look_at_subscriptions(pairs);
+    set_activity("waiting for the subscription's first copy");
+  }
+
+  const auto first = std::ranges::find_if(pairs, is_being_copied);
+  if (first == pairs.end()) return;
+  databases_.patience().spend(limit);
+  const std::string hint = trouble_with(*first)->hint;
+  const std::string error =
+      "still being copied by the subscription after " + counted(options_.wait_seconds, "second");
+  std::vector<std::string> names;
+  for (const TablePair& pair : pairs) {
+    if (is_being_copied(pair))
+      summary_.add(TableResult{.name = names.emplace_back(pair.name()), .error = error});
+  }
+  std::erase_if(pairs, is_being_copied);
+  note("hellpk: " + error + ", and not compared: " + join_few(names) + "\nHINT: " + hint);
 }
 
 const SubscriptionTrouble* Checks::trouble_with(const TablePair& pair) const {
@@ -57,6 +92,9 @@ void Checks::run_the_rest(const Plan& plan) {
       result.outcome.errors.push_back("not compared, as only one side had it when the run began: " +
                                       join(plan.one_sided));
     }
+    if (const std::vector<std::string> names = tables_newer_than(plan); !names.empty())
+      result.outcome.errors.push_back("not compared, as it appeared after the run began: " +
+                                      join(names));
   });
   attempt("large objects", [&](CheckResult& result) { check_large_objects(result, standby); });
   attempt("sequences", [&](CheckResult& result) {
@@ -92,6 +130,16 @@ void Checks::attempt(const char* name, const std::function<void(CheckResult&)>& 
   for (const std::string& error : result.outcome.errors) note("hellpk: " + error);
   result.seconds = seconds_since(start);
   summary_.add(std::move(result));
+}
+
+// One that only one side has is a finding anyway.
+std::vector<std::string> Checks::tables_newer_than(const Plan& plan) {
+  std::vector<std::string> names;
+  for (const auto& [source, target] : inventory().all()) {
+    if (source && target && source->has_rows_to_compare() && !plan.listed.contains(source->name))
+      names.push_back(source->name);
+  }
+  return names;
 }
 
 Outcome Checks::check_schema(const Standby& standby) {

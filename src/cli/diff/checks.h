@@ -17,6 +17,9 @@ class Checks {
   // Comes first, and speaks at once. Where only rows are compared, a trouble is only a warning,
   // and without --all only if it affects the `named` tables.
   void look_at_subscriptions(const std::vector<TablePair>& named = {});
+  // Where only rows are compared: waits for the tables that the subscription is still copying, all
+  // of whose rows would seem to be missing. Those that take too long are removed, as errors.
+  void await_first_copies(std::vector<TablePair>& pairs);
   // Why a wait for the subscriptions that feed the table would be in vain, if it would.
   const SubscriptionTrouble* trouble_with(const TablePair& pair) const;
   // Comes last, once the rows have been compared.
@@ -24,6 +27,7 @@ class Checks {
 
  private:
   void attempt(const char* name, const std::function<void(CheckResult&)>& check);
+  std::vector<std::string> tables_newer_than(const Plan& plan);
   Outcome check_schema(const Standby& standby);
   void check_large_objects(CheckResult& result, const Standby& standby) const;
   Outcome conclude_subscriptions(const Plan& plan);

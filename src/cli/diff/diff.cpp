@@ -30,9 +30,10 @@ class Diff {
 
   void run() {
     if (options_.all) checks_.look_at_subscriptions();
-    const Plan plan = make_plan(databases_, options_);
+    Plan plan = make_plan(databases_, options_);
     if (!options_.all && plan.has_subscriptions) checks_.look_at_subscriptions(plan.pairs);
     count_left_out(plan);
+    checks_.await_first_copies(plan.pairs);
 
     summary_.note_servers(databases_);
     begin_reading(databases_);

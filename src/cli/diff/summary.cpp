@@ -14,7 +14,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::array kStatusNames{"equal", "different", "not compared"};
 constexpr std::array kSkipNames{"excluded", "not published", "unlogged on a standby"};
-constexpr size_t kMostNamesShown = 10;
 
 const std::vector<std::string> kNeverCompared{
     "functions", "extensions",   "foreign tables' rows", "views' queries",
@@ -72,15 +71,22 @@ Json describe(const CheckResult& check) {
   return object;
 }
 
+// For --summary, which has not listed them.
+std::string problems_of(const CheckResult& check) {
+  std::vector<std::string> problems;
+  for (Finding finding : check.outcome.findings) {
+    finding.detail.clear();
+    if (problems.empty() || problems.back() != finding.line()) problems.push_back(finding.line());
+  }
+  if (check.unlisted.total() > 0) problems.push_back(check.unlisted.text());
+  return problems.empty() ? "" : " (" + join_few(problems) + ')';
+}
+
 [[noreturn]] void fail_to_write() {
   throw std::system_error(errno, std::generic_category(), "could not write the --report file");
 }
 
 }  // namespace
-
-double seconds_since(std::chrono::steady_clock::time_point start) {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
 
 Status TableResult::status() const {
   if (error || tally.unverified > 0) return Status::kNotCompared;
@@ -157,12 +163,10 @@ std::string Summary::verdict() const {
 
 void Summary::note_totals() const {
   for (const auto& [reason, names] : skipped_) {
-    const auto shown = static_cast<ptrdiff_t>(std::min(names.size(), kMostNamesShown));
-    note(fill("skipped {count}, {reason}: {names}{more}",
+    note(fill("skipped {count}, {reason}: {names}",
               {{"count", std::to_string(names.size())},
                {"reason", name_of(reason)},
-               {"names", join({names.begin(), std::next(names.begin(), shown)})},
-               {"more", names.size() > kMostNamesShown ? ", ..." : ""}}));
+               {"names", join_few({names.begin(), names.end()})}}));
   }
   if (options_.all || tables_.size() > 1) {
     note(fill("{tables}: {equal} equal, {different} different, {failed} not compared",
@@ -173,7 +177,7 @@ void Summary::note_totals() const {
   }
   for (const CheckResult& check : checks_) {
     note(check.name + ": " + std::to_string(check.outcome.compared) + " checked, " +
-         counted(check.differences(), "problem") +
+         counted(check.differences(), "problem") + (options_.summary ? problems_of(check) : "") +
          (check.status() == Status::kNotCompared ? ", and not all could be checked" : ""));
   }
   if (!options_.all) return;

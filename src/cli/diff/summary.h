@@ -78,6 +78,4 @@ class Summary {
   std::vector<std::string> warnings_;
 };
 
-double seconds_since(std::chrono::steady_clock::time_point start);
-
 }  // namespace hellpk::cli

@@ -10,14 +10,15 @@ Destination::Destination(const Connection& compared, const RepairOptions& option
     : compared_(compared), wait_seconds_(options.wait_seconds) {
   if (options.apply) target_.emplace(kSameDatabase, compared);
   // Each statement has to see what was committed before the tables were locked.
-  run("BEGIN ISOLATION LEVEL READ COMMITTED;\n");
+  const std::string begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
   if (target_) {
+    target_->defer(begin);
     target_->check_same_database();
     if (options.resync) run(kCommitDurably);
   } else {
     // A script may be run through a pooler, so no setting outlasts its transaction.
-    run("SET LOCAL client_encoding = " + quote_literal(compared_.client_encoding()) + ";\n" +
-        pinned_settings("SET LOCAL"));
+    run(begin + ";\nSET LOCAL client_encoding = " + quote_literal(compared_.client_encoding()) +
+        ";\n" + pinned_settings("SET LOCAL"));
   }
   // The checks of domains expect the search path of an ordinary session. The statements that list
   // the changes look up no name on it.

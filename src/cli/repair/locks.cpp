@@ -9,20 +9,21 @@
 namespace hellpk::cli {
 namespace {
 
-std::chrono::milliseconds statement_timeout(Connection& connection) {
-  return std::chrono::milliseconds(
-      connection
-          .query("SELECT setting FROM pg_catalog.pg_settings "
-                 "WHERE name OPERATOR(pg_catalog.=) 'statement_timeout'")
-          .integer(0, 0));
-}
+// The user's own timeout holds if it is shorter.
+constexpr const char* kTurn = R"(
+  SAVEPOINT attempt;
+  SELECT pg_catalog.set_config('statement_timeout', '{turn}', true)
+  WHERE pg_catalog.interval_eq(pg_catalog.current_setting('statement_timeout')::interval, '0')
+     OR pg_catalog.interval_gt(pg_catalog.current_setting('statement_timeout')::interval, '{turn} ms');
+  {statement};
+  SET LOCAL statement_timeout TO DEFAULT;
+  RELEASE attempt)";
 
 bool take_turn(Connection& connection, const std::string& statement,
                std::chrono::milliseconds turn) {
   try {
     connection.execute(
-        "SAVEPOINT attempt; SET LOCAL statement_timeout = " + std::to_string(turn.count()) + ';' +
-        statement + "; SET LOCAL statement_timeout TO DEFAULT; RELEASE attempt");
+        fill(kTurn, {{"turn", std::to_string(turn.count())}, {"statement", statement}}));
     return true;
   } catch (const DatabaseError& error) {
     constexpr std::array kGaveUp{"57014", "55P03", "40P01"};  // either timeout, or a deadlock
@@ -41,8 +42,6 @@ std::string lock_statement(const std::vector<std::string>& tables, const char* m
 bool try_lock(Connection& connection, const std::string& statement,
               std::chrono::milliseconds patience, std::chrono::milliseconds turn) {
   set_activity("waiting for locks");
-  if (const auto limit = statement_timeout(connection); limit.count() > 0)
-    turn = std::min(turn, limit);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!take_turn(connection, statement, turn)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
