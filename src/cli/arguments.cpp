@@ -45,6 +45,8 @@ std::string describe_parse_error(const CLI::App& app, const CLI::ParseError& err
   const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
   const auto first = std::ranges::find_if(unknown, [](const auto& text) { return text != "--"; });
   if (first != unknown.end()) {
+    if (*first == "--dry-run" && app.got_subcommand("repair"))
+      return "repair needs no --dry-run: without --apply it only prints the SQL";
     if (first->starts_with('-')) return "unknown option " + option_name(*first);
     return app.remaining_size() > 0 ? "the first argument must be a command" : "too many arguments";
   }

@@ -43,13 +43,12 @@ void add_shared_options(CLI::App& app, CompareOptions& options) {
   app.add_option("SOURCE", options.conninfo[kSource], "Connection string, URI or database name")
       ->required();
   app.add_option("TARGET", options.conninfo[kTarget], "Likewise, for the copy")->required();
-  CLI::Option* tables = app.add_option("TABLE", options.tables,
-                                       "Tables or views, named as in SQL; OLD=NEW pairs two names");
-  app.add_flag("--all", options.all, "The whole database")->excludes(tables);
+  app.add_option("TABLE", options.tables,
+                 "Tables or views, named as in SQL; OLD=NEW pairs two names");
+  app.add_flag("--all", options.all, "The whole database");
   add_list(app, "--schema", options.schemas,
            "Every table in the schemas that match, as for pg_dump")
-      ->type_name("PATTERN")
-      ->excludes(tables);
+      ->type_name("PATTERN");
   add_list(app, "--exclude-table", options.excluded_tables,
            "Leave out the tables that match, as for pg_dump")
       ->type_name("PATTERN");
@@ -91,6 +90,10 @@ template <typename Options>
 Action action(std::shared_ptr<Options> options, auto run) {
   return [options = std::move(options), run] {
     options->all |= !options->schemas.empty();
+    // Not left to the parser, since a TABLE may be a piece of a connection string, as is said
+    // first.
+    if (!options->tables.empty() && options->all)
+      throw std::runtime_error("name a TABLE, or pass --all or --schema, but not both");
     if (options->tables.empty() && !options->all)
       throw std::runtime_error("name a TABLE, or pass --all");
     try {

@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 needs_other_versions();
-my @versions = (13, 15, 18);
+my @versions = (13, 14, 15, 18);
 my %node     = map { $_ => start_node("v$_", version => $_) } @versions;
 $node{$_}->safe_psql('postgres', slurp_file('test/diff/schema.sql')) for @versions;
 

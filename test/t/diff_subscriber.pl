@@ -61,6 +61,8 @@ sub move {
     wait_until('target', 'count(*) > 0 FROM entry');
     my ($status, $out, $err) = run_program('hellpk', 'diff', (map { $_->connstr('postgres') . ' user=reader' } $publisher, $subscriber), '--all');
     like("$status$out$err", qr/\A0public.*^subscriptions: 1 checked, 0 problems.*is a complete copy of SOURCE\.\n\z/ms, 'a live copy is complete');
+    my $method = on_target(q{SELECT count(*) FROM pg_extension WHERE extname = 'hellpk'}) ? 'scan' : 'SQL';
+    like((diff('account'))[2], qr/SOURCE 200 rows by $method, TARGET 200 rows by $method/, "by $method, to PostgreSQL " . $subscriber->pg_version);
 
     names_alone(in_source('INSERT INTO private VALUES (1)'), in_source('DELETE FROM private'),
         qr/\A1 missing public.private 1\n--.*^public.private: 1 missing.*withholds the table\)$/ms, 'an unpublished table');
@@ -81,12 +83,16 @@ sub move {
         qr/\A1 missing index public.entry by_account: USING btree \(account\)\n--/, 'an index');
     names_alone(in_source('ALTER PUBLICATION move ADD TABLE later'), sub { }, qr/\A1 stale subscription move: .*public.later.*\n--/, 'a table that awaits a refresh');
     names_alone(sub { on_both('INSERT INTO later VALUES (1)'); on_target('ALTER SUBSCRIPTION move REFRESH PUBLICATION') },
-        sub { fails_with([ diff(qw(later person --published --wait 1)) ],
-                  qr/\Ahellpk: still being copied .*: public.later\nHINT: .*^public.person: equal/ms, 'which is not compared among rows alone');
+        sub { my $failing = qr/\Ahellpk: subscription move has yet to copy public.later, and a first copy keeps failing\nHINT/;
+              fails_with([ diff(qw(later person --published)) ], qr/$failing.*^public.person: equal/ms, 'is not waited for if it fails');
+              fails_with([ repair('later') ], $failing, 'nor by repair');
+              my $finish = open_transaction('target', 'LOCK later IN SHARE MODE; DELETE FROM later');
+              wait_until('target', q{count(*) > 0 FROM pg_locks WHERE relation = 'later'::regclass AND NOT granted});
+              fails_with([ diff(qw(later --wait 1)) ], qr/\Ahellpk: subscription move is still copying public.later\n/, 'and otherwise as long as --wait');
               my $run = start_hellpk(qw(diff later --no-extension));
-              wait_until('target', q{count(*) > 0 FROM pg_stat_activity WHERE application_name = 'hellpk' AND query ~ 'srsubstate NOT IN'});
-              on_target('DELETE FROM later');
-              like(join('|', finish_hellpk($run)), qr/\A0\|\|public.later: equal .*TARGET 1 row by SQL\)\n\z/, 'but waited for');
+              wait_until('target', q{count(*) > 0 FROM pg_stat_activity WHERE query ~ 'srsubstate[ ]NOT IN'});
+              $finish->('COMMIT');
+              like(join('|', finish_hellpk($run)), qr/\A0\|\|public.later: equal .*TARGET 1 row by SQL\)\n\z/, 'before any row is read');
               $subscriber->wait_for_subscription_sync($publisher, 'move') },
         qr/\A1 copying subscription move: it has not yet copied public.later\n--/, 'a first copy that does not finish');
 
@@ -121,7 +127,9 @@ sub move {
     return;
 }
 
-move(start_node('old', version => 15, %options), start_node('new', version => 18, %options)) if $ENV{HELLPK_SERVER_18};
+# For 18 to have the extension takes a second build, which test/soak makes.
+my %across = (%options, extension => $ENV{HELLPK_TEST_EXTENSION_IN_18} // 0);
+move(start_node('old', version => 15, %across), start_node('new', version => 18, %across)) if $ENV{HELLPK_SERVER_18};
 move(start_node('publisher', %options), start_node('subscriber', %options));
 
 done_testing();

@@ -18,6 +18,7 @@ $old->safe_psql('postgres', q{
 my $application = q{
     INSERT INTO orders (total, invoice) VALUES (5, lo_from_bytea(0, 'invoice')) RETURNING id \gset
     INSERT INTO history VALUES (:id);
+    UPDATE history SET at = now() WHERE order_id = :id;
 };
 my $load = start_pgbench($old, $application, '--rate=50', '--time=600');
 $old->poll_query_until('postgres', 'SELECT count(*) > 0 FROM history') or die $load->{output};
@@ -26,7 +27,10 @@ local @ENV{qw(SOURCE TARGET)} = map { $_->connstr('postgres') } $old, $new;
 my %said;
 for my $block (doc_blocks('docs/cutover.md')) {
     my ($step) = $block->{heading} =~ /^(\d)/;
-    (delete $load->{process})->kill_kill if $step == 3 && $load->{process};
+    if ($step == 3 && $load->{process}) {
+        is($old->safe_psql('postgres', q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'}), 1, 'the application has kept running');
+        (delete $load->{process})->kill_kill;
+    }
     my ($status, $out, $err) = run_program('env', '--chdir', $old->basedir, 'sh', '-ec', $block->{code});
     is($status, 0, $block->{heading}) or diag $out, $err;
     $said{$step} .= $out . $err;

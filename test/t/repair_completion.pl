@@ -73,6 +73,22 @@ exits([qw(--all --apply --delete)], 0, qr/copied 0, deleted 1/, 'and deleted');
 is(on_target($objects), on_source($objects), 'with their contents, owners and grants');
 lists(['--all'], '', 'TARGET is then a complete copy');
 
+on_source(q{
+    CREATE ROLE app; CREATE ROLE stranger; GRANT app TO clerk;
+    SELECT lo_from_bytea(3001, 'granted'), lo_create(3002), lo_create(3003), lo_put(3003, 5000, 'sealed'), lo_create(3004);
+    ALTER LARGE OBJECT 3001 OWNER TO app; GRANT SELECT ON LARGE OBJECT 3001 TO clerk;
+    ALTER LARGE OBJECT 3002 OWNER TO stranger;
+    ALTER LARGE OBJECT 3003 OWNER TO app; REVOKE ALL ON LARGE OBJECT 3003 FROM app;
+    ALTER LARGE OBJECT 3004 OWNER TO app});
+{
+    local $ENV{PGUSER} = 'clerk';
+    my $left = qr/left: 1 large object \(3002\), as this role needs membership in their owner, stranger, in TARGET/;
+    exits(['--all'],           1, $left,                        'a missing right shows without --apply');
+    exits([qw(--all --apply)], 1, qr/$left.*copied 3, deleted 0/s, 'and keeps no other object from being copied');
+}
+exits([qw(--all --apply)], 0, qr/copied 1, deleted 0/, 'the last one follows');
+is(on_target($objects), on_source($objects), 'with a grant to the role that copied, and one that was readable only as pages');
+
 on_both('CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM item');
 on_source('CREATE INDEX by_n ON item (n); CREATE TABLE absent (id int); INSERT INTO item DEFAULT VALUES; REFRESH MATERIALIZED VIEW total');
 exits([qw(--all --apply)], 1, qr/(?=.*item: inserted 1)(?=.*left: missing index[^\n]*by_n)(?=.*left: missing table public.absent)(?=.*left: [^\n]*public.total)/s,

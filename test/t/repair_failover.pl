@@ -46,4 +46,21 @@ wait_until('target', 'count(*) = 1 FROM item');
 fails_with([ repair('item', '--apply', '--delete') ], qr/SOURCE is not its publisher/, 'but is no source for a repair');
 is(on_target('TABLE item'), 1, 'so the new row stays');
 
+# The slot that --resync makes must reach the standby too, or the next failover would lose it.
+on_source('SELECT pg_wal_replay_resume()');
+use_databases([ $publisher, 'postgres' ], [ $publisher, 'copy' ]);
+on_target('INSERT INTO item VALUES (2)');
+on_source('INSERT INTO item VALUES (2), (3)');
+my ($status, undef, $err) = repair(qw(--all --apply --delete --resync --published));
+my ($position) = $err =~ /runs again, from (\S+)/;
+is($status, 0, 'a subscription with failover is revived') or die $err;
+is(on_source(q{SELECT failover FROM pg_replication_slots WHERE slot_name = 'sub'}), 't', 'and its new slot fails over');
+on_source('INSERT INTO item VALUES (4)');
+$publisher->wait_for_catchup($_, 'replay', $publisher->lsn('flush')) for qw(sub standby);
+ok($standby->poll_query_until('postgres', qq{
+    SELECT pg_sync_replication_slots() \\gset
+    SELECT synced AND NOT temporary AND invalidation_reason IS NULL AND confirmed_flush_lsn >= '$position' FROM pg_replication_slots}),
+    'the standby follows it');
+is(on_target('SELECT array_agg(id ORDER BY id) FROM item'), '{1,2,3,4}', 'and so does the subscriber');
+
 done_testing();

@@ -143,7 +143,7 @@ fails_with(\@outcome, qr/$_/, "a role is told that it needs $_")
 is(on_target('SELECT xmin FROM pg_subscription'), $untouched, 'before the subscription is touched');
 
 refused([qw(--exclude-columns balance)], qr/column balance is published/, 'leaving out a published column');
-refused([qw(--where true)], qr/excludes/, 'or some rows');
+refused([qw(--where true)], qr/cannot be used with --where\nDETAIL: .*every published row/, 'or some rows');
 refused([qw(--max-changes 0)], qr/--max-changes allows 0/, 'a refusal after the subscription was stopped');
 on_source(q{BEGIN; INSERT INTO ledger DEFAULT VALUES; PREPARE TRANSACTION 'undecided'});
 refused([qw(--wait 1)], qr/waiting for prepared transaction 'undecided'/, 'a prepared transaction');
@@ -160,6 +160,7 @@ fails_with([ run_program(@from_shard) ], qr/cannot tell whether SOURCE is the pu
 on_target("ALTER SUBSCRIPTION sub CONNECTION '" . $connection =~ s{(host=\S+)}{$1/.}r . "'");
 drop_slot();
 refused([], qr/names another address/, 'a publisher under another address');
+fails_with([ do { local $ENV{PGUSER} = 'operator'; repair(@resync) } ], qr/--trust-subscription sub.*needs EXECUTE/s, 'is named together with the privileges');
 on_target(q{ALTER SYSTEM SET synchronous_commit = off; ALTER SYSTEM SET wal_writer_delay = '10s'; SELECT pg_reload_conf()});
 @outcome = repair(@resync, qw(--trust-subscription sub));
 $subscriber->stop('immediate');
@@ -196,5 +197,13 @@ is((repair(@resync))[0], 0, 'both hints work');
 on_source('INSERT INTO fresh VALUES (3)');
 $publisher->wait_for_catchup('second');
 is(on_target('SELECT array_agg(id ORDER BY id) FROM fresh'), '{1,2,3}', 'and two subscriptions are revived together');
+
+on_both('CREATE TABLE latest (id int PRIMARY KEY)');
+on_source('INSERT INTO latest VALUES (1); CREATE TABLE lonely (id int PRIMARY KEY); ALTER PUBLICATION news ADD TABLE latest, lonely');
+for my $arguments (\@resync, [ grep { $_ ne '--published' } @resync ]) {
+    like(join('|', repair(@$arguments)),
+        qr/\A1\|.*second runs again(?=.*^left: [^\n]*public.lonely)(?=.*^left: public.latest, .* after REFRESH PUBLICATION: 1 missing)/ms,
+        "what is published but not subscribed is left, and named: @$arguments");
+}
 
 done_testing();

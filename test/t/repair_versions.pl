@@ -8,7 +8,7 @@ use Test::More;
 
 needs_other_versions();
 my $conf = "wal_writer_delay = 10ms\nwal_retrieve_retry_interval = 50ms";
-my %node = map { $_ => start_node("v$_", version => $_, allows_streaming => 'logical', conf => $conf) } 13, 18;
+my %node = map { $_ => start_node("v$_", version => $_, allows_streaming => 'logical', conf => $conf) } 13, 14, 18;
 my @tables = map {"pgbench_$_"} qw(accounts branches history);
 
 # As pgbench's own script and tables, with fewer accounts.
@@ -21,7 +21,7 @@ my $script = q{
     INSERT INTO pgbench_history (bid, aid, delta, mtime) VALUES (1, :aid, :delta, CURRENT_TIMESTAMP);
     END;};
 
-for ([ 13, 18 ], [ 18, 13 ]) {
+for ([ 13, 18 ], [ 18, 13 ], [ 14, 18 ], [ 18, 14 ]) {
     my ($publisher, $subscriber) = @node{@$_};
     my $pairing = "$_->[0] to $_->[1]";
     use_databases([ $publisher, 'postgres' ], [ $subscriber, 'postgres' ]);

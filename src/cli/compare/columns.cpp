@@ -79,7 +79,12 @@ void add_column(const Databases& databases, const Both<Table>& whole, const std:
   const std::string hint = "\nHINT: Leave it out with --exclude-columns.";
   for (const Side side : kSides) {
     const Column* column = whole[side].find(name);
-    if (!column) refuse(whole, name, std::string("exists only in ") + label_of(other(side)) + hint);
+    if (!column) {
+      refuse(whole, name,
+             fill("exists only in {other}\nHINT: Add it in {side}, or leave it out with "
+                  "--exclude-columns.",
+                  {{"other", label_of(other(side))}, {"side", label_of(side)}}));
+    }
     compared[side].columns.push_back(*column);
   }
   Column& source = compared[kSource].columns.back();

@@ -57,7 +57,7 @@ struct Worker {
   bool enabled = false;
   std::string pid;  // empty unless it is connected
   std::optional<std::string> apply_errors;
-  bool copy_has_failed = false;
+  std::string copy_errors;
 };
 
 struct Slot {
@@ -89,7 +89,7 @@ class Watch {
                          found.boolean(row, 4),
                          found.text(row, 5),
                          found.optional_text(row, 6),
-                         found.view(row, 7) != "0"});
+                         found.text(row, 7)});
     }
     return workers;
   }
@@ -104,9 +104,10 @@ class Watch {
     for (int row = 0; row < uncopied.rows(); ++row) {
       troubles.push_back(
           trouble(first, "copying", "it has not yet copied " + uncopied.text(row, 1),
-                  first.copy_has_failed
+                  first.copy_errors != "0"
                       ? "A first copy has failed before. The log of {subscriber} says why."
                       : "Wait for the first copy to finish."));
+      troubles.back().copy_errors = first.copy_errors;
       troubles.back().table_oid = uncopied.text(row, 0);
     }
   }
@@ -140,7 +141,9 @@ class Watch {
                        "If {publisher} is its publisher, run " + resync + '.');
       }
       const std::string way_out =
-          "The log of {subscriber} says why. After a conflict, run " + resync + '.';
+          "The log of {subscriber} says why. If it misses a column or a table, add that there. "
+          "After a conflict, run " +
+          resync + '.';
       if (now.apply_errors != first.apply_errors && now.apply_errors != "0")
         return trouble(now, "failing", "it stops at a change that it cannot apply", way_out);
 
@@ -203,6 +206,50 @@ std::vector<SubscriptionTrouble> check_subscriptions(const Databases& databases,
       Watch(databases, side, deadline).check(worker, troubles);
   }
   return troubles;
+}
+
+const SubscriptionTrouble* trouble_with(const TablePair& pair,
+                                        const std::vector<SubscriptionTrouble>& troubles) {
+  const auto found =
+      std::ranges::find_if(troubles, [&](const auto& trouble) { return affects(trouble, pair); });
+  return found == troubles.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> await_first_copies(const Databases& databases,
+                                              const std::vector<TablePair>& pairs,
+                                              std::vector<SubscriptionTrouble>& troubles) {
+  const Patience::Duration limit = databases.patience().limit();
+  const Clock::time_point deadline = Clock::now() + limit;
+  std::map<std::string, std::string> errors_at_first;  // by subscription
+  for (;; troubles = check_subscriptions(databases)) {
+    std::vector<std::string> names;
+    const SubscriptionTrouble* cause = nullptr;
+    for (const TablePair& pair : pairs) {
+      // A subscription's own trouble comes before those of its tables, and is not worth a wait.
+      const SubscriptionTrouble* trouble = trouble_with(pair, troubles);
+      if (!trouble || trouble->stops_replication()) continue;
+      names.push_back(pair.name());
+      cause = trouble;
+    }
+    if (!cause) return std::nullopt;
+
+    const std::string subject = "subscription " + cause->subscription.name;
+    const auto known = errors_at_first.emplace(cause->subscription.oid, cause->copy_errors).first;
+    if (known->second != cause->copy_errors) {
+      return fill(
+          "{subject} has yet to copy {tables}, and a first copy keeps failing\nHINT: The log of "
+          "{side} says why.",
+          {{"subject", subject},
+           {"tables", join_few(names)},
+           {"side", label_of(cause->subscriber)}});
+    }
+    if (Clock::now() > deadline) {
+      databases.patience().spend(limit);
+      return subject + " is still copying " + join_few(names) + "\nHINT: Raise --wait.";
+    }
+    set_activity("waiting for " + subject + " to copy " + counted(std::ssize(names), "table"));
+    std::this_thread::sleep_for(2 * kPause);
+  }
 }
 
 }  // namespace hellpk::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <thread>
 
 #include "cli/base/console.h"
 #include "cli/base/text.h"
@@ -44,41 +43,21 @@ void Checks::announce(const SubscriptionTrouble& trouble, const std::vector<Tabl
   if (is_first) note("HINT: " + trouble.hint);
 }
 
-void Checks::await_first_copies(std::vector<TablePair>& pairs) {
+void Checks::remove_uncopied(std::vector<TablePair>& pairs) {
   if (options_.checks_schema) return;
-  // A subscription's own trouble comes before those of its tables, and is not worth a wait.
-  const auto is_being_copied = [&](const TablePair& pair) {
+  const std::optional<std::string> error = await_first_copies(databases_, pairs, troubles_);
+  if (!error) return;
+  note("hellpk: " + *error);
+  std::erase_if(pairs, [&](const TablePair& pair) {
     const SubscriptionTrouble* trouble = trouble_with(pair);
-    return trouble && !trouble->stops_replication();
-  };
-  const Patience::Duration limit = databases_.patience().limit();
-  const Clock::time_point deadline = Clock::now() + limit;
-  while (std::ranges::any_of(pairs, is_being_copied) && Clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    std::erase_if(troubles_, std::not_fn(&SubscriptionTrouble::stops_replication));
-    look_at_subscriptions(pairs);
-    set_activity("waiting for the subscription's first copy");
-  }
-
-  const auto first = std::ranges::find_if(pairs, is_being_copied);
-  if (first == pairs.end()) return;
-  databases_.patience().spend(limit);
-  const std::string hint = trouble_with(*first)->hint;
-  const std::string error =
-      "still being copied by the subscription after " + counted(options_.wait_seconds, "second");
-  std::vector<std::string> names;
-  for (const TablePair& pair : pairs) {
-    if (is_being_copied(pair))
-      summary_.add(TableResult{.name = names.emplace_back(pair.name()), .error = error});
-  }
-  std::erase_if(pairs, is_being_copied);
-  note("hellpk: " + error + ", and not compared: " + join_few(names) + "\nHINT: " + hint);
+    if (!trouble || trouble->stops_replication()) return false;
+    summary_.add(TableResult{.name = pair.name(), .error = error});
+    return true;
+  });
 }
 
 const SubscriptionTrouble* Checks::trouble_with(const TablePair& pair) const {
-  const auto found =
-      std::ranges::find_if(troubles_, [&](const auto& trouble) { return affects(trouble, pair); });
-  return found == troubles_.end() ? nullptr : &*found;
+  return cli::trouble_with(pair, troubles_);
 }
 
 void Checks::run_the_rest(const Plan& plan) {

@@ -17,9 +17,9 @@ class Checks {
   // Comes first, and speaks at once. Where only rows are compared, a trouble is only a warning,
   // and without --all only if it affects the `named` tables.
   void look_at_subscriptions(const std::vector<TablePair>& named = {});
-  // Where only rows are compared: waits for the tables that the subscription is still copying, all
-  // of whose rows would seem to be missing. Those that take too long are removed, as errors.
-  void await_first_copies(std::vector<TablePair>& pairs);
+  // Where only rows are compared: waits for the first copies of the tables. Those that do not
+  // finish count as errors.
+  void remove_uncopied(std::vector<TablePair>& pairs);
   // Why a wait for the subscriptions that feed the table would be in vain, if it would.
   const SubscriptionTrouble* trouble_with(const TablePair& pair) const;
   // Comes last, once the rows have been compared.

@@ -33,7 +33,7 @@ class Diff {
     Plan plan = make_plan(databases_, options_);
     if (!options_.all && plan.has_subscriptions) checks_.look_at_subscriptions(plan.pairs);
     count_left_out(plan);
-    checks_.await_first_copies(plan.pairs);
+    checks_.remove_uncopied(plan.pairs);
 
     summary_.note_servers(databases_);
     begin_reading(databases_);
@@ -103,6 +103,12 @@ class Diff {
     const auto start = std::chrono::steady_clock::now();
     const TablePair& pair = table.pair;
     if (const auto* trouble = checks_.trouble_with(pair); trouble && trouble->stops_replication()) {
+      if (!explained_.insert(trouble->subscription.oid).second) {
+        const std::string error = "differs, but subscription " + trouble->subscription.name +
+                                  " is " + trouble->finding.problem;
+        note(pair.name() + ": " + error);
+        return summary_.add(TableResult{.name = pair.name(), .error = error});
+      }
       databases_[trouble->subscriber].fail(fill(
           "subscription {name} is {problem}, so differences in {table} may be changes that it "
           "has yet to apply\nHINT: hellpk diff --ignore-lag lists the differences as they are.",
@@ -162,6 +168,7 @@ class Diff {
   Checks checks_{databases_, options_, summary_};
   Spool spool_;
   std::vector<Undecided> undecided_;
+  std::set<std::string> explained_;  // the subscriptions that an error has already been about
 };
 
 }  // namespace

@@ -27,7 +27,11 @@ ExitStatus run(const Arguments& arguments) {
     try {
       repack_if_decayed(database, table, arguments.options);
     } catch (const std::runtime_error& error) {
-      note("hellpk: " + table.name + ": " + error.what());
+      // There is only one database, so the table's name can take the place of its label.
+      const std::string message = error.what();
+      const std::string label = database.label() + ": ";
+      note("hellpk: " + table.name + ": " +
+           message.substr(message.starts_with(label) ? label.size() : 0));
       status = ExitStatus::kError;
       if (!database.is_open()) break;
     }

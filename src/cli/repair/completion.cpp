@@ -19,7 +19,10 @@ class Completion {
       : databases_(databases), plan_(plan), rows_(rows), options_(options) {}
 
   bool run() {
-    if (options_.stops_after_rows) return true;
+    if (options_.stops_after_rows) {
+      if (options_.resync) attempt("tables that are not subscribed", [&] { list_other_rows(); });
+      return is_complete_;
+    }
     if (!options_.all) {
       if (!rows_.tables.empty())
         attempt("sequences", [&] { advance(compare_sequences_of(databases_, rows_.tables)); });
@@ -65,7 +68,7 @@ class Completion {
   void repair_large_objects() {
     // As in pg_dump, they lie in no schema.
     if (!options_.schemas.empty()) return;
-    std::array<std::vector<std::string>, 3> oids;  // by Kind
+    LargeObjects oids;
     Tally tally;
     compare_large_objects(databases_, [&](Kind kind, const std::string& oid) {
       oids[kind].push_back(oid);
@@ -74,9 +77,10 @@ class Completion {
     if (tally.total() == 0) return;
     const std::string found = "large objects (" + tally.text() + "): ";
     if (!options_.delete_extra) oids[kExtra].clear();
-    const int64_t copies = tally.kinds[kMissing] + tally.kinds[kChanged];
     if (const auto column = reference_outside(databases_, plan_.pairs))
       return leave(found + *column + " may refer to them, and is not repaired in all its rows");
+    for (const std::string& line : remove_forbidden(databases_, oids)) leave(line);
+    const int64_t copies = std::ssize(oids[kMissing]) + std::ssize(oids[kChanged]);
     if (options_.max_changes &&
         rows_.changes + copies + std::ssize(oids[kExtra]) > *options_.max_changes)
       return leave(found + "too many for --max-changes");
@@ -97,23 +101,40 @@ class Completion {
     for (const std::string& error : schema.errors) leave(error);
   }
 
+  // Why the repair has left some of its rows or columns alone, if it has.
+  std::optional<std::string> reason_to_leave(const TablePair& pair) const {
+    if (pair.tables[kSource].kind == 'm') return "a materialized view";
+    if (const auto part = withheld(pair); part && !options_.stops_after_rows)
+      return "as the publication withholds " + *part;
+    const auto is_repaired = [&](const std::string& oid) { return repaired_.contains(oid); };
+    if (!options_.resync || std::ranges::all_of(pair.tables[kSource].leaves(), is_repaired))
+      return std::nullopt;
+    const auto& subscription = pair.replicated.awaiting_refresh[kTarget];
+    return subscription
+               ? "which subscription " + *subscription + " will copy only after REFRESH PUBLICATION"
+               : "which is not subscribed from SOURCE";
+  }
+
   void list_other_rows() {
     RepairOptions everything = options_;
-    everything.published = everything.resync = everything.lock_source = false;
+    everything.resync = everything.lock_source = false;
+    everything.published = options_.stops_after_rows;
     everything.checks_schema = true;
     Plan plan = make_plan(databases_, everything);
     for (const PlanError& error : plan.errors) leave(error.message);
-    std::erase_if(plan.pairs, [](const TablePair& pair) {
-      return pair.tables[kSource].kind != 'm' && !withheld(pair);
-    });
+    // Otherwise the schema's findings have named them.
+    for (const std::string& name : plan.one_sided) {
+      if (options_.stops_after_rows && plan.listed.contains(name))
+        leave(name + ", which only one side has");
+    }
+    for (const TablePair& pair : plan_.pairs)
+      repaired_.insert(pair.tables[kSource].members.begin(), pair.tables[kSource].members.end());
+    std::erase_if(plan.pairs, [&](const TablePair& pair) { return !reason_to_leave(pair); });
     Drift drift(databases_, plan.pairs, everything);
     drift.release();
     for (const TableDrift& table : drift.tables()) {
-      if (table.tally.total() + table.tally.unverified == 0) continue;
-      const std::optional<std::string> part = withheld(table.pair);
-      leave(table.pair.name() +
-            (part ? ", as the publication withholds " + *part : ", a materialized view") + ": " +
-            table.tally.text());
+      if (table.tally.total() + table.tally.unverified > 0)
+        leave(table.pair.name() + ", " + *reason_to_leave(table.pair) + ": " + table.tally.text());
     }
   }
 
@@ -121,6 +142,7 @@ class Completion {
   const Plan& plan_;
   const RepairedRows& rows_;
   const RepairOptions& options_;
+  std::set<std::string> repaired_;  // the OIDs in SOURCE of the tables, and of their members
   bool is_complete_ = true;
 };
 

@@ -1,6 +1,7 @@
 #include "cli/repair/large_objects.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "cli/base/console.h"
@@ -35,18 +36,30 @@ constexpr const char* kPiecesQuery = R"(
        generate_series(0, greatest(size - 1, 0), 262144) start
   WHERE oid = ANY ($1::oid[]) ORDER BY oid, start)";
 
-// Statements, each with the role that it names, if any. Only an owner can grant, so that comes
-// first.
+// For a role that may read pg_largeobject, but not the objects.
+constexpr const char* kPagesQuery = R"(
+  SELECT o.oid, coalesce(pageno * (current_setting('block_size')::int8 / 4), 0), coalesce(data, '')
+  FROM pg_largeobject_metadata o
+  LEFT JOIN LATERAL (SELECT pageno, data FROM pg_largeobject WHERE loid = o.oid ORDER BY pageno) pages ON true
+  WHERE o.oid = ANY ($1::oid[]))";
+
+// For each object, its owner, and whether this role may read it, write it and drop it.
+constexpr const char* kAccessQuery = R"(
+  SELECT oid, pg_get_userbyid(lomowner), is_free OR 'SELECT' = ANY (held), is_free OR 'UPDATE' = ANY (held),
+         is_free OR pg_has_role(lomowner, 'USAGE'), has_table_privilege('pg_largeobject', 'SELECT')
+  FROM pg_largeobject_metadata, LATERAL (
+    SELECT 'on' IN (current_setting('is_superuser'), current_setting('lo_compat_privileges')),
+           ARRAY(SELECT privilege_type FROM aclexplode(coalesce(lomacl, acldefault('L', lomowner)))
+                 WHERE CASE WHEN grantee = 0 THEN true ELSE pg_has_role(grantee, 'USAGE') END)) rights (is_free, held)
+  WHERE oid = ANY ($1::oid[]) ORDER BY oid)";
+enum Access { kOid, kOwner, kMayRead, kMayWrite, kMayDrop, kMayReadPages };
+
+// The grants of each object, in order. One with the default rights has a row of NULLs.
 constexpr const char* kRightsQuery = R"(
-  SELECT format('GRANT %s ON LARGE OBJECT %s TO %s', privilege_type, o.oid,
-                coalesce(quote_ident(rolname), 'PUBLIC'))
-           || CASE WHEN is_grantable THEN ' WITH GRANT OPTION' ELSE '' END, rolname, 1 AS step
-  FROM pg_largeobject_metadata o, aclexplode(lomacl) LEFT JOIN pg_roles r ON r.oid = grantee
-  WHERE o.oid = ANY ($1::oid[]) AND grantee <> lomowner
-  UNION ALL
-  SELECT format('ALTER LARGE OBJECT %s OWNER TO %I', o.oid, rolname), rolname, 2
-  FROM pg_largeobject_metadata o JOIN pg_roles r ON r.oid = lomowner WHERE o.oid = ANY ($1::oid[])
-  ORDER BY step)";
+  SELECT o.oid, pg_get_userbyid(lomowner), lomacl IS NOT NULL, privilege_type,
+         CASE WHEN grantee <> 0 THEN pg_get_userbyid(grantee) END, is_grantable
+  FROM pg_largeobject_metadata o LEFT JOIN LATERAL aclexplode(nullif(lomacl, '{}')) ON true
+  WHERE o.oid = ANY ($1::oid[]) ORDER BY o.oid)";
 
 std::vector<std::string> in_batches(const std::vector<std::string>& oids) {
   std::vector<std::string> arrays;
@@ -57,15 +70,31 @@ std::vector<std::string> in_batches(const std::vector<std::string>& oids) {
   return arrays;
 }
 
+// `barred_roles` are those in TARGET to which this role cannot give an object.
+std::optional<std::string> unmet_need(const Result& access, int row, Side side, Kind kind,
+                                      const std::vector<std::string>& barred_roles) {
+  const std::string owner = access.text(row, kOwner);
+  if (side == kSource && !access.boolean(row, kMayRead) && !access.boolean(row, kMayReadPages))
+    return "SELECT on them in SOURCE, or membership in pg_read_all_data there";
+  const bool is_allowed = side == kSource
+                              ? kind != kMissing || std::ranges::count(barred_roles, owner) == 0
+                              : access.boolean(row, kind == kExtra ? kMayDrop : kMayWrite);
+  if (is_allowed) return std::nullopt;
+  return "membership in their owner, " + display(owner) + ", in TARGET";
+}
+
 void copy_contents(Connection& source, Connection& target, const std::string& oids, bool are_new) {
   const char* begin = are_new ? "SELECT lo_create({oid});"
                               : "SELECT lo_truncate64(lo_open({oid}, x'20000'::int), 0);";
+  const bool may_read =
+      std::ranges::count(source.query(kAccessQuery, {oids}).column(kMayRead), "f") == 0;
+  std::set<std::string> begun;
   std::string script;
-  source.send(kPiecesQuery, {oids});
+  source.send(may_read ? kPiecesQuery : kPagesQuery, {oids});
   source.stream_rows();
   while (const std::optional<Result> piece = source.next_row()) {
     const std::string oid = quote_literal(piece->view(0, 0));
-    if (piece->integer(0, 1) == 0) script += fill(begin, {{"oid", oid}});
+    if (begun.insert(oid).second) script += fill(begin, {{"oid", oid}});
     script += fill("SELECT lo_put({oid}, {start}, {data});",
                    {{"oid", oid},
                     {"start", quote_literal(piece->view(0, 1))},
@@ -75,19 +104,37 @@ void copy_contents(Connection& source, Connection& target, const std::string& oi
   target.execute(script);
 }
 
+// The owner makes the grants, and only once it is the owner: a change of owner would take along
+// what had been granted to the role that runs this.
 void copy_rights(Connection& source, Connection& target, const std::string& oids,
                  std::set<std::string>& absent_roles) {
   const std::vector<std::string> roles = target.query("SELECT rolname FROM pg_roles").column(0);
+  const auto exists = [&](const std::string& role) {
+    if (std::ranges::count(roles, role) > 0) return true;
+    if (absent_roles.insert(role).second)
+      note("TARGET has no role " + display(role) +
+           ", so its rights to large objects are not copied");
+    return false;
+  };
   const Result rights = source.query(kRightsQuery, {oids});
   std::string script;
   for (int row = 0; row < rights.rows(); ++row) {
-    const std::string role = rights.text(row, 1);
-    if (role.empty() || std::ranges::count(roles, role) > 0) {
-      script += rights.text(row, 0) + ';';
-    } else if (absent_roles.insert(role).second) {
-      note("TARGET has no role " + display(role) +
-           ", so its rights to large objects are not copied");
+    const std::string object = "LARGE OBJECT " + rights.text(row, 0);
+    if (row == 0 || rights.view(row - 1, 0) != rights.view(row, 0)) {
+      script += "SET LOCAL role TO DEFAULT;";
+      const std::string owner = quote_identifier(rights.view(row, 1));
+      if (exists(rights.text(row, 1))) {
+        script += "ALTER " + object + " OWNER TO " + owner + ';';
+        if (rights.boolean(row, 2))
+          script +=
+              "SET LOCAL ROLE " + owner + "; REVOKE ALL ON " + object + " FROM " + owner + ';';
+      }
     }
+    const std::optional<std::string> grantee = rights.optional_text(row, 4);
+    if (rights.is_null(row, 3) || (grantee && !exists(*grantee))) continue;
+    script += "GRANT " + rights.text(row, 3) + " ON " + object + " TO " +
+              (grantee ? quote_identifier(*grantee) : "PUBLIC") +
+              (rights.boolean(row, 5) ? " WITH GRANT OPTION;" : ";");
   }
   target.execute(script);
 }
@@ -110,6 +157,36 @@ std::optional<std::string> reference_outside(const Databases& databases,
     }
   }
   return std::nullopt;
+}
+
+std::vector<std::string> remove_forbidden(const Databases& databases, LargeObjects& objects) {
+  Connection& target = databases[kTarget];
+  const std::vector<std::string> barred_roles =
+      target
+          .query("SELECT rolname FROM pg_roles WHERE NOT pg_has_role(oid, $1)",
+                 {target.server_version() >= 160000 ? "SET" : "MEMBER"})
+          .column(0);
+  std::map<std::string, std::vector<std::string>> forbidden;  // by what they need
+  for (const Kind kind : {kMissing, kChanged, kExtra}) {
+    std::set<std::string> removed;
+    for (const Side side : kSides) {
+      if (objects[kind].empty() || kind == (side == kSource ? kExtra : kMissing)) continue;
+      const Result access = databases[side].query(kAccessQuery, {array_text(objects[kind])});
+      for (int row = 0; row < access.rows(); ++row) {
+        const std::optional<std::string> need = unmet_need(access, row, side, kind, barred_roles);
+        if (!need) continue;
+        forbidden[*need].push_back(access.text(row, kOid));
+        removed.insert(access.text(row, kOid));
+      }
+    }
+    std::erase_if(objects[kind], [&](const std::string& oid) { return removed.contains(oid); });
+  }
+  std::vector<std::string> lines;
+  lines.reserve(forbidden.size());
+  for (const auto& [need, oids] : forbidden)
+    lines.push_back(counted(std::ssize(oids), "large object") + " (" + join_few(oids) +
+                    "), as this role needs " + need);
+  return lines;
 }
 
 void delete_large_objects(Connection& target, const std::vector<std::string>& oids) {

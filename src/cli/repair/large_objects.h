@@ -12,6 +12,11 @@ namespace hellpk::cli {
 std::optional<std::string> reference_outside(const Databases& databases,
                                              const std::vector<TablePair>& repaired);
 
+using LargeObjects = std::array<std::vector<std::string>, 3>;  // their OIDs, by Kind
+
+// Removes those that the roles lack the rights to repair. Returns a line for each such right.
+std::vector<std::string> remove_forbidden(const Databases& databases, LargeObjects& objects);
+
 // These commit in batches, each object whole. Neither connection may be in a transaction.
 void delete_large_objects(Connection& target, const std::vector<std::string>& oids);
 // A new object gets its owner and grants, for those roles that TARGET has.

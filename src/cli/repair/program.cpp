@@ -93,7 +93,7 @@ constexpr const char* kCountHeirsWithParent =
     R"(  UPDATE pg_temp.hellpk_ledger SET relation = {parent} WHERE relation = ANY ({heirs}::regclass[]);
 )";
 
-// Materialized views are left out: they hold the fingerprint trees, which follow every write.
+// Only plain tables count, so the stores of fingerprint trees, which follow every write, do not.
 constexpr const char* kCount = R"(INSERT INTO pg_temp.hellpk_ledger
     SELECT relid, {sign}(n_tup_upd + n_tup_del), {sign}(n_tup_ins - n_tup_del)
     FROM pg_stat_xact_all_tables s JOIN pg_class c ON c.oid = relid

@@ -104,7 +104,10 @@ int64_t report(const ChangedTables& tables, bool applied) {
 }
 
 void refuse_if_stuck(const Databases& databases, const Plan& plan, int wait_seconds) {
-  for (const SubscriptionTrouble& trouble : check_subscriptions(databases, wait_seconds)) {
+  std::vector<SubscriptionTrouble> troubles = check_subscriptions(databases, wait_seconds);
+  if (const auto error = await_first_copies(databases, plan.pairs, troubles))
+    throw std::runtime_error(*error);
+  for (const SubscriptionTrouble& trouble : troubles) {
     const auto is_affected = [&](const TablePair& pair) { return affects(trouble, pair); };
     if (trouble.subscriber == kTarget && trouble.stops_replication() &&
         std::ranges::any_of(plan.pairs, is_affected))

@@ -107,6 +107,13 @@ Worker find_worker(const Databases& databases, const Subscriber& subscriber) {
   return Worker::kDown;
 }
 
+std::string doubt_about(const Subscriber& subscriber) {
+  return fill(
+      "cannot tell whether SOURCE is the publisher of subscription {name}, whose connection string "
+      "is unreadable or names another address\nHINT: If it is, pass --trust-subscription {name}.",
+      {{"name", subscriber.name}});
+}
+
 void refuse_if_unsafe(Connection& source, const Subscriber& subscriber, bool two_phase,
                       const Result& publisher) {
   if (publisher.boolean(0, 3)) source.fail("--resync needs the primary, and this is a standby");
@@ -121,8 +128,7 @@ void refuse_if_unsafe(Connection& source, const Subscriber& subscriber, bool two
         "cannot resync subscription " + subscriber.name +
         ": it has two_phase, so prepared transactions may be in flight\nHINT: Drop it, resolve its "
         "prepared transactions in TARGET, and create it with copy_data = false, enabled = false "
-        "and "
-        "without two_phase. Then run this again.");
+        "and without two_phase. Then run this again.");
   }
 }
 
@@ -153,6 +159,7 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
                          {"two_phase", version >= 150000 ? "subtwophasestate <> 'd'" : "false"}}),
                    {array_text(trusted)});
   Subscribers subscribers;
+  Subscribers unlikely;
   for (int row = 0; row < found.rows(); ++row) {
     Subscriber subscriber{{found.text(row, 0), found.text(row, 1), found.text(row, 2)},
                           found.text(row, 3),
@@ -171,20 +178,16 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
           .text(0, 0);
     };
     // A position in another server's log would make the subscription skip changes, silently.
-    if (worker == Worker::kDown && !found.boolean(row, 8) &&
-        !(found.boolean(row, 7) && names_source(conninfo(), source.address(), publisher))) {
-      const std::string doubt = fill(
-          "cannot tell whether SOURCE is the publisher of subscription {name}, whose connection "
-          "string is "
-          "unreadable or names another address\nHINT: If it is, pass --trust-subscription {name}.",
-          {{"name", subscriber.name}});
-      if (subscriber.has_slot) throw std::runtime_error(doubt);
-      note(doubt);
-      continue;
-    }
-    refuse_if_unsafe(source, subscriber, found.boolean(row, 6), publisher);
-    subscribers.push_back(std::move(subscriber));
+    subscriber.is_doubtful =
+        worker == Worker::kDown && !found.boolean(row, 8) &&
+        !(found.boolean(row, 7) && names_source(conninfo(), source.address(), publisher));
+    if (!subscriber.is_doubtful)
+      refuse_if_unsafe(source, subscriber, found.boolean(row, 6), publisher);
+    (subscriber.is_doubtful && !subscriber.has_slot ? unlikely : subscribers)
+        .push_back(std::move(subscriber));
   }
+  if (subscribers.empty()) subscribers.swap(unlikely);
+  for (const Subscriber& subscriber : unlikely) note(doubt_about(subscriber));
   if (subscribers.empty()) target.fail("--resync found no subscription whose publisher is SOURCE");
   return subscribers;
 }
@@ -224,6 +227,9 @@ std::vector<std::string> unmet_needs(const Databases& databases, const Subscribe
                           {array_text(oids_of(subscribers)), array_text(tables)});
   const Both<Result> needs = databases.receive();
   std::vector<std::string> lines;
+  for (const Subscriber& subscriber : subscribers) {
+    if (subscriber.is_doubtful) lines.push_back(doubt_about(subscriber));
+  }
   for (const Side side : kSides) {
     for (const std::string& need : needs[side].column(0))
       lines.push_back(label_of(side) + (": --resync needs " + need));
@@ -242,7 +248,8 @@ void require_published_columns(Connection& source, const TablePair& pair) {
   if (left_out.rows() > 0)
     refuse(pair, "column " + left_out.text(0, 0) +
                      " is published, but is excluded or missing in TARGET, so --resync would lose "
-                     "its changes");
+                     "its changes\nHINT: If TARGET lacks it, add it there. The subscription may "
+                     "then go on by itself.");
 }
 
 }  // namespace hellpk::cli

@@ -10,7 +10,8 @@ struct Subscriber : Subscription {
   std::string publications;  // the text of an array
   bool enabled = false;
   bool failover = false;
-  bool has_slot = false;  // though it may have been invalidated
+  bool has_slot = false;     // though it may have been invalidated
+  bool is_doubtful = false;  // SOURCE may be a namesake of its publisher
 };
 using Subscribers = std::vector<Subscriber>;
 
@@ -26,7 +27,8 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
 std::vector<std::string> subscribed_tables(const Databases& databases,
                                            const Subscribers& subscribers);
 
-// A line for each privilege or setting that is lacking, apart from the right to replicate.
+// A line for each doubt, and for each privilege or setting that is lacking, apart from the right to
+// replicate.
 std::vector<std::string> unmet_needs(const Databases& databases, const Subscribers& subscribers,
                                      const std::vector<std::string>& tables);
 
