@@ -25,7 +25,10 @@ const note = new EntitySchema({
   name: "note",
   columns: { id: { type: "int", primary: true, generated: true }, project_id: { type: "uuid" } },
   relations: inProject,
-  indices: [{ columns: ["project_id"] }],
+  indices: [
+    { columns: ["project_id"] },
+    { name: "note_filter", columns: ["id"], synchronize: false },
+  ],
 });
 
 export default new DataSource({
