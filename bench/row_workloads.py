@@ -22,8 +22,8 @@ SHAPES: dict[str, dict[str, str]] = {
         "body": "(SELECT string_agg(md5(i || '.' || j), ' ') FROM generate_series(1, 200) AS j)"
     },
     "compressed": {
-        "body": "(SELECT string_agg('line ' || j % 50 || ' of ' || i, ' ')"
-        " FROM generate_series(1, 500) AS j)"
+        "body": "(SELECT string_agg(left(md5((hashint8(i * 1000 + j) & 127)::text), 6), ' ')"
+        " FROM generate_series(1, 1000) AS j)"
     },
     "jsonb": {
         "document": "jsonb_build_object('n', i, 'name', md5(i::text), 'tags', ARRAY[i % 7, i % 9])"

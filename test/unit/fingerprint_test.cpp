@@ -1,6 +1,7 @@
 #include "core/fingerprint/fingerprint.h"
 
 #include <gtest/gtest.h>
+#include <xxhash.h>
 
 #include <random>
 #include <string>
@@ -64,6 +65,17 @@ TEST(Fingerprint, RefusesMalformedInput) {
 
 TEST(Fingerprint, HashesWithXxh3) {
   EXPECT_EQ(hash_row({}), (Sum{{0x6001c324468d497f, 0x99aa06d3014798d8, 0, 0}}));
+}
+
+TEST(Fingerprint, HashesRowsOfAnyLengthAsThePlainCodeDoes) {
+  std::mt19937_64 random(4);
+  std::vector<std::uint8_t> row;
+  while (row.size() < 2500) {
+    row.push_back(static_cast<std::uint8_t>(random()));
+    const Bytes unaligned = Bytes(row).subspan(1);
+    const XXH128_hash_t plain = XXH3_128bits(unaligned.data(), unaligned.size());
+    ASSERT_EQ(hash_row(unaligned), (Sum{{plain.low64, plain.high64, 0, 0}})) << unaligned.size();
+  }
 }
 
 TEST(Fingerprint, AddsABatchAsItAddsEachRow) {

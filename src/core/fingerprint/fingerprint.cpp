@@ -9,6 +9,8 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "core/fingerprint/hash_avx2.h"
+
 namespace hellpk::fingerprint {
 namespace {
 
@@ -69,6 +71,13 @@ std::array<std::uint8_t, Sum::kSize> Sum::to_little_endian() const {
 }
 
 Sum hash_row(Bytes encoded_row) {
+#ifdef __x86_64__
+  // XXH3 uses no vectors for shorter input.
+  if (encoded_row.size() > 240 && __builtin_cpu_supports("avx2")) [[unlikely]] {
+    const Hash128 hash = hash_with_avx2(encoded_row.data(), encoded_row.size());
+    return {{hash.low, hash.high, 0, 0}};
+  }
+#endif
   const XXH128_hash_t hash = XXH3_128bits(encoded_row.data(), encoded_row.size());
   return {{hash.low64, hash.high64, 0, 0}};
 }
