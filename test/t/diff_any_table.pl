@@ -136,6 +136,17 @@ on_source(q{SELECT fingerprint_tree_create('big'), fingerprint_tree_create('word
 my @outcome = diff(qw(big words --jobs 3));
 is($outcome[1], $big, 'a split table against a tree');
 like($outcome[2], qr/100000 rows by tree, TARGET 99902 rows by scan.*100000 rows by tree, TARGET 100000 rows by scan/s, 'which stays in use');
+
+# A table in the order of its key is split by pages. Rows that have moved since are still matched.
+on_target(q{CLUSTER big USING big_pkey; ANALYZE big; UPDATE big SET v = v WHERE id IN (1, 2, 50002); UPDATE big SET v = '' WHERE id = 3; INSERT INTO big VALUES (-4)});
+for my $sides ([qw(postgres copy)], [qw(copy postgres)]) {
+    use_databases(map { [ $node, $_ ] } @$sides);
+    my $offset = -s $node->logfile;
+    my @split = do { local $ENV{PGOPTIONS} = '-c log_statement=all'; diff(qw(big --jobs 3)) };
+    is($split[1], (diff(qw(big --no-extension)))[1], "rows on another job's pages, from $sides->[0]");
+    like(PostgreSQL::Test::Utils::slurp_file($node->logfile, $offset), qr/'ctid OPERATOR/, 'by which it was split');
+}
+use_databases([ $node, 'postgres' ], [ $node, 'copy' ]);
 on_source(q{CREATE TABLE duo (a hellpk, b date, v text, PRIMARY KEY (a, b))});
 on_target(q{CREATE TABLE duo (a "Odd schema".hellpk, b date, v text, PRIMARY KEY (a, b))});
 on_both(q{

@@ -4,6 +4,7 @@
 #include "cli/base/text.h"
 #include "cli/compare/key_ranges.h"
 #include "cli/compare/methods.h"
+#include "cli/compare/strays.h"
 
 namespace hellpk::cli {
 namespace {
@@ -52,7 +53,7 @@ class Exchange {
     const bool scan = options.scan || pair.replicated.physical_copy;
     for (const Side side : kSides) {
       std::optional<std::string> filter = row_filter(pair, side);
-      if (const auto& condition = range.condition[side])
+      if (const auto& condition = range.pages[side] ? range.pages[side] : range.condition[side])
         filter = *condition + " AND " + filter.value_or("true");
       const bool has_bounds = range.condition[side] && may_ask_tree(pair, side);
       const std::string& schema = databases[side].extension_schema();
@@ -85,8 +86,9 @@ class Exchange {
     }
   }
 
-  // The server makes each batch of differences while the one before is being consumed.
-  Both<Reading> finish(const Consumer& consume) const {
+  // The server makes each batch of differences while the one before is being consumed. They are
+  // taken off `allowance`, and none is handed over once that is negative.
+  Both<Reading> finish(const Consumer& consume, int64_t& allowance) const {
     const auto info_query = [&](Side side) {
       return "SELECT rows, method, missing, extra, changed FROM " +
              function(side, "reconcile_info");
@@ -106,7 +108,8 @@ class Exchange {
 
     const int64_t total = info.integer(0, 2) + info.integer(0, 3) + info.integer(0, 4);
     Result batch = std::move(answers[2]);
-    for (int64_t done = 0; done < total; done += kBatchRows) {
+    allowance -= total;
+    for (int64_t done = 0; done < total && allowance >= 0; done += kBatchRows) {
       set_activity(pair_.name() + ": " + std::to_string(done) + " of " +
                    counted(total, "difference"));
       const bool has_more = done + kBatchRows < total;
@@ -148,11 +151,11 @@ class Exchange {
   std::optional<std::string> message_;  // the next to be carried
 };
 
-}  // namespace
-
-Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
-                                   const CompareOptions& options, const Consumer& consume) {
-  const std::vector<KeyRange> ranges = split_by_key(*jobs[0], pair, jobs.size());
+// Nothing if there are more differences than `allowance`.
+std::optional<Both<Reading>> compare_ranges(const Jobs& jobs, const TablePair& pair,
+                                            const CompareOptions& options,
+                                            const std::vector<KeyRange>& ranges,
+                                            const Consumer& consume, int64_t allowance) {
   std::vector<std::future<Exchange>> exchanges;
   for (size_t job = 0; job < ranges.size(); ++job) {
     exchanges.push_back(std::async(job == 0 ? std::launch::deferred : std::launch::async, [&, job] {
@@ -164,13 +167,30 @@ Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
 
   Both<Reading> read;
   for (auto& pending : exchanges) {
-    const Both<Reading> part = pending.get().finish(consume);
+    const Both<Reading> part = pending.get().finish(consume, allowance);
     for (const Side side : kSides) {
       read[side].rows += part[side].rows;
       if (read[side].method != "scan") read[side].method = part[side].method;
     }
   }
-  return read;
+  return allowance < 0 ? std::nullopt : std::optional(read);
+}
+
+}  // namespace
+
+Both<Reading> compare_by_extension(const Jobs& jobs, const TablePair& pair,
+                                   const CompareOptions& options, const Consumer& consume) {
+  std::vector<KeyRange> ranges = split_by_key(*jobs[0], pair, jobs.size());
+  if (ranges[0].pages[kSource] || ranges[0].pages[kTarget]) {
+    Strays strays;
+    if (const auto read = compare_ranges(jobs, pair, options, ranges,
+                                         std::bind_front(&Strays::add, &strays), Strays::kMost)) {
+      strays.resolve(*jobs[0], pair, consume);
+      return *read;
+    }
+    for (KeyRange& range : ranges) range.pages = {};
+  }
+  return compare_ranges(jobs, pair, options, ranges, consume, INT64_MAX).value_or(Both<Reading>());
 }
 
 }  // namespace hellpk::cli

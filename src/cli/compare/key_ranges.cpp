@@ -11,9 +11,12 @@ namespace {
 // will do.
 constexpr double kSampledPages = 2000;
 constexpr const char* kSampleQuery = R"(
-  SELECT DISTINCT {key} FROM {table} TABLESAMPLE pg_catalog.system ({percent})
+  SELECT {key}, pg_catalog.min(ctid) FROM {table} TABLESAMPLE pg_catalog.system ({percent})
   WHERE pg_catalog.float8lt(pg_catalog.random(), 0.03) AND pg_catalog.num_nulls({key}) OPERATOR(pg_catalog.=) 0
-  ORDER BY {positions})";
+  GROUP BY {positions} ORDER BY {positions})";
+
+// Each stray row costs two lookups.
+constexpr int kSampledRowsPerStray = 500;
 
 // A tree keeps text in the order of its collation, and the other side may have another.
 bool is_ordered_alike(const Databases& databases, const TablePair& pair, const Type& type) {
@@ -61,12 +64,51 @@ std::string condition_for(Connection& connection, const Table& table, const KeyR
   return join(tests, " AND ");
 }
 
+// A ctid's page and position.
+std::pair<int64_t, int64_t> address_in(const std::string& ctid) {
+  return {std::stoll(ctid.substr(1)), std::stoll(ctid.substr(ctid.find(',') + 1))};
+}
+
+// `sample` has keys in order, and their addresses.
+void split_by_pages(const Result& sample, Side side, std::vector<KeyRange>& ranges) {
+  const std::vector<std::string> ctids = sample.column(1);
+  const auto first_of = [&](size_t n) { return ctids.size() * n / ranges.size(); };
+  std::vector<std::pair<int64_t, int64_t>> bounds;
+  for (size_t n = 1; n < ranges.size(); ++n) bounds.push_back(address_in(ctids[first_of(n)]));
+  if (!std::ranges::is_sorted(bounds)) return;
+  size_t strays = 0;
+  for (size_t n = 0; n < ranges.size(); ++n) {
+    for (size_t row = first_of(n); row < first_of(n + 1); ++row)
+      strays += std::ranges::upper_bound(bounds, address_in(ctids[row])) !=
+                bounds.begin() + static_cast<ptrdiff_t>(n);
+  }
+  if (strays > ctids.size() / kSampledRowsPerStray) return;
+
+  const auto test = [&](const std::string& comparison, size_t n) {
+    return n == 0 || n == ranges.size() ? "true"
+                                        : "ctid OPERATOR(pg_catalog." + comparison + ") " +
+                                              quote_literal(ctids[first_of(n)]) + "::tid";
+  };
+  for (size_t n = 0; n < ranges.size(); ++n)
+    ranges[n].pages[side] = test(">=", n) + " AND " + test("<", n + 1);
+}
+
+bool has_integer_key(const TablePair& pair) {
+  return pair.key_size == 1 && std::ranges::all_of(pair.tables, [](const Table& table) {
+           return table.columns[0].type.scalar == "int8" &&
+                  table.key == std::vector{table.columns[0].name};
+         });
+}
+
 }  // namespace
 
 std::vector<KeyRange> split_by_key(const Databases& databases, const TablePair& pair,
                                    size_t count) {
-  const Side larger = pair.tables[kSource].pages >= pair.tables[kTarget].pages ? kSource : kTarget;
-  const Table& table = pair.tables[larger];
+  const auto work = [&](Side side) {
+    return std::pair{!pair.tables[side].has_tree, pair.tables[side].pages};
+  };
+  const Side busier = work(kSource) >= work(kTarget) ? kSource : kTarget;
+  const Table& table = pair.tables[busier];
   std::vector<KeyRange> ranges(1);
   if (count == 1 || std::ranges::all_of(pair.tables, &Table::has_tree)) return ranges;
   std::vector<std::string> key;
@@ -78,7 +120,7 @@ std::vector<KeyRange> split_by_key(const Databases& databases, const TablePair& 
   const double percent =
       std::min(100.0, 100 * kSampledPages / static_cast<double>(table.pages + 1));
   const Result sample =
-      databases[larger].query(fill(kSampleQuery, {{"key", join(key)},
+      databases[busier].query(fill(kSampleQuery, {{"key", join(key)},
                                                   {"table", table.rows()},
                                                   {"percent", std::to_string(percent)},
                                                   {"positions", join(numbered("", key.size()))}}));
@@ -93,6 +135,9 @@ std::vector<KeyRange> split_by_key(const Databases& databases, const TablePair& 
     for (const Side side : kSides)
       range.condition[side] = condition_for(databases[side], pair.tables[side], range);
   }
+  if (pair.tables[other(busier)].has_tree && table.stands_alone() && has_integer_key(pair) &&
+      !pair.where)
+    split_by_pages(sample, busier, ranges);
   return ranges;
 }
 

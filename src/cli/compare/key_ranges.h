@@ -10,6 +10,10 @@ struct KeyRange {
   std::vector<std::string> lower;
   std::vector<std::string> upper;
   Both<std::optional<std::string>> condition;  // nothing for the whole table
+  // To test that condition, each job has to scan the whole table. Where an integer key lies nearly
+  // in order, and the other side has a tree, these select the pages that hold most of the range
+  // instead. They too cover every row once: see strays.h.
+  Both<std::optional<std::string>> pages;
 };
 
 // At most `count` ranges, of about equal size and in order, that hold every row once. Just one
