@@ -68,7 +68,8 @@ KeyColumns columns_of(const IndexOptInfo* prefilter) {
 const char* try_match(PlannerInfo* root, const Path* scan, IndexOptInfo* prefilter,
                       const Match* like, Match& match) {
   // Workers share a parallel scan's rows, and must agree on whether it runs.
-  if (scan->parallel_aware || !is_plain_heap_scan(scan)) return "it cannot gate this kind of scan";
+  if (scan->parallel_aware || !is_plain_heap_scan(scan))
+    return "it does not support this kind of scan";
   if (prefilter->indpred != NIL && !prefilter->predOK) {
     return "the query's conditions do not imply its WHERE clause";
   }

@@ -179,9 +179,8 @@ std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, 
         why_hidden_rows_forbid(root, table->relid, policies, index.key, *key, indexes);
     if (reason == nullptr) reason = why_not_alone(root, index, conditions, lookup);
     if (reason != nullptr) {
-      ereport(DEBUG1,
-              errmsg_internal("prefilter \"%s\" does not spare the planning of partitions: %s",
-                              get_rel_name(oid), reason));
+      ereport(DEBUG1, errmsg_internal("prefilter \"%s\" cannot skip the planning of partitions: %s",
+                                      get_rel_name(oid), reason));
       continue;
     }
     chosen = lookup;

@@ -186,7 +186,10 @@ Path* gate_all(PlannerInfo* root, AppendPath* append) {
     if (!match || (match->key.has_array() && match->array_qual < 0)) continue;
     const double refusals = (1 - needed) * (1 - rates[foreach_current_index(cell)]);
     const Cost refused = scan->total_cost * refusals;
-    saving += std::max(0.0, refused - cpu_operator_cost);
+    // A scan that runs only now and then finds neither its state nor its index in the CPU's cache.
+    constexpr double kOperatorsPerColdScan = 100;
+    const Cost added = cpu_operator_cost * (1 + kOperatorsPerColdScan * (1 - refusals));
+    saving += std::max(0.0, refused - added);
     if (!match->key.has_array() && scan->rows <= 1 && refusals > 0)
       phantom_rows += scan->rows * (1 - needed);
   }
