@@ -32,11 +32,13 @@ SELECT hellpk_cluster(NULL, '{tenant}');
 SELECT hellpk_cluster('traces', '{relname}');
 SELECT hellpk_cluster('keyed', '{tenant}');
 SELECT hellpk_uncluster('task');
+SELECT hellpk_uncluster('keyed');
 SELECT * FROM hellpk_locality('task');
 TABLE traces;
 
 SELECT hellpk_detach('keyed'), hellpk_cluster('keyed', '{tenant}');
 SELECT hellpk_attach('keyed', 'tenant');
+SELECT hellpk_detach('keyed');
 DROP TABLE keyed;
 
 -- Of several indexes, the narrowest.

@@ -218,6 +218,9 @@ BEGIN
   old := @extschema@._hellpk_attachment(tbl);
   IF old.trigger_name IS NOT NULL THEN
     EXECUTE format('DROP TRIGGER %I ON %s', old.trigger_name, tbl);
+  ELSIF old.key IS NULL AND (@extschema@._hellpk_clustering(tbl)).trigger_name IS NOT NULL THEN
+    RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl),
+      HINT = 'It is kept clustered. To stop that, call hellpk_uncluster().';
   ELSIF old.key IS NULL THEN
     RAISE undefined_object USING MESSAGE = format('table %s is not attached', tbl);
   END IF;

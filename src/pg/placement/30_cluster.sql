@@ -138,7 +138,9 @@ BEGIN
   old := @extschema@._hellpk_clustering(tbl);
   IF old.trigger_name IS NULL THEN
     RAISE undefined_object USING MESSAGE = format('table %s is not kept clustered', tbl),
-      HINT = 'The view hellpk_clustered lists those that are.';
+      HINT = CASE WHEN (@extschema@._hellpk_attachment(tbl)).key IS NULL
+                  THEN 'The view hellpk_clustered lists those that are.'
+                  ELSE 'It is attached. Call hellpk_detach(), or hellpk_attach() with placement => false.' END;
   END IF;
   PERFORM @extschema@._hellpk_unmark_leaf(leaf, @extschema@._hellpk_index_for(leaf, old.columns), old.fillfactor)
   FROM @extschema@._hellpk_leaves(tbl) AS leaf;
