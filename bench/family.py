@@ -196,7 +196,7 @@ def report_sizes(db: Database, create: Callable[[], Schema]) -> None:
     rows = scaled(1_000_000)
     shapes = [
         (f"{each:,} rows per parent", rows // each, str(each), 1)
-        for each in (1, 3, 10, 20, 30, 60, 100, 10_000)
+        for each in (1, 2, 3, 10, 20, 30, 60, 100, 10_000)
     ]
     shapes += [
         ("Zipf-skewed parents", rows // 50, f"1 + {rows // 10} / (n + 1)", 1),

@@ -81,6 +81,15 @@ SELECT pg_relation_size('t') AS size \gset
 CLUSTER t;
 SELECT :size = pg_relation_size('t') AS as_after_cluster;
 
+-- Where deletes leave only a page's first rows, VACUUM leaves no unused line pointer. Other parents get it all the same.
+TRUNCATE t;
+INSERT INTO t SELECT id, id / 500, payload FROM arrival;
+SELECT pg_relation_size('t') AS size \gset
+DELETE FROM t WHERE (ctid::text::point)[1] > 2;
+VACUUM (DISABLE_PAGE_SKIPPING) t;
+INSERT INTO t SELECT -id, 1000 + id / 500, payload FROM arrival WHERE id <= 9000;
+SELECT pg_relation_size('t') < :size * 1.1 AS reused;
+
 -- A large table is sampled. Its parents are large too, and their pages are in no order of the index.
 DROP TABLE t CASCADE;
 CREATE TABLE t (tenant integer, id uuid, payload text, PRIMARY KEY (tenant, id));

@@ -82,6 +82,21 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 is($standby->safe_psql('postgres', "SELECT rows FROM hellpk_locality('scratch')"), 0, 'nor an unlogged one on a standby');
+
+# The primary does not wait for a standby before it drops an index. This table is large enough to be sampled.
+sql(q{
+    CREATE TABLE wide (tenant int, payload text) WITH (fillfactor = 10);
+    INSERT INTO wide SELECT n / 100, repeat('x', 800) FROM generate_series(0, 4099) n;
+    CREATE INDEX wide_tenant ON wide (tenant);
+    SELECT hellpk_cluster('wide', '{tenant}', fillfactor => NULL)});
+$node->wait_for_catchup($standby);
+my $monitor = $standby->background_psql('postgres', on_error_stop => 0);
+$monitor->query_safe(q{PREPARE parents AS SELECT parents FROM hellpk_locality('wide');} . 'EXECUTE parents;' x 2);
+$monitor->query_safe('BEGIN; LOCK wide IN ACCESS SHARE MODE');
+sql('DROP INDEX CONCURRENTLY wide_tenant');
+$node->wait_for_catchup($standby);
+is($monitor->query('EXECUTE parents'), 41, 'nor an index that the primary has just dropped');
+$monitor->quit;
 $standby->stop;
 
 SKIP: {
@@ -118,5 +133,16 @@ for my $index ('tenant', 'tenant, md5(id::text)') {
     ok($succeeded, "short-lived connections, index on ($index)") or diag $output;
     cmp_ok(sql('SELECT count(DISTINCT (ctid::text::point)[0]) FROM big WHERE id > 15000'), '<=', 20, 'share their pages');
 }
+
+# A later trigger moves each row's entry away from where the placer looked.
+sql(q{
+    CREATE TABLE late (id serial, tenant int, payload text);
+    CREATE INDEX ON late (tenant);
+    SELECT hellpk_cluster('late', '{tenant}');
+    INSERT INTO late (tenant, payload) SELECT n / 63, repeat('x', 75) FROM generate_series(0, 63 * 10 - 1) n;
+    CREATE FUNCTION set_tenant() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.tenant = 1; RETURN NEW; END';
+    CREATE TRIGGER zzz BEFORE INSERT ON late FOR EACH ROW EXECUTE FUNCTION set_tenant()});
+finish_pgbench(start_pgbench($node, "INSERT INTO late (payload) VALUES (repeat('x', 75))", '--connect', '--transactions=40'));
+is(sql(q{SELECT count(*), pg_relation_size('late') / 8192 < 14 FROM late}), '670|t', 'a trigger that fires later wastes no pages');
 
 done_testing();

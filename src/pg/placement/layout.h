@@ -39,6 +39,8 @@ struct Layout {
   Columns position;
   // Whether it also sorts by something that the trigger cannot read, such as an expression.
   bool has_hidden_order;
+  // Whether a trigger that fires after the placer's may change any of it.
+  bool position_may_change;
 
   // For a B-tree on a key that encodes the parent: that part of a key. A row whose parent column is
   // NULL then has no parent, whereas in a B-tree on the column itself, NULL is one more value.

@@ -11,6 +11,7 @@
 #include "pg/placement/neighbours.h"
 
 extern "C" {
+#include <access/relation.h>
 #include <access/table.h>
 #include <access/xlog.h>
 #include <catalog/pg_inherits.h>
@@ -32,6 +33,7 @@ struct Leaf {
   Layout layout;
   BlockNumber blocks;
   double row_share;  // of a page, after a rewrite
+  Relation index;    // open only for a sample
 };
 
 // Counts each parent's rows. Past a limit it keeps only the parents of one half of the hash's
@@ -202,15 +204,13 @@ class Survey {
     for (const Leaf& leaf : leaves_) {
       const ParentHash parent_of(leaf.table, leaf.layout);
       const uint64 wanted = parent_of(position);
-      Relation index = index_open(leaf.layout.index, AccessShareLock);
-      const Neighbours neighbours(leaf.table, index, parent_of, position);
+      const Neighbours neighbours(leaf.table, leaf.index, parent_of, position);
       const double before = size.rows;
       for (const ScanDirection side : {BackwardScanDirection, ForwardScanDirection}) {
-        neighbours.walk(side, [&](uint64 other, BlockNumber) {
-          return other == wanted && ++size.rows < most_rows;
+        neighbours.walk(side, [&](const Neighbours::Run& run) {
+          return run.parent == wanted && (size.rows += run.rows) < most_rows;
         });
       }
-      index_close(index, NoLock);
       if (size.rows > before) size.first_pages += 1 - leaf.row_share;
     }
     ExecDropSingleTupleTableSlot(row);
@@ -238,8 +238,19 @@ bool have_like_indexes(const Leaf& a, const Leaf& b) {
     }
     return types;
   };
-  return OidIsValid(a.layout.index) && OidIsValid(b.layout.index) &&
-         a.layout.prefix_of == b.layout.prefix_of && types_of(a) == types_of(b);
+  return a.index != nullptr && b.index != nullptr && a.layout.prefix_of == b.layout.prefix_of &&
+         types_of(a) == types_of(b);
+}
+
+// Returns whether they can serve a sample. DROP INDEX CONCURRENTLY does not wait for a standby, so
+// there an index may be gone in spite of the table's lock.
+bool open_indexes(std::span<Leaf> leaves) {
+  for (Leaf& leaf : leaves) {
+    if (OidIsValid(leaf.layout.index))
+      leaf.index = try_relation_open(leaf.layout.index, AccessShareLock);
+    if (!have_like_indexes(leaves[0], leaf)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -288,21 +299,23 @@ Locality measure_locality(Oid table, Callback<Layout(Relation)> layout_of) {
   const List* ids = heap_leaves_of(table);
   const std::span<Leaf> leaves = make_array<Leaf>(list_length(ids));
   double blocks = 0;
-  bool searchable = true;
   for (size_t i = 0; i < leaves.size(); ++i) {
     Relation leaf = table_open(list_nth_oid(ids, i), NoLock);
     const Layout layout = layout_of(leaf);
     const double density = rows_per_page(leaf, layout.reserved_space(),
                                          std::clamp<size_t>(4000 / leaves.size(), 10, 200));
-    leaves[i] = {leaf, layout, RelationGetNumberOfBlocks(leaf), 1 / std::max(1.0, density)};
+    leaves[i] = {leaf, layout, RelationGetNumberOfBlocks(leaf), 1 / std::max(1.0, density),
+                 nullptr};
     blocks += leaves[i].blocks;
-    searchable &= have_like_indexes(leaves[0], leaves[i]);
   }
   const bool is_small =
       blocks + kMorePagesPerLeaf <= kMostPagesReadWhole + kMorePagesPerLeaf * leaves.size();
   const Locality locality =
-      Survey(leaves, is_small || !searchable ? 1 : kSampledPages / blocks).run();
-  for (const Leaf& leaf : leaves) table_close(leaf.table, NoLock);
+      Survey(leaves, is_small || !open_indexes(leaves) ? 1 : kSampledPages / blocks).run();
+  for (const Leaf& leaf : leaves) {
+    if (leaf.index != nullptr) relation_close(leaf.index, NoLock);
+    table_close(leaf.table, NoLock);
+  }
   return locality;
 }
 

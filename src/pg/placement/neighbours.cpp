@@ -96,8 +96,8 @@ Neighbours::Neighbours(Relation table, Relation index, const ParentHash& parent_
   pfree(search);
 }
 
-template <bool kParents, typename Visit>
-void Neighbours::walk_leaves(ScanDirection direction, const Visit& visit) const {
+template <bool kParents>
+void Neighbours::walk_leaves(ScanDirection direction, Visit visit) const {
   Assert(!ScanDirectionIsNoMovement(direction));
   const bool forward = ScanDirectionIsForward(direction);
   int offset = forward ? successor_ : successor_ - 1;
@@ -122,6 +122,7 @@ void Neighbours::walk_leaves(ScanDirection direction, const Visit& visit) const 
         kParents && first <= last ? parent_of_(entry_at(leaf, forward ? last : first), index_) : 0;
     uint64 parent = ~far_parent;
     IndexTuple previous = nullptr;
+    Run run{};
     for (offset = forward ? std::max(offset, first) : std::min(offset, last);
          offset >= first && offset <= last; offset += direction) {
       IndexTuple entry = entry_at(leaf, offset);
@@ -132,20 +133,26 @@ void Neighbours::walk_leaves(ScanDirection direction, const Visit& visit) const 
       previous = entry;
       const auto rows = rows_of(entry);
       for (size_t i = 0; i < rows.size(); ++i) {
-        if (!visit(parent, page_of(rows[forward ? i : rows.size() - 1 - i]))) return;
+        const BlockNumber page = page_of(rows[forward ? i : rows.size() - 1 - i]);
+        if (page != run.page || parent != run.parent) {
+          if (run.rows > 0 && !visit(run)) return;
+          run = {parent, page, 0};
+        }
+        ++run.rows;
       }
     }
+    if (run.rows > 0 && !visit(run)) return;
     block = forward ? links->btpo_next : links->btpo_prev;
     offset = forward ? FirstOffsetNumber : MaxOffsetNumber;
   }
 }
 
-void Neighbours::walk(ScanDirection direction, Callback<bool(uint64, BlockNumber)> visit) const {
+void Neighbours::walk(ScanDirection direction, Visit visit) const {
   walk_leaves<true>(direction, visit);
 }
 
-void Neighbours::walk_pages(ScanDirection direction, Callback<bool(BlockNumber)> visit) const {
-  walk_leaves<false>(direction, [&](uint64, BlockNumber page) { return visit(page); });
+void Neighbours::walk_pages(ScanDirection direction, Visit visit) const {
+  walk_leaves<false>(direction, visit);
 }
 
 }  // namespace hellpk::pg

@@ -26,14 +26,22 @@ class Neighbours {
   // The page of a sibling right beside the position on its leaf, or InvalidBlockNumber.
   BlockNumber sibling_page() const { return sibling_page_; }
 
+  // Rows that are adjacent in the index, and have one parent and one page.
+  struct Run {
+    uint64 parent;
+    BlockNumber page;
+    uint32 rows;
+  };
+  using Visit = Callback<bool(const Run&)>;
+
   // Visits the rows on one side, nearest first, until `visit` returns false or they end.
-  void walk(ScanDirection direction, Callback<bool(uint64 parent, BlockNumber page)> visit) const;
+  void walk(ScanDirection direction, Visit visit) const;
   // The same, without the cost of telling parents apart.
-  void walk_pages(ScanDirection direction, Callback<bool(BlockNumber)> visit) const;
+  void walk_pages(ScanDirection direction, Visit visit) const;
 
  private:
-  template <bool kParents, typename Visit>
-  void walk_leaves(ScanDirection direction, const Visit& visit) const;
+  template <bool kParents>
+  void walk_leaves(ScanDirection direction, Visit visit) const;
 
   Relation index_;
   const ParentHash& parent_of_;

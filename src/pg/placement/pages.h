@@ -5,6 +5,7 @@
 
 extern "C" {
 #include <storage/block.h>
+#include <storage/buf.h>
 #include <utils/relcache.h>
 }
 
@@ -19,13 +20,21 @@ class HeapPages {
   // Sets the size that the calls below go by.
   void expect_row(size_t size);
 
+  // A page, and the buffer that it was last seen in, if any.
+  struct Recent {
+    BlockNumber block;
+    Buffer buffer;
+  };
+
+  // The test that most rows end with, so it reads no more than the page's header.
+  bool has_room(Recent& page);
   // How many such rows the page has room for.
   size_t room_on(BlockNumber block);
-  // False if the free space map knows the page to be full. It does not read the page.
-  bool may_be_open(BlockNumber block) const;
-  size_t room_if_open(BlockNumber block) { return may_be_open(block) ? room_on(block) : 0; }
+  // No less than that, by the free space map. It does not read the page.
+  size_t most_room_on(BlockNumber block) const;
+  size_t room_if_open(BlockNumber block) { return most_room_on(block) > 0 ? room_on(block) : 0; }
 
-  // By the rows of the page that was read last.
+  // By the rows of the page that room_on() read last.
   size_t rows_per_page() const;
 
   // A page on which deleted rows left much room, or InvalidBlockNumber.
@@ -36,13 +45,14 @@ class HeapPages {
  private:
   struct State {
     size_t free_space;
-    size_t rows;
-    bool has_gaps;  // empty, or with line pointers that deleted rows left
+    size_t mean_row_size;  // 0 if it is empty
   };
 
   bool exists(BlockNumber block);
-  State inspect(BlockNumber block);
+  template <typename Look>
+  auto read(BlockNumber block, const Look& look) const;
   size_t room_in(const State& page, size_t row_size) const;
+  size_t room_or_record(BlockNumber block, const State& page) const;
   void record(BlockNumber block, size_t free_space) const;
 
   Relation table_;

@@ -35,6 +35,7 @@ class Placer {
   Relation table_;
   Oid index_;
   bool has_hidden_order_;
+  bool position_may_change_;
   ParentHash parent_of_;
   HeapPages pages_;
 };

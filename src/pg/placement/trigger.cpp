@@ -1,10 +1,14 @@
 // The BEFORE INSERT trigger of a clustered table. It changes no row.
+#include <algorithm>
+
 #include "pg/base/allocate.h"
 #include "pg/placement/clustering.h"
 #include "pg/placement/placer.h"
 
 extern "C" {
+#include <catalog/pg_trigger.h>
 #include <commands/trigger.h>
+#include <utils/rel.h>
 }
 
 namespace hellpk::pg {
@@ -20,6 +24,17 @@ struct Inserter {
   bool places_rows;
 };
 
+// Triggers fire in order of name.
+bool another_fires_later(const TriggerData& call) {
+  const TriggerDesc* all = call.tg_relation->trigdesc;
+  if (all == nullptr) return false;
+  return std::ranges::any_of(std::span(all->triggers, all->numtriggers), [&](const Trigger& other) {
+    return TRIGGER_TYPE_MATCHES(other.tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_BEFORE,
+                                TRIGGER_TYPE_INSERT) &&
+           other.tgenabled != TRIGGER_DISABLED && strcmp(other.tgname, call.tg_trigger->tgname) > 0;
+  });
+}
+
 }  // namespace
 
 HELLPK_FUNCTION(hellpk_place) {
@@ -30,7 +45,8 @@ HELLPK_FUNCTION(hellpk_place) {
             errmsg("function must be fired before INSERT, for each row"));
   }
   if (fcinfo->flinfo->fn_extra == nullptr) {
-    const Layout layout = clustering_of(call->tg_relation).value_or(Layout{});
+    Layout layout = clustering_of(call->tg_relation).value_or(Layout{});
+    layout.position_may_change = another_fires_later(*call);
     fcinfo->flinfo->fn_extra = in_context(
         fcinfo->flinfo->fn_mcxt, [&] { return make<Inserter>(call->tg_relation, layout); });
   }
