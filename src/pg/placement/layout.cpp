@@ -1,5 +1,7 @@
 #include "pg/placement/layout.h"
 
+#include <xxhash.h>
+
 #include "pg/base/catalog.h"
 #include "pg/base/list.h"
 
@@ -49,7 +51,8 @@ ParentHash::ParentHash(Relation table, const Columns& columns) : count_(columns.
     columns_[i] = {nullptr, column->attcollation, column->attlen, column->attbyval};
     // Values can be equal and differ in their bytes, as 1.0 and 1.00 do, so ask their type. The
     // hash of a bigint folds it to 32 bits, so a type that is passed by value is not asked.
-    if (column->attbyval) continue;
+    // Nor is a uuid, which is common and equal only to its own bytes.
+    if (column->attbyval || column->atttypid == UUIDOID) continue;
     TypeCacheEntry* type = lookup_type_cache(column->atttypid, TYPECACHE_HASH_EXTENDED_PROC_FINFO);
     if (OidIsValid(type->hash_extended_proc)) columns_[i].hash = &type->hash_extended_proc_finfo;
   }
@@ -66,8 +69,12 @@ uint64 ParentHash::operator()(Values values) const {
       result += 0x6a09e667f3bcc908;  // arbitrary
     } else if (column.hash != nullptr) {
       result += FunctionCall2Coll(column.hash, column.collation, value, UInt64GetDatum(0));
+    } else if (column.by_value) {
+      result += value;
+    } else if (column.length > 0) {
+      result += XXH3_64bits(DatumGetPointer(value), column.length);
     } else {
-      result += column.by_value ? value : datum_image_hash(value, false, column.length);
+      result += datum_image_hash(value, false, column.length);
     }
     result = (result ^ result >> 32) * 0x9e3779b97f4a7c15;
   }
