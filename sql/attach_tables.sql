@@ -171,6 +171,9 @@ GRANT USAGE ON SCHEMA attach_tables TO regress_stranger;
 SET ROLE regress_stranger;
 SELECT hellpk_attach('t');
 SELECT hellpk_detach('t');
+SELECT _hellpk_set_trigger('t', NULL, '{1}');
+SELECT _hellpk_set_loaders('t', true);
+SELECT _hellpk_take_over_partitions('t', 1);
 RESET ROLE;
 TABLE state;
 \set VERBOSITY default

@@ -76,6 +76,7 @@ SELECT prefilter_load('p_id', 3), prefilter_check('p_id'), prefilter_may_contain
        prefilter_may_contain('p_id', 0);
 
 -- Reading needs SELECT on all of the table; loading needs ownership.
+SELECT 'p_id'::regclass::oid AS p_id \gset
 CREATE ROLE regress_prefilter_user;
 GRANT USAGE, CREATE ON SCHEMA functions TO regress_prefilter_user;
 GRANT SELECT (id) ON t TO regress_prefilter_user;
@@ -93,6 +94,10 @@ SET ROLE regress_prefilter_user;
 SELECT prefilter_may_contain('p_id', 500);
 -- A gate's counters would tell as much.
 EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
+-- A monitor may see the figures, but may ask about no key.
+SET ROLE pg_monitor;
+SELECT count(*) FROM prefilter_info(:p_id);
+SELECT prefilter_may_contain(:p_id, 500);
 RESET ROLE;
 EXPLAIN (COSTS OFF) SELECT * FROM p WHERE id = 500;
 CREATE VIEW barred WITH (security_barrier) AS SELECT * FROM p WHERE id % 2 = 1;

@@ -131,6 +131,15 @@ ALTER TABLE p ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own ON p USING (day = 1);
 SET ROLE regress_prefilter_writer;
 INSERT INTO p VALUES (6000, 1);
+-- Nor to an owner for whom row security is forced.
+CREATE TABLE forced (key int8, day int) PARTITION BY LIST (day);
+CREATE TABLE forced_all PARTITION OF forced DEFAULT;
+INSERT INTO forced VALUES (1, 1), (1, 2);
+CREATE INDEX ON forced (key);
+CREATE INDEX forced_key ON forced USING prefilter (key);
+ALTER TABLE forced ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT prefilter_add_unique('forced_key');
+DROP TABLE forced;
 RESET ROLE;
 
 -- Adding it again checks again, and enables a trigger that was disabled.

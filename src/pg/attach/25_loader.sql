@@ -13,6 +13,7 @@ DECLARE
   member record;
   loader text;
 BEGIN
+  PERFORM @extschema@._hellpk_require_ownership(tbl);
   FOR member IN
     SELECT class.oid::regclass AS tbl, relname, relnamespace::regnamespace AS schema, relowner::regrole AS owner,
            stxnamespace::regnamespace AS loader_schema, stxname, pg_has_role(stxowner, 'USAGE') AS may_drop

@@ -56,6 +56,7 @@ CREATE FUNCTION @extschema@._hellpk_take_over_partitions(root regclass, new_doma
 DECLARE
   part record;
 BEGIN
+  PERFORM @extschema@._hellpk_require_ownership(root);
   FOR part IN SELECT relid AS tbl, domain, trigger_name
               FROM pg_partition_tree(root), @extschema@._hellpk_attachment(relid)
               WHERE level > 0 AND NOT inherited LOOP
@@ -74,14 +75,17 @@ $$;
 CREATE FUNCTION @extschema@._hellpk_set_trigger(tbl regclass, old_name name, arguments text[])
   RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  switches text := (
+  switches text;
+BEGIN
+  -- CREATE TRIGGER would queue for its lock before it looked at privileges.
+  PERFORM @extschema@._hellpk_require_ownership(tbl);
+  switches := (
     SELECT string_agg(format('ALTER TABLE %s %s TRIGGER %I', tgrelid::regclass,
                              CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS'
                                             WHEN 'R' THEN 'ENABLE REPLICA' ELSE 'ENABLE' END, tgname),
                       ';' ORDER BY level)
     FROM (SELECT tbl AS relid, 0 AS level UNION SELECT relid, level FROM pg_partition_tree(tbl)) AS member
     JOIN pg_trigger ON tgrelid = relid AND tgname = old_name HAVING bool_or(tgenabled <> 'O'));
-BEGIN
   EXECUTE format('CREATE OR REPLACE TRIGGER %I BEFORE INSERT ON %s FOR EACH ROW
                   EXECUTE FUNCTION @extschema@._hellpk_before_insert(%L, %L, %L); %s',
                  coalesce(old_name, 'zz_hellpk'), tbl, arguments[1], arguments[2], arguments[3], switches);

@@ -115,7 +115,10 @@ List* tables_of(const RangeVar* name) {
 // It takes no lock, since the statement's own would then be an upgrade, and could deadlock. For
 // other statements it only loads the library, and with it the hook of overloads.cpp.
 HELLPK_FUNCTION(hellpk_guard) {
-  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) elog(ERROR, "function must be fired by an event trigger");
+  if (!CALLED_AS_EVENT_TRIGGER(fcinfo)) {
+    ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+            errmsg("function must be fired by an event trigger"));
+  }
   const auto* event = reinterpret_cast<EventTriggerData*>(fcinfo->context);
   const bool before = strcmp(event->event, "ddl_command_start") == 0;
   Node* statement = event->parsetree;

@@ -12,10 +12,7 @@
 extern "C" {
 #include <access/htup_details.h>
 #include <access/table.h>
-#include <catalog/pg_authid.h>
 #include <funcapi.h>
-#include <miscadmin.h>
-#include <utils/acl.h>
 #include <utils/fmgrprotos.h>
 #include <utils/rel.h>
 }
@@ -47,8 +44,7 @@ Datum to_one_decimal(double value) {
 
 HELLPK_FUNCTION(hellpk_locality) {
   const Oid id = PG_GETARG_OID(0);
-  // pg_monitor has this role, which may also run pgstattuple. The figures show no value.
-  if (!has_privs_of_role(GetUserId(), ROLE_PG_STAT_SCAN_TABLES)) require_read_of_all_rows(id);
+  require_right_to_monitor(id);
   Relation table = table_open(id, AccessShareLock);
   layout_of(table);  // a partitioned table may have no partition to be refused for
   table_close(table, NoLock);

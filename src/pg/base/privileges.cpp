@@ -4,6 +4,7 @@
 
 extern "C" {
 #include <catalog/objectaddress.h>
+#include <catalog/pg_authid.h>
 #include <miscadmin.h>
 #include <utils/lsyscache.h>
 #include <utils/rls.h>
@@ -34,6 +35,11 @@ void require_read_of_all_rows(Oid table) {
             errdetail("The answer would depend on rows that the current role may not see."),
             errhint("Use a role that bypasses row-level security."));
   }
+}
+
+// pg_monitor has this role, which may also run pgstattuple.
+void require_right_to_monitor(Oid table) {
+  if (!has_privs_of_role(GetUserId(), ROLE_PG_STAT_SCAN_TABLES)) require_read_of_all_rows(table);
 }
 
 void require_ownership(Oid relation) {

@@ -18,6 +18,9 @@ void require_usage_of_schema(Oid relation);
 // row security in force.
 void require_read_of_all_rows(Oid table);
 
+// For figures that show no value: the same, or membership of pg_stat_scan_tables.
+void require_right_to_monitor(Oid table);
+
 // For changing or maintaining a table's objects.
 void require_ownership(Oid relation);
 

@@ -34,7 +34,6 @@ using filter::Directory;
 void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
                    Callback<void(Relation heap, Relation index)> visit) {
   require_privilege(table_of(root));
-  require_usage_of_schema(root);
   List* pending = list_make1_oid(root);
   for (int at = 0; at < list_length(pending); ++at) {
     const Oid oid = list_nth_oid(pending, at);
@@ -209,7 +208,7 @@ bool load(Relation heap, Relation index, int64_t& budget, BufferAccessStrategy s
 
 HELLPK_FUNCTION(prefilter_info) {
   InitMaterializedSRF(fcinfo, 0);
-  for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
+  for_each_leaf(PG_GETARG_OID(0), require_right_to_monitor, AccessShareLock,
                 [&](Relation, Relation index) {
                   put_info(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo), index);
                 });
@@ -256,7 +255,11 @@ HELLPK_FUNCTION(prefilter_load) {
   }
   BufferAccessStrategy strategy = GetAccessStrategy(BAS_VACUUM);
   bool complete = true;
-  for_each_leaf(PG_GETARG_OID(0), require_ownership, ShareUpdateExclusiveLock,
+  const auto require_right_to_load = [](Oid table) {
+    require_ownership(table);
+    require_usage_of_schema(table);
+  };
+  for_each_leaf(PG_GETARG_OID(0), require_right_to_load, ShareUpdateExclusiveLock,
                 [&](Relation heap, Relation index) {
                   require_ownership(RelationGetRelid(heap));
                   if (!complete) return;

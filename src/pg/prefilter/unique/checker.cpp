@@ -289,9 +289,9 @@ void Checker::report_duplicate(const Row& row) const {
           snapshot_ != nullptr
               ? errmsg("could not make prefilter \"%s\" unique", name)
               : errmsg("duplicate key value violates unique constraint \"%s\"", name),
-          key == nullptr         ? 0
-          : snapshot_ != nullptr ? errdetail("Key %s is duplicated.", key)
-                                 : errdetail("Key %s already exists.", key),
+          snapshot_ == nullptr ? (key != nullptr ? errdetail("Key %s already exists.", key) : 0)
+          : key != nullptr     ? errdetail("Key %s is duplicated.", key)
+                               : errdetail("Duplicate keys exist."),
           errtableconstraint(table, name));
 }
 
