@@ -109,8 +109,12 @@ SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE tgrelid = 'p'::regclass;
 \set VERBOSITY terse
 ALTER TABLE p ALTER key TYPE int;
 DROP INDEX p_key;
-DROP INDEX p_btree;
 \set VERBOSITY default
+DROP INDEX IF EXISTS nowhere.none, p_btree;
+BEGIN;
+SET LOCAL client_min_messages = warning;
+DROP INDEX p_btree CASCADE;
+ROLLBACK;
 
 -- The key is shown only to those who may read it, and only the owner decides.
 CREATE ROLE regress_prefilter_writer;

@@ -193,6 +193,17 @@ const Trigger* find_unique_trigger(Relation table, Oid index) {
   return nullptr;
 }
 
+Oid prefilter_whose_trigger_names(Relation table, Oid index) {
+  const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
+  for (int at = 0; triggers != nullptr && at < triggers->numtriggers; ++at) {
+    const Trigger& trigger = triggers->triggers[at];
+    if (!is_unique_trigger_function(trigger.tgfoid)) continue;
+    const List* named = relations_named_in(trigger.tgqual);
+    if (list_member_oid(named, index)) return linitial_oid(named);
+  }
+  return InvalidOid;
+}
+
 // It has no list of columns, since a BEFORE trigger can change a key that the UPDATE does not name.
 void create_unique_trigger(Relation table, const GlobalIndex& index, Oid btree) {
   const Trigger* existing = find_unique_trigger(table, index.oid);
