@@ -84,6 +84,7 @@ SELECT reconcile_open('loose', '{y,x}');
 SELECT reconcile_open('loose', '{x}', row_filter => 'x < 2');
 INSERT INTO loose VALUES (4, repeat('x', 16000));
 SELECT reconcile_open('loose', '{y}', row_filter => 'x = 4');
+SELECT reconcile_open('a', row_filter => ' ');
 
 -- Bad arguments.
 SELECT reconcile_open(NULL);

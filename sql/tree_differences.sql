@@ -150,6 +150,16 @@ INSERT INTO pair VALUES (1, 2, 3);
 :trade
 SELECT fingerprint_tree_check('pair'), table_fingerprint('pair') = range_fingerprint(pair) FROM pair;
 
+-- A parallel worker knows nothing of the changes that its leader has yet to write.
+CREATE FUNCTION in_parallel() RETURNS text STABLE PARALLEL SAFE LANGUAGE plpgsql
+  AS $$ BEGIN RETURN table_fingerprint('item'); END $$;
+BEGIN;
+DELETE FROM item WHERE id = 5000;
+SELECT count(set_config(name, 'on', true)) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query');
+SELECT in_parallel() AS answer \gset
+SELECT :'answer' = range_fingerprint(t)::text FROM item AS t;
+ROLLBACK;
+
 -- A key longer than a page.
 CREATE TABLE long_key (id text PRIMARY KEY);
 SELECT fingerprint_tree_create('long_key');

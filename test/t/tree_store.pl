@@ -96,6 +96,13 @@ is(sql('TABLE verdict'), 'ready|t', 'and the tree stays');
 cmp_ok(sql(q{SELECT size_bytes FROM fingerprint_trees WHERE table_name = 'other'::regclass}), '>', 0,
     'a small tree has a size');
 
+$writer->(q{BEGIN; SELECT fingerprint_tree_refresh('other', rebuild => true)});
+my @others = split /\n/, sql(q{SELECT c.oid::regclass FROM pg_class AS c, pg_trigger AS t
+                               WHERE tgrelid = 'other'::regclass AND relname LIKE 'hellpk_tree_' || t.oid || '\_%'});
+is(scalar(grep { $maintainer->("SET lock_timeout = '10ms'; VACUUM FULL $_") =~ /lock timeout/ } @others),
+    4, 'no file is rewritten under a refresh, not even an idle one');
+$writer->('COMMIT');
+
 # Where every partition holds keys from all over the range, reading a leaf means asking them all.
 sql(<<'SQL');
 CREATE TABLE event (id int, day int, value int, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
@@ -140,6 +147,16 @@ $node->wait_for_catchup($standby);
 like($report->('TABLE verdict'), qr/^(unbuilt|stale)\|t$/,
     'the upkeep of an append-only table cancels no query there, and one that has lost its tree scans');
 is($report->('COMMIT; TABLE verdict'), 'ready|t', 'until its next snapshot');
+
+my $full_files = q{SELECT count(*) FROM pg_class WHERE relname LIKE 'hellpk\_tree\_%\_nodes_' AND pg_relation_size(oid) > 0};
+sql(q{SELECT fingerprint_tree_refresh('item')}) for 1 .. 4;
+my $usual_files = sql($full_files);
+sql(q{SELECT fingerprint_tree_refresh('item', true)}) until sql($full_files) > $usual_files;
+$writer->(q{BEGIN; SELECT fingerprint_tree_refresh('item')});
+is(sql($full_files), $usual_files, 'a refresh empties a file');
+$standby->poll_query_until('postgres', "SELECT ($full_files) = $usual_files") or die;
+is($report->(q{SET lock_timeout = '5s'; TABLE verdict}), 'ready|t', 'and a standby does not wait for its commit');
+$writer->('COMMIT');
 
 $standby->stop;
 

@@ -94,6 +94,10 @@ is(sql(q{SELECT "Ext".table_fingerprint('large') OPERATOR("Ext".=) "Ext".range_f
 # An aggregate that raises an error harms no writer, and lets no log pile up.
 sql('INSERT INTO large SELECT -i FROM generate_series(0, 300) AS i');
 becomes('large', "state = 'failed' AND reason LIKE '%division by zero%'", 'the view names a failure');
+is( sql(q{CREATE ROLE watcher IN ROLE pg_monitor; GRANT USAGE ON SCHEMA "Ext" TO watcher; SET ROLE watcher;
+          SELECT state, reason, size_bytes > 0 FROM "Ext".fingerprint_trees WHERE table_name = 'large'::regclass;
+          RESET ROLE; DROP OWNED BY watcher; DROP ROLE watcher}),
+    'failed||t', 'pg_monitor sees it, but not a reason that could quote a row');
 sql("UPDATE large SET padding = $_ WHERE id <> 1000;" x 20), await_workers() for 1 .. 2;
 sql("UPDATE large SET padding = $_ WHERE id < 300"), await_workers() for 1 .. 3;
 becomes('large', "state = 'failed' AND size_bytes < 500000", 'the log of a failed tree is discarded');

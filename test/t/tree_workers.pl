@@ -33,6 +33,14 @@ SQL
 start_long_build('postgres');
 is(error_of("SET lock_timeout = '10s'; $_"), '', "a build yields to $_"), await("count(*) > 0 $workers AND wait_event = 'PgSleep'")
   for 'ALTER TABLE slow ADD COLUMN note text', 'REINDEX TABLE slow';
+my $waiter = IPC::Run::start([ 'psql', '-Xq', $node->connstr('postgres'), '-c',
+    q{SET application_name = waiter; LOCK slow IN SHARE MODE; SELECT fingerprint_tree_refresh('slow')} ], '>&', \my $ignored);
+await("count(*) = 1 FROM pg_stat_activity WHERE application_name = 'waiter' AND wait_event = 'advisory'");
+my $queued = IPC::Run::start([ 'psql', '-Xqc', 'INSERT INTO slow VALUES (-1)', $node->connstr('postgres') ]);
+comes_true("count(*) = 1 FROM pg_stat_activity WHERE application_name = 'waiter' AND wait_event = 'PgSleep'",
+    'and to a refresh that writers queue up behind');
+sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name = 'waiter'");
+$_->finish for $waiter, $queued;
 is(error_of("SET lock_timeout = '10s'; DROP TABLE slow"), '', 'and to DROP TABLE');
 await("count(*) = 0 $workers");
 
@@ -91,8 +99,13 @@ SELECT fingerprint_tree_create('large');
 RESET hellpk.tree_refresh_interval;
 INSERT INTO bulk VALUES (0);
 SQL
-comes_true("state = 'ready' FROM fingerprint_trees WHERE table_name = 'large'::regclass",
+await("count(*) = 0 $workers");
+my $large = q{FROM fingerprint_trees WHERE table_name = 'large'::regclass};
+ok($node->poll_query_until('postgres', "SET hellpk.tree_refresh_interval = 0; SELECT state $large", "SET\nready"),
     'any worker builds a tree that had found none');
+await("count(*) = 0 $workers");
+sql(q{SET hellpk.tree_refresh_interval = 0; SELECT fingerprint_tree_drop('large'); SELECT fingerprint_tree_create('large')});
+comes_true("state = 'ready' $large", 'and so does one that a reader starts');
 
 # As a restore leaves it.
 sql(<<'SQL');
@@ -114,5 +127,14 @@ SELECT fingerprint_tree_refresh('large');
 SELECT mode FROM pg_locks WHERE relation = 'large'::regclass AND pid = pg_backend_pid();
 COMMIT;
 SQL
+
+sql(<<'SQL');
+CREATE FUNCTION stuck(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1000); RETURN $1; END';
+CREATE TABLE stuck (id int PRIMARY KEY);
+SELECT fingerprint_tree_create('stuck', '{"total": "sum(stuck(id))"}');
+INSERT INTO stuck VALUES (1);
+SQL
+await("count(*) = 1 $workers AND wait_event = 'PgSleep'");
+is(error_of("SET lock_timeout = '100s'; DROP TABLE stuck"), '', 'a call that never returns is cancelled');
 
 done_testing();

@@ -14,3 +14,9 @@ SELECT fingerprint_tree_create('small', '{"x": "sum(triple(n))"}'), fingerprint_
 SELECT fingerprint_tree_refresh('large');
 ALTER TABLE disabled DISABLE TRIGGER hellpk_tree;
 INSERT INTO failing VALUES (0);
+CREATE FUNCTION make_table() RETURNS integer LANGUAGE sql AS 'CREATE TABLE IF NOT EXISTS public.by_aggregate (); SELECT 1';
+CREATE FUNCTION making(integer) RETURNS integer IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN public.make_table(); END';
+CREATE TABLE making (id integer PRIMARY KEY);
+SELECT fingerprint_tree_create('making', '{"x": "sum(making(id))"}');
+SET hellpk.tree_refresh_interval = 0;
+INSERT INTO making VALUES (1);

@@ -42,6 +42,12 @@ void require_right_to_monitor(Oid table) {
   if (!has_privs_of_role(GetUserId(), ROLE_PG_STAT_SCAN_TABLES)) require_read_of_all_rows(table);
 }
 
+bool may_read_all_rows(Oid table) {
+  return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+         usage_permission(get_rel_namespace(table), GetUserId()) == ACLCHECK_OK &&
+         check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+}
+
 void require_ownership(Oid relation) {
   if (!owns_relation(relation, GetUserId())) deny(ACLCHECK_NOT_OWNER, relation);
 }

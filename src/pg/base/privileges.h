@@ -17,6 +17,7 @@ void require_usage_of_schema(Oid relation);
 // For revealing anything about rows: needs SELECT on the whole table, USAGE on its schema, and no
 // row security in force.
 void require_read_of_all_rows(Oid table);
+bool may_read_all_rows(Oid table);
 
 // For figures that show no value: the same, or membership of pg_stat_scan_tables.
 void require_right_to_monitor(Oid table);

@@ -47,6 +47,16 @@ List* names_argument(FunctionCallInfo fcinfo, int index, const char* argument) {
   return names;
 }
 
+const char* filter_argument(FunctionCallInfo fcinfo, int index) {
+  if (PG_ARGISNULL(index)) return nullptr;
+  const char* filter = text_to_cstring(PG_GETARG_TEXT_PP(index));
+  if (filter[strspn(filter, " \t\r\n")] == '\0') {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("row_filter must not be empty"),
+            errhint("To compare all rows, pass NULL."));
+  }
+  return filter;
+}
+
 // One of the two further arguments of _hellpk_reconcile_open_range(). Null is no bound.
 tree::Key bound_argument(FunctionCallInfo fcinfo, int index, KeyCodec& keys) {
   if (PG_ARGISNULL(index)) return nullptr;
@@ -117,6 +127,10 @@ void add_negentropy_row(SortedStore& store, Buffer& key, HeapTuple row, TupleDes
 // rewritten while we waited would be empty to an earlier one.
 Portal open_cursor(const char* query) {
   SPIPlanPtr plan = SPI_prepare_cursor(query, 0, nullptr, CURSOR_OPT_NO_SCROLL);
+  if (const int count = list_length(SPI_plan_get_plan_sources(plan)); count != 1) {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("the query must be one statement, not %d", count));
+  }
   if (CachedPlan* planned = SPI_plan_get_cached_plan(plan)) ReleaseCachedPlan(planned, nullptr);
   PushActiveSnapshot(GetTransactionSnapshot());
   Portal cursor = SPI_cursor_open(nullptr, plan, nullptr, nullptr, true);
@@ -160,7 +174,7 @@ HELLPK_FUNCTION(hellpk_reconcile_open) {
   TableScan scan{.table = PG_GETARG_OID(0),
                  .key = names_argument(fcinfo, 1, "key"),
                  .columns = names_argument(fcinfo, 2, "columns"),
-                 .filter = PG_ARGISNULL(3) ? nullptr : text_to_cstring(PG_GETARG_TEXT_PP(3))};
+                 .filter = filter_argument(fcinfo, 3)};
   const bool may_use_tree = PG_ARGISNULL(5) || !PG_GETARG_BOOL(5);
   NativeOptions options = options_from(fcinfo);
 

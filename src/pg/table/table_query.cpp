@@ -59,11 +59,27 @@ AttrNumber column_number(Oid table, const char* column) {
   return number;
 }
 
+// A syntax error's position would otherwise be taken for one in the caller's own statement.
+static const List* parse_text(const char* text, RawParseMode mode) {
+  const auto point_into_text = [](void* parsed) {
+    const int position = geterrposition();
+    if (position <= 0) return;
+    errposition(0);
+    internalerrposition(position);
+    internalerrquery(static_cast<const char*>(parsed));
+  };
+  ErrorContextCallback context{error_context_stack, point_into_text, const_cast<char*>(text)};
+  error_context_stack = &context;
+  const List* statements = raw_parser(text, mode);
+  error_context_stack = context.previous;
+  return statements;
+}
+
 Node* parse_expression(const char* text) {
   // Text that parses alone cannot close our parenthesis, and text that parses inside parentheses
   // has no FROM clause. So what passes both is one expression.
-  raw_parser(text, RAW_PARSE_PLPGSQL_EXPR);
-  const List* parsed = raw_parser(psprintf("SELECT (%s\n)", text), RAW_PARSE_DEFAULT);
+  parse_text(text, RAW_PARSE_PLPGSQL_EXPR);
+  const List* parsed = parse_text(psprintf("SELECT (%s\n)", text), RAW_PARSE_DEFAULT);
   const auto* query = castNode(SelectStmt, linitial_node(RawStmt, parsed)->stmt);
   return linitial_node(ResTarget, query->targetList)->val;
 }

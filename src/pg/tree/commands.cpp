@@ -309,16 +309,10 @@ HELLPK_FUNCTION(hellpk_tree_drop) {
   PG_RETURN_VOID();
 }
 
-// For the update from 0.1.0, while the old store is there. Returns whether to build the tree at
-// once.
+// For the update from 0.1.0, while the old store is there.
 HELLPK_FUNCTION(hellpk_tree_carry_over) {
   const Oid table = lock_owned_table(fcinfo, "ALTER EXTENSION", ShareRowExclusiveLock);
   ensure_store(table, first_release_aggregates_stamp(table).value_or(0));
-  const TreeId tree = tree_on(table);
-  Relation relation = relation_open(table, NoLock);
-  const TableFacts facts = TableFacts::of(relation, tree.trigger);
-  relation_close(relation, NoLock);
-  refresh_after_commit(tree, true);
-  PG_RETURN_BOOL(facts.why_unsupported == nullptr && facts.logs_all_changes &&
-                 !build_would_block_writers(facts));
+  refresh_after_commit(tree_on(table), true);
+  PG_RETURN_VOID();
 }

@@ -151,7 +151,7 @@ class FactFinder {
     if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid) {
       refuse(psprintf("%s has a primary key that is not a valid B-tree.", subject));
     }
-    // Nothing is logged while there is no primary key.
+    // Keys that were logged under another constraint may be of other columns.
     note(get_index_constraint(index_oid));
     for (int i = 0; i < IndexRelationGetNumberOfKeyAttributes(index); ++i) {
       // REINDEX is how an index takes up the new order of an upgraded collation.

@@ -29,13 +29,18 @@ int64 rows_within(Tree& tree, const KeyRange& range) {
   return rows;
 }
 
+// A read asks each partition whether its extent meets the range, and descends into those that do.
+int64 effort_to_reach_leaf(const Header& header) {
+  return header.partitions / 4 + header.overlap * kDescent;
+}
+
 // At most, without loading a node.
 int64 most_effort_on_leaves(const Tree& tree, Need need) {
   const Entry& root = tree.root;
   const int64 leaves = need == Need::kStates         ? static_cast<int64>(root.changes.size())
                        : need == Need::kFingerprints ? root.unhashed
                                                      : root.unhashed + root.inserts;
-  return leaves * (tree.header()->partitions * kDescent + kUsualLeaf * kRowByIndex) +
+  return leaves * (effort_to_reach_leaf(*tree.header()) + kUsualLeaf * kRowByIndex) +
          (leaves > 0 ? root.inserts * kRowByIndex : 0);
 }
 
@@ -44,11 +49,9 @@ bool leaves_cost_less_than(int64 limit, Tree& tree, const KeyRange& range, Need 
   int64 effort = 0;
   tree.cover(
       range, need, [](const Summary&) {},
-      [&](const Entry& leaf, const KeyRange& part) {
-        const int64 partitions = tree.header()->partitions;
-        effort += partitions / 4 +
-                  (partitions > 1 ? tree.rows().partitions_in(part) : 1) * kDescent +
-                  leaf.summary.fingerprint.count * kRowByIndex;
+      [&](const Entry& leaf, const KeyRange&) {
+        effort +=
+            effort_to_reach_leaf(*tree.header()) + leaf.summary.fingerprint.count * kRowByIndex;
         return effort <= limit;
       });
   return effort <= limit;

@@ -17,7 +17,7 @@ constexpr uint64 kFormatVersion = 2;
 // VACUUM FULL gives a file another number, and its records other addresses.
 void put_identity(const Store& store, ByteBuffer& out) {
   out.put_leb128(kFormatVersion);
-  for (const Oid file : {store.logs[0], store.logs[1], store.nodes[0], store.nodes[1]}) {
+  for (const Oid file : store.files()) {
     out.put_big_endian(fields_of<Form_pg_class>(cached_row(RELOID, file))->relfilenode);
   }
 }
@@ -60,6 +60,7 @@ Header* take_header(ByteReader in) {
   header->stage = static_cast<Stage>(in.take_leb128());
   header->key_types = in.take_sized();
   header->partitions = in.take_leb128();
+  header->overlap = in.take_leb128();
   header->node_bytes = in.take_leb128();
   header->height = in.take_leb128();
   header->root = take_summary(in, false);
@@ -111,7 +112,9 @@ Summary take_summary(ByteReader& in, bool with_key) {
   return summary;
 }
 
-Header* read_header(const Store& store, std::span<const File, 2> nodes, Snapshot snapshot) {
+Header* read_header(const Store& store, Snapshot snapshot) {
+  const File nodes[] = {open_file(store.nodes[0], AccessShareLock),
+                        open_file(store.nodes[1], AccessShareLock)};
   ByteBuffer identity;
   put_identity(store, identity);
   Header* latest = nullptr;
@@ -124,15 +127,8 @@ Header* read_header(const Store& store, std::span<const File, 2> nodes, Snapshot
     header->is_own = TransactionIdIsCurrentTransactionId(record->writer);
     if (latest == nullptr || header->places.sequence > latest->places.sequence) latest = header;
   }
-  return latest;
-}
-
-Header* read_header(const Store& store, Snapshot snapshot) {
-  const File nodes[] = {open_file(store.nodes[0], AccessShareLock),
-                        open_file(store.nodes[1], AccessShareLock)};
-  Header* header = read_header(store, nodes, snapshot);
   for (const File& file : nodes) close_file(file, AccessShareLock);
-  return header;
+  return latest;
 }
 
 void put_header(const Store& store, const Header& header, ByteBuffer& out) {
@@ -146,6 +142,7 @@ void put_header(const Store& store, const Header& header, ByteBuffer& out) {
   out.put_leb128(static_cast<uint8>(header.stage));
   put_sized(header.key_types, out);
   out.put_leb128(header.partitions);
+  out.put_leb128(header.overlap);
   out.put_leb128(header.node_bytes);
   out.put_leb128(header.height);
   put_summary(header.root, false, out);

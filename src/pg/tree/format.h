@@ -68,6 +68,7 @@ struct Header {
   Moment moment;  // of the refresh's snapshot
   TimestampTz refreshed_at = 0;
   int64 partitions = 0;
+  int64 overlap = 0;  // see RowCursor::overlap()
   int64 node_bytes = 0;
   int height = 0;  // levels of nodes above the leaves
   Summary root;
@@ -79,7 +80,6 @@ struct Header {
 
 // The latest that the snapshot sees, in the current memory context. Null if there is none of a
 // format that this release knows, or if the store has been rewritten since.
-Header* read_header(const Store& store, std::span<const File, 2> nodes, Snapshot snapshot);
 Header* read_header(const Store& store, Snapshot snapshot);
 
 void put_header(const Store& store, const Header& header, ByteBuffer& out);

@@ -15,6 +15,7 @@ extern "C" {
 #include <mb/pg_wchar.h>
 #include <miscadmin.h>
 #include <nodes/makefuncs.h>
+#include <storage/lmgr.h>
 #include <utils/array.h>
 #include <utils/builtins.h>
 #include <utils/datum.h>
@@ -81,6 +82,7 @@ NullableDatum aggregate_from_tree(Tree& tree, size_t index, const KeyRange& rang
 
 // The rows are those that `reader` may see. Row security could hide some from the owner.
 NullableDatum aggregate_from_scan(Tree& tree, size_t index, const KeyRange& range, Oid reader) {
+  tree.close_store();
   const Monoids only{tree.monoids().all.subspan(index, 1)};
   TableQuery query(RelationGetRelid(tree.table), reader);
   // The monoid finds each column at its place in the table.
@@ -218,8 +220,10 @@ HELLPK_FUNCTION(hellpk_tree_check) {
 
 HELLPK_FUNCTION(hellpk_tree_inspect) {
   // It reads no row of the table, so any snapshot will do.
-  lock_for_reading(PG_GETARG_OID(0));
-  Tree& tree = open_existing(PG_GETARG_OID(0));
+  const Oid table = PG_GETARG_OID(0);
+  require_right_to_monitor(table);
+  LockRelationOid(table, AccessShareLock);
+  Tree& tree = open_existing(table);
   tree.judge();
   if (tree.state() != State::kDisabled) as_table_owner(tree.table, [&] { tree.use_monoids(); });
   tree.read_log();
@@ -227,8 +231,10 @@ HELLPK_FUNCTION(hellpk_tree_inspect) {
   enum { kState, kReason, kPendingChanges, kSizeBytes, kHeight, kRefreshedAt, kColumnCount };
   Datum values[kColumnCount] = {CStringGetTextDatum(name_of(tree.state()))};
   bool is_null[kColumnCount] = {};
-  is_null[kReason] = tree.reason() == nullptr;
-  if (tree.reason() != nullptr) values[kReason] = CStringGetTextDatum(tree.reason());
+  // An aggregate's error may quote a row.
+  is_null[kReason] =
+      tree.reason() == nullptr || (!may_read_all_rows(table) && tree.state() == State::kFailed);
+  if (!is_null[kReason]) values[kReason] = CStringGetTextDatum(tree.reason());
   if (tree.state() > State::kBehind) {
     std::fill(is_null + kPendingChanges, is_null + kColumnCount, true);
   } else {

@@ -35,6 +35,7 @@ State with_tree_to_write(Oid table, Callback<State(Tree&)> body) {
   const TreeId id = current_tree_on(table);
   const std::optional<Store> store = Store::find(id.trigger);
   if (!store) return State::kUnbuilt;
+  store->lock();
   if (const Header* header = read_header(*store, SnapshotSelf)) reclaim_space(*store, *header);
   write_batches_for_refresh(id);
   // The log's records are visible from the second command on, even if the first wrote nothing.
@@ -72,6 +73,7 @@ void write_version(Tree& tree, bool keeps_nodes) {
   header.moment = Moment::of(tree.snapshot);
   header.refreshed_at = GetCurrentTimestamp();
   header.partitions = list_length(facts.row_holders);
+  if (tree.has_read_rows()) header.overlap = tree.rows().overlap();
   successor.finish();
 }
 

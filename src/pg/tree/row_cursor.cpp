@@ -144,9 +144,20 @@ bool RowCursor::may_hold(const Partition& partition, const KeyRange& range) cons
           order_.is_below(partition.first, range.upper));
 }
 
-int64 RowCursor::partitions_in(const KeyRange& range) const {
-  return std::count_if(partitions_.begin(), partitions_.end(),
-                       [&](const Partition& partition) { return may_hold(partition, range); });
+// From a sample of the partitions, by how many others hold keys within each one's extent.
+int64 RowCursor::overlap() const {
+  constexpr size_t kSamples = 32;
+  int64 samples = 0;
+  int64 overlaps = 0;
+  for (size_t i = 0; i < partitions_.size(); i += 1 + partitions_.size() / kSamples) {
+    const Partition& sample = partitions_[i];
+    if (sample.first.empty()) continue;
+    ++samples;
+    overlaps += std::count_if(partitions_.begin(), partitions_.end(), [&](const Partition& other) {
+      return &other == &sample || may_hold(other, {sample.first, sample.last});
+    });
+  }
+  return samples > 0 ? overlaps / samples : 1;
 }
 
 void RowCursor::seek(Partition& partition, const KeyRange& range) {

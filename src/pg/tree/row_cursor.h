@@ -29,8 +29,8 @@ class RowCursor {
   void read(const KeyRange& range, Callback<bool(const Row&)> visit);
   Fingerprint fingerprint_of(const KeyRange& range);
 
-  // How many indexes a read of the range descends.
-  int64 partitions_in(const KeyRange& range) const;
+  // About how many indexes a read of a few rows descends.
+  int64 overlap() const;
 
  private:
   struct Partition;

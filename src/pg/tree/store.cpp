@@ -8,6 +8,7 @@ extern "C" {
 #include <access/relation.h>
 #include <access/reloptions.h>
 #include <access/xact.h>
+#include <access/xlog.h>
 #include <catalog/dependency.h>
 #include <catalog/heap.h>
 #include <catalog/indexing.h>
@@ -17,6 +18,7 @@ extern "C" {
 #include <catalog/pg_type.h>
 #include <catalog/storage.h>
 #include <miscadmin.h>
+#include <storage/lmgr.h>
 #include <storage/smgr.h>
 #include <utils/fmgrprotos.h>
 #include <utils/lsyscache.h>
@@ -225,9 +227,17 @@ Store Store::create(Oid trigger) {
           {create_file(trigger, "nodes0"), create_file(trigger, "nodes1")}};
 }
 
+void Store::lock() const {
+  for (const Oid file : files()) LockRelationOid(file, AccessShareLock);
+}
+
+void Store::unlock() const {
+  for (const Oid file : files()) UnlockRelationOid(file, AccessShareLock);
+}
+
 int64 Store::size_in_bytes() const {
   int64 bytes = 0;
-  for (const Oid oid : {logs[0], logs[1], nodes[0], nodes[1]}) {
+  for (const Oid oid : files()) {
     bytes += DatumGetInt64(DirectFunctionCall1(pg_table_size, ObjectIdGetDatum(oid)));
   }
   return bytes;
@@ -268,6 +278,7 @@ void try_to_empty(Oid oid) {
   }
   PG_END_TRY();
   RollbackAndReleaseCurrentSubTransaction();
+  XLogSetAsyncXactLSN(XactLastRecEnd);  // or the standby would not hear of that until our commit
   MemoryContextSwitchTo(memory);
   CurrentResourceOwner = owner;
 }

@@ -74,6 +74,11 @@ struct Store {
   // must have locked them out.
   static Store create(Oid trigger);
 
+  // Keeps VACUUM FULL from moving the records that a header refers to.
+  void lock() const;
+  void unlock() const;
+
+  std::array<Oid, 4> files() const { return {logs[0], logs[1], nodes[0], nodes[1]}; }
   int64 size_in_bytes() const;
 
   std::array<Oid, 2> logs;

@@ -85,6 +85,10 @@ void log_that_all_changed(TreeChanges& changes) {
   changes.last_command = GetCurrentCommandId(true);
   changes.batches.write(Kind::kAllChanged, {});
   changes.all_changed_in = GetCurrentSubTransactionId();
+}
+
+void call_for_rebuild(TreeChanges& changes) {
+  log_that_all_changed(changes);
   changes.urgency = std::max(changes.urgency, Urgency::kDue);
 }
 
@@ -148,7 +152,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part
   }
   if (access != OAT_TRUNCATE) return;
   for (TreeChanges* changes : Each<TreeChanges*>(changed_trees)) {
-    if (list_member_oid(changes->watched, object)) log_that_all_changed(*changes);
+    if (list_member_oid(changes->watched, object)) call_for_rebuild(*changes);
   }
 }
 
@@ -172,8 +176,15 @@ void log_change(TreeId tree, const BatchHeading& heading, const RowChange& chang
   changes.batches.add(heading, change);
   if (committing == GetCurrentSubTransactionId()) changes.batches.write_current();
   if (++changes.count % kBulkChanges == 0 && rebuilding_is_cheaper(changes)) {
-    log_that_all_changed(changes);
+    call_for_rebuild(changes);
   }
+}
+
+// While there is no key there can be no tree, so this asks for no worker.
+void log_change_without_key(TreeId tree) {
+  TreeChanges& changes = changes_of(tree);
+  ++changes.count;
+  log_that_all_changed(changes);
 }
 
 bool own_changes_add_up(TreeId tree, Snapshot snapshot, const Header& header) {

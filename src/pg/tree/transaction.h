@@ -11,6 +11,7 @@ namespace hellpk::pg::tree {
 // already says that all rows have, and wants no details.
 bool note_change(TreeId tree, TransactionId old_writer);
 void log_change(TreeId tree, const BatchHeading& heading, const RowChange& change);
+void log_change_without_key(TreeId tree);
 
 // Whether this transaction's records, as a reader of this header finds them, are just what its
 // changes do to the table that the snapshot sees.

@@ -5,11 +5,13 @@
 #include "pg/base/catalog.h"
 #include "pg/base/list.h"
 #include "pg/tree/first_release.h"
+#include "pg/tree/locks.h"
 #include "pg/tree/transaction.h"
 #include "pg/tree/tree.h"
 #include "pg/tree/yield.h"
 
 extern "C" {
+#include <access/parallel.h>
 #include <access/relation.h>
 #include <access/xact.h>
 #include <catalog/pg_am.h>
@@ -138,6 +140,7 @@ Tree::Tree(Relation table, const Trigger* trigger, Snapshot snapshot, const Tabl
     distrust(State::kFailed, header_->failure);
   } else if (header_ == nullptr || header_->stage != Stage::kBuilt) {
     distrust(State::kUnbuilt, "The tree has not been built yet.");
+    if (header_ != nullptr && header_->stage == Stage::kAwaited) ask_for_build();
   } else if (!same_bytes(header_->key_types, layout.types())) {
     distrust(State::kStale, kTableChanged);
   } else if (!log_->is_whole()) {
@@ -149,13 +152,23 @@ Tree::Tree(Relation table, const Trigger* trigger, Snapshot snapshot, const Tabl
 
 // A file that the header does not use may be emptied meanwhile, so no lock is kept on it.
 void Tree::open_store() {
-  const File files[] = {open_file(store->nodes[0], AccessShareLock),
-                        open_file(store->nodes[1], AccessShareLock)};
-  header_ = read_header(*store, files, snapshot);
-  const int used = header_ != nullptr ? header_->places.nodes : 0;
-  nodes_ = files[used];
-  close_file(files[1 - used], AccessShareLock);
+  store->lock();
+  header_ = read_header(*store, snapshot);
+  nodes_ = open_file(store->nodes[header_ != nullptr ? header_->places.nodes : 0], AccessShareLock);
   log_ = make<Log>(*store, header_ != nullptr ? &header_->places : nullptr, snapshot);
+  store->unlock();
+}
+
+void Tree::close_store() {
+  if (log_ == nullptr) return;
+  std::exchange(log_, nullptr)->close();
+  close_file(nodes_, AccessShareLock);
+}
+
+// The worker that was to build it may have found no seat, or a prepared transaction started none.
+void Tree::ask_for_build() const {
+  if (!is_for_refresh_ && !is_claimed(TreeLock::kRefresh, id.table))
+    refresh_after_commit(id, false);
 }
 
 // The graver reason stands.
@@ -180,6 +193,8 @@ void Tree::judge() {
     distrust(State::kBehind, "This transaction has trigger events pending on the table.");
   } else if (is_for_refresh_) {
     return;
+  } else if (IsParallelWorker()) {
+    distrust(State::kBehind, "A parallel worker does not know its transaction's latest changes.");
   } else if (!own_changes_add_up(id, snapshot, *header_)) {
     distrust(State::kBehind, "This transaction has changed the table since the snapshot.");
   } else if (header_->is_own &&
@@ -228,8 +243,7 @@ void Tree::read_log() {
     if (!record.is_visible) return true;
     if (record.kind == Kind::kAllChanged) {
       distrust(State::kStale, "One transaction changed much of the table.");
-      // If it was prepared, its commit started no worker.
-      if (!is_for_refresh_) refresh_after_commit(id, false);
+      ask_for_build();
     } else if (bytes > most_bytes || list_length(changes) > static_cast<int>(MaxAllocSize / 32)) {
       distrust(State::kBehind, "Too many changes await a refresh.");
     } else {
@@ -249,10 +263,7 @@ void Tree::read_log() {
 
 void Tree::close() {
   if (cursor_ != nullptr) cursor_->close();
-  if (store) {
-    log_->close();
-    close_file(nodes_, AccessShareLock);
-  }
+  close_store();
   UnregisterSnapshot(snapshot);
   relation_close(table, NoLock);
   MemoryContextDelete(memory);

@@ -55,6 +55,9 @@ class Tree {
   static Tree* open_for_refresh(Oid table);
   void close();
 
+  // For a long scan, which should not keep the files from being emptied.
+  void close_store();
+
   // Compares the header with the catalogs and with the transaction's own doings.
   void judge();
 
@@ -81,6 +84,7 @@ class Tree {
 
   // REQUIRES: judge().
   RowCursor& rows();
+  bool has_read_rows() const { return cursor_ != nullptr; }
   const TableFacts& facts() const { return *facts_; }
 
   State state() const { return state_; }
@@ -102,6 +106,7 @@ class Tree {
   Tree(Relation table, const Trigger* trigger, Snapshot snapshot, const TableFacts* facts);
   static Tree* open(Oid table, Callback<Tree*(Relation, const Trigger*)> construct);
   void open_store();
+  void ask_for_build() const;
   void distrust(State state, const char* reason);
   void lock_predicates();
   Branch* load_node(const Entry& parent) const;

@@ -104,7 +104,8 @@ TransactionId writer_of_old_row(const TriggerData& call) {
 
 void log_row_change(const TriggerData& call) {
   const LoggedRelation relation = logged_relation(call);
-  if (relation.key == nullptr || !note_change(relation.tree, writer_of_old_row(call))) return;
+  if (!note_change(relation.tree, writer_of_old_row(call))) return;
+  if (relation.key == nullptr) return log_change_without_key(relation.tree);
   const Oid holder = RelationGetRelid(call.tg_relation);
   TupleTableSlot* row = call.tg_trigslot;
   ByteBuffer key;

@@ -9,7 +9,8 @@ extern "C" {
 
 namespace hellpk::pg::tree {
 
-// From now on, yield_point() looks for such a process 20 times a second.
+// From now on, yield_point() looks for such a process 20 times a second. Whatever runs for
+// 10 s without reaching one is cancelled.
 void start_yielding();
 
 // Raises lock_not_available if someone waits for a lock of this process. Exits if someone wants the
