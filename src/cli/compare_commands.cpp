@@ -117,7 +117,7 @@ Action declare_diff(CLI::App& app) {
                "List differences without waiting for replication");
   CLI::Option* values = app.add_flag("--values", options->values, "Show the values that differ");
   CLI::Option* json = app.add_flag("--json", options->json, "Print the rows as JSON Lines");
-  app.add_flag("--summary", options->summary, "Count the differences, and list none")
+  app.add_flag("--summary", options->summary, "Count the rows that differ, and list none")
       ->excludes(values, json);
   app.add_option("--limit", options->limit, "List at most this many rows of a table")
       ->type_name("N")

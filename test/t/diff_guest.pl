@@ -133,6 +133,24 @@ fails_with([ held_at_gate(['--all'], sub { on_both('CREATE TABLE late AS SELECT 
     qr/not compared, as it appeared after the run began: public.late/, 'a table that is newer than the run is not passed over');
 on_both('DROP TABLE late');
 
+# Small tables are read in one batch. This index holds it up at its first table, when that is planned.
+on_both(q{
+    CREATE FUNCTION pause() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS
+      'BEGIN WHILE NOT pg_try_advisory_xact_lock_shared(2) LOOP PERFORM pg_sleep(0.02); END LOOP; RETURN true; END';
+    CREATE TABLE s_first (id int PRIMARY KEY);
+    CREATE INDEX ON s_first (id) WHERE pause();
+    CREATE TABLE s_rewritten (id int PRIMARY KEY);
+    CREATE TABLE s_wider (id int PRIMARY KEY);
+    CREATE TABLE s_replaced AS SELECT 1 AS id, NULL::int AS v});
+on_target('INSERT INTO s_rewritten VALUES (1); UPDATE s_replaced SET v = 5');
+my $resume = open_transaction('target', 'SELECT pg_advisory_xact_lock(2)');
+my $paused = start_hellpk(qw(diff s_first s_rewritten s_wider s_replaced));
+wait_until('target', q{count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+$resume->('ALTER TABLE s_rewritten ALTER id TYPE int USING id + 0; ALTER TABLE s_wider ADD v int; ALTER TABLE s_replaced DROP v, ADD v int; COMMIT');
+like(join('|', finish_hellpk($paused)), qr/\A2\|extra public.s_rewritten 1\n\|public.s_first: equal.*s_wider was altered.*s_replaced was altered/s,
+    'a batch calls no table equal that has changed since the snapshot');
+on_both('DROP TABLE s_first, s_rewritten, s_wider, s_replaced');
+
 # More than one batch. test/soak has more than the lock table could hold.
 my $count = $ENV{HELLPK_TEST_TABLES} // 600;
 on_both(qq{

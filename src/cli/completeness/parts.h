@@ -19,6 +19,8 @@ struct Part {
   std::string definition;  // without the names of the part and its table, except for a trigger
   std::string defect;      // why it does not do its job, if it does not
   bool inherited = false;
+
+  bool operator==(const Part&) const = default;
 };
 using Parts = std::vector<Part>;
 

@@ -84,6 +84,7 @@ class SchemaComparison {
     }
     if (!has_parts(*source) || !has_parts(*target)) return;
     ++outcome_.compared;
+    if (parts_[kSource][source->oid] == parts_[kTarget][target->oid]) return;
     std::vector<Match> matches =
         match({parts_[kSource][source->oid], parts_[kTarget][target->oid]});
     // The order is worth a word only if the columns are the same.

@@ -12,8 +12,8 @@ namespace {
 // A step past either end of bigint must not wrap.
 __extension__ using Wide = __int128;
 
-// Each stays locked until its statement ends, and a UNION is planned in quadratic time.
-constexpr size_t kReadAtOnce = 20;
+// Each stays locked until its statement ends. A session has 16 locks that need no shared table.
+constexpr size_t kReadAtOnce = 16;
 
 // Whether an unlogged table's sequence is unlogged too depends on the version that made it.
 constexpr const char* kSequencesQuery = R"(
