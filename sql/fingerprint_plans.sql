@@ -39,6 +39,7 @@ SELECT compare(query), query FROM unnest(ARRAY[
   'SELECT 1 UNION ALL SELECT 2 FROM item AS t HAVING fingerprint_count(range_fingerprint(t)) = 1',
   'SELECT (SELECT range_fingerprint(t) FROM item AS t WHERE shelf <> s) FROM generate_series(1, 3) AS s',
   'SELECT f FROM generate_series(1, 3) AS s, LATERAL (SELECT range_fingerprint(t) FROM item AS t WHERE id > s) AS l(f)',
+  'SELECT (SELECT range_fingerprint(t)) FROM item AS t',
   'SELECT range_fingerprint(t) FROM item AS t WHERE id = 1',
   'SELECT range_fingerprint(t), count(*) FROM item AS t',
   'SELECT range_fingerprint(id), range_fingerprint(name) FROM item',
@@ -48,6 +49,42 @@ SELECT compare(query), query FROM unnest(ARRAY[
   'SELECT range_fingerprint(t) FROM item AS t GROUP BY shelf',
   'SELECT range_fingerprint(t) FROM item AS t GROUP BY GROUPING SETS ((), ())']) AS query;
 SELECT fingerprint_count(range_fingerprint(DISTINCT shelf)) FROM item;
+
+-- Workers start again for each outer row.
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL enable_material = off;
+PREPARE repeated AS SELECT s, fingerprint_count(f)
+FROM (VALUES (1), (2)) AS v(s) LEFT JOIN (SELECT range_fingerprint(t) FROM item AS t) AS r(f) ON true;
+EXPLAIN (COSTS OFF) EXECUTE repeated;
+EXECUTE repeated;
+COMMIT;
+
+-- EXPLAIN does not take a disabled scan for a disabled node above it.
+BEGIN;
+SET LOCAL enable_seqscan = off;
+DO $$
+DECLARE
+  plan json;
+BEGIN
+  EXECUTE 'EXPLAIN (FORMAT json) SELECT range_fingerprint(t) FROM item AS t' INTO plan;
+  ASSERT plan #>> '{0,Plan,Plans,0,Custom Plan Provider}' = 'Fingerprint Rows';
+  ASSERT plan #>> '{0,Plan,Plans,0,Disabled}' IS DISTINCT FROM 'true';
+END $$;
+COMMIT;
+
+-- A listed column without binary output is refused at the first row, with the node as without.
+SET client_min_messages = warning;
+CREATE TYPE unsendable;
+CREATE FUNCTION unsendable_in(cstring) RETURNS unsendable AS 'int4in' LANGUAGE internal IMMUTABLE STRICT;
+CREATE FUNCTION unsendable_out(unsendable) RETURNS cstring AS 'int4out' LANGUAGE internal IMMUTABLE STRICT;
+CREATE TYPE unsendable (INPUT = unsendable_in, OUTPUT = unsendable_out, LIKE = int);
+RESET client_min_messages;
+CREATE TABLE odd (id int, value unsendable);
+SELECT compare('SELECT range_fingerprint(id, value) FROM odd');
+INSERT INTO odd VALUES (1, '1');
+SELECT range_fingerprint(id, value) FROM odd;
 
 -- A cursor starts again; old rows lack a new column; partitions order theirs differently.
 BEGIN;

@@ -6,7 +6,6 @@
 
 extern "C" {
 #include <executor/executor.h>
-#include <nodes/nodeFuncs.h>
 }
 
 namespace hellpk::pg {
@@ -19,15 +18,28 @@ constexpr size_t kBatchBytes = 4096;
 
 struct HashNode {
   CustomScanState state;
+  PlanState* child;
   RowEncoder* encoder;
   ByteBuffer* encoded;
   int columns_read;
   bool is_done;
   fingerprint::Fingerprint result;
 
+  // The aggregate refuses a type only when it meets a row, so this waits for one too.
+  void make_encoder() {
+    const List* positions = castNode(CustomScan, state.ss.ps.plan)->custom_private;
+    TupleDesc columns = ExecGetResultType(child);
+    const auto fields = make_array<Field>(list_length(positions));
+    for (size_t i = 0; i < fields.size(); ++i) {
+      const int position = list_nth_int(positions, static_cast<int>(i));
+      fields[i] = {position, "", make_codec(TupleDescAttr(columns, position)->atttypid, nullptr)};
+      columns_read = std::max(columns_read, position + 1);
+    }
+    encoder = make<RowEncoder>(fields);
+  }
+
   // Returns false once the rows have ended.
   bool add_batch() {
-    PlanState* child = outerPlanState(&state);
     ExprContext* scratch = state.ss.ps.ps_ExprContext;
     size_t ends[kBatchRows];
     size_t count = 0;
@@ -37,6 +49,9 @@ struct HashNode {
       TupleTableSlot* row = ExecProcNode(child);
       has_more = !TupIsNull(row);
       if (!has_more) break;
+      if (unlikely(encoder == nullptr)) {
+        in_context(state.ss.ps.state->es_query_cxt, [&] { make_encoder(); });
+      }
       slot_getsomeattrs(row, columns_read);
       in_context(scratch->ecxt_per_tuple_memory,
                  [&] { encoder->encode(row->tts_values, row->tts_isnull, *encoded); });
@@ -53,18 +68,9 @@ HashNode& node_of(CustomScanState* state) { return *reinterpret_cast<HashNode*>(
 void begin(CustomScanState* state, EState* executor, int flags) {
   HashNode& node = node_of(state);
   const auto* plan = castNode(CustomScan, state->ss.ps.plan);
-  const Plan* child = outerPlan(plan);
-  outerPlanState(state) = ExecInitNode(outerPlan(plan), executor, flags & ~EXEC_FLAG_REWIND);
-
-  const auto fields = make_array<Field>(list_length(plan->custom_private));
-  for (size_t i = 0; i < fields.size(); ++i) {
-    const int position = list_nth_int(plan->custom_private, static_cast<int>(i));
-    const Expr* column = list_nth_node(TargetEntry, child->targetlist, position)->expr;
-    fields[i] = {position, "",
-                 make_codec(exprType(reinterpret_cast<const Node*>(column)), nullptr)};
-    node.columns_read = std::max(node.columns_read, position + 1);
-  }
-  node.encoder = make<RowEncoder>(fields);
+  node.child = ExecInitNode(static_cast<Plan*>(linitial(plan->custom_plans)), executor,
+                            flags & ~EXEC_FLAG_REWIND);
+  state->custom_ps = list_make1(node.child);
   node.encoded = make<ByteBuffer>();
 }
 
@@ -81,9 +87,11 @@ TupleTableSlot* execute(CustomScanState* state) {
 }
 
 void rescan(CustomScanState* state) {
-  node_of(state).is_done = false;
+  HashNode& node = node_of(state);
+  node.is_done = false;
+  if (state->ss.ps.chgParam != nullptr) UpdateChangedParamSet(node.child, state->ss.ps.chgParam);
   // A child whose parameters have changed starts again by itself.
-  if (outerPlanState(state)->chgParam == nullptr) ExecReScan(outerPlanState(state));
+  if (node.child->chgParam == nullptr) ExecReScan(node.child);
 }
 
 const CustomExecMethods kExecMethods = [] {
@@ -92,7 +100,7 @@ const CustomExecMethods kExecMethods = [] {
   methods.BeginCustomScan = begin;
   methods.ExecCustomScan = execute;
   methods.ReScanCustomScan = rescan;
-  methods.EndCustomScan = [](CustomScanState* state) { ExecEndNode(outerPlanState(state)); };
+  methods.EndCustomScan = [](CustomScanState* state) { ExecEndNode(node_of(state).child); };
   return methods;
 }();
 

@@ -16,7 +16,7 @@ namespace hellpk::pg {
 
 inline constexpr const char* kHashNodeName = "Fingerprint Rows";
 
-// The plan's only output is the partial call. Its outer plan gives the rows, and custom_private
+// The plan's only output is the partial call. Its one child gives the rows, and custom_private
 // holds each argument's position in them, from 0.
 extern const CustomScanMethods kHashNodeMethods;
 

@@ -73,7 +73,7 @@ Plan* make_plan(PlannerInfo* root, RelOptInfo*, CustomPath*, List* targets, List
 
   CustomScan* scan = makeNode(CustomScan);
   scan->scan.plan.targetlist = targets;
-  scan->scan.plan.lefttree = child;
+  scan->custom_plans = children;
   scan->custom_scan_tlist = static_cast<List*>(copyObjectImpl(targets));
   scan->methods = &kHashNodeMethods;
   const Aggref* call = castNode(Aggref, linitial_node(TargetEntry, targets)->expr);
