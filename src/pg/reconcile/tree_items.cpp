@@ -70,7 +70,7 @@ Cut<ItemStore::Position> TreeItems::cut(const Position& from, const Position& to
   if (rank - from.rank() > kLargestExactPart) {
     effort_ += kEffortPerDescent;
     const Cut<Position> cut = in_scratch_context([&] {
-      const tree::Boundary leaf = boundary_near(rank);
+      const tree::Boundary leaf = boundary_near(rank, (rank - from.rank()) / 4);
       if (leaf.before.count <= from.before.count) return Cut<Position>{};
       return Cut<Position>{{leaf.before}, {}, keys_.encode(leaf.key)};
     });
@@ -85,8 +85,9 @@ bool TreeItems::is_overworked() const {
 }
 
 // The leaf may begin before the range does, at a negative count.
-tree::Boundary TreeItems::boundary_near(uint64_t rank) {
-  const tree::Boundary leaf = reader_.boundary_near(static_cast<int64>(rank) + below_.count);
+tree::Boundary TreeItems::boundary_near(uint64_t rank, uint64_t slack) {
+  const tree::Boundary leaf =
+      reader_.boundary_near(static_cast<int64>(rank) + below_.count, static_cast<int64>(slack));
   return {leaf.key, leaf.before - below_};
 }
 
@@ -98,7 +99,7 @@ const TreeItems::Row& TreeItems::row_at(uint64_t rank, uint64_t end_rank) {
 }
 
 void TreeItems::read_window(uint64_t rank, uint64_t end_rank) {
-  tree::Boundary start = boundary_near(rank);
+  tree::Boundary start = boundary_near(rank, 0);
   // A leaf with many pending rows may take several windows.
   if (!window_.empty() && window_.back().before.count > start.before.count &&
       window_.back().before.count < static_cast<int64>(rank)) {

@@ -34,7 +34,7 @@ class TreeItems final : public ItemStore {
 
   template <typename Body>
   auto in_scratch_context(Body body);
-  tree::Boundary boundary_near(uint64_t rank);
+  tree::Boundary boundary_near(uint64_t rank, uint64_t slack);
   const Row& row_at(uint64_t rank, uint64_t end_rank);
   void read_window(uint64_t rank, uint64_t end_rank);
   std::string_view key_of(const Row& row) const {

@@ -13,7 +13,9 @@ extern "C" {
 namespace hellpk::pg::tree {
 namespace {
 
-constexpr int kMostCachedNodes = 1024;
+// A message visits keys in order, so few are needed, and a new backend pays for each page it
+// touches.
+constexpr int kMostCachedNodes = 32;
 
 KeyPrefix decode_key(const Tree& tree, Bytes stored) {
   ByteReader in{stored};
@@ -121,14 +123,28 @@ KeyPrefix Reader::bound(Key key) const {
 
 Fingerprint Reader::total() { return tree_->root.summary.fingerprint; }
 
+// A message's keys ascend, several to a leaf, so this goes on from the last one if it can.
+Fingerprint Reader::read_up_to(KeyPrefix key, KeyPrefix start, Fingerprint sum) {
+  if (last_key_.size() > 0) {
+    ByteReader stored{last_key_.bytes()};
+    const KeyPrefix last = tree_->layout.take(stored);
+    if (tree_->order.compare(start, last) < 0 && tree_->order.compare(last, key) <= 0) {
+      start = last;
+      sum = before_last_key_;
+    }
+  }
+  before_last_key_ = sum + tree_->rows().fingerprint_of({start, key});
+  last_key_.clear();
+  for (size_t i = 0; i < key.size(); ++i) tree_->layout.values[i].put(key[i], last_key_);
+  return before_last_key_;
+}
+
 Fingerprint Reader::before(Key key) {
   forget_some_nodes();
   Fingerprint sum;
   Entry* entry = &tree_->root;
   while (tree_->order.compare(entry->range.lower, bound(key)) < 0) {
-    if (!has_children(*entry)) {
-      return sum + tree_->rows().fingerprint_of({entry->range.lower, bound(key)});
-    }
+    if (!has_children(*entry)) return read_up_to(bound(key), entry->range.lower, sum);
     const auto sums = sums_before_children(*entry);
     const size_t index = tree_->child_holding(entry->node->entries, bound(key));
     sum += sums[index];
@@ -137,12 +153,12 @@ Fingerprint Reader::before(Key key) {
   return sum;
 }
 
-Boundary Reader::boundary_near(int64 rank) {
+Boundary Reader::boundary_near(int64 rank, int64 slack) {
   Assert(rank >= 0 && rank < total().count);
   forget_some_nodes();
   Fingerprint sum;
   Entry* entry = &tree_->root;
-  while (has_children(*entry)) {
+  while (rank - sum.count > slack && has_children(*entry)) {
     const auto sums = sums_before_children(*entry);
     const auto after = std::partition_point(
         sums.begin() + 1, sums.end(),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/fingerprint/fingerprint.h"
+#include "pg/base/byte_buffer.h"
 #include "pg/base/callback.h"
 #include "pg/base/server.h"
 
@@ -41,8 +42,9 @@ class Reader {
   // begin depends on the keys' hashes, so trees over like tables share nearly all boundaries.
   fingerprint::Fingerprint before(Key key);
 
-  // The start of the leaf that holds the row of this rank, for 0 <= rank < total().count.
-  Boundary boundary_near(int64 rank);
+  // The start of the leaf that holds the row of this rank, for 0 <= rank < total().count. Or of an
+  // earlier one, at most `slack` rows before that row, if that saves loading a node.
+  Boundary boundary_near(int64 rank, int64 slack);
 
   // The rows with lower <= key < upper, in key order, each with its hash, until `visit` returns
   // false. Null is no bound.
@@ -58,10 +60,14 @@ class Reader {
   void recut(Entry& leaf);
   std::span<const fingerprint::Fingerprint> sums_before_children(Entry& entry);
   void forget_some_nodes();
+  fingerprint::Fingerprint read_up_to(std::span<const Datum> key, std::span<const Datum> start,
+                                      fingerprint::Fingerprint sum);
   std::span<const Datum> bound(Key key) const;
 
   Tree* tree_;
   LeafCutter* cutter_ = nullptr;
+  ByteBuffer last_key_;  // stored form of the last one that fell within a leaf
+  fingerprint::Fingerprint before_last_key_;
   List* forgettable_ = NIL;  // entries whose loaded node holds only stored leaves
 };
 
