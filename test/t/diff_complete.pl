@@ -145,8 +145,8 @@ like("$status$out$err", qr/\A1public.*scratch: 25000 missing.*^large objects: 2 
 like($err, qr/^sequences: .* 1 problem \(behind sequence public.account_id_seq\)$/m, 'and names the other problems');
 my $report = decode_json(slurp_file($file));
 my ($scratch) = grep { $_->{name} eq 'public.scratch' } @{ $report->{tables} };
-is("@$report{qw(exit_status complete)} @$scratch{qw(status source_rows target_rows missing)} @{ $report->{totals} }{qw(different missing other_problems)}",
-    '1 0 different 25000 0 25000 1 25000 2', '--report');
+is("@$report{qw(exit_status complete)} @$scratch{qw(status source_rows target_rows target_method missing)} @{ $report->{totals} }{qw(different missing other_problems)}",
+    '1 0 different 25000 0 scan 25000 1 25000 2', '--report');
 like("@{ $report->{target} }{qw(database position time)}", qr{^copy \w+/\w+ \d{4}-\d\d-\d\dT}, 'names the servers');
 is(join(' ', map { $_->{name} } map { @{ $_->{findings} } } @{ $report->{checks} }), 'public.account_id_seq', 'and the findings');
 run_program('hellpk', 'diff', $node->connstr('postgres'), $node->connstr('absent'), '--all', '--report', $file);

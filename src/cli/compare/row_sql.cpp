@@ -99,7 +99,7 @@ std::string RowSql::digest(const Expressions& row) const {
 // The last step makes the whole non-linear: otherwise two rows that swapped a value could keep
 // their sum.
 std::string RowSql::hash(const Expressions& row, size_t count) const {
-  const std::string mixed = mix(row, count, /*may_take_bare_integer=*/true);
+  std::string mixed = mix(row, count, /*may_take_bare_integer=*/true);
   if (pair_.hashing.uses_sha256) return mixed;
   // The first argument brings the seed to a row of one integer too.
   return "pg_catalog.hashint4extended(" + std::to_string(pair_.hashing.seed >> 33) + ", " + mixed +

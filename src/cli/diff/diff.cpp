@@ -88,6 +88,7 @@ class Diff {
     if (table.error) throw DatabaseError(*table.error);
     TableResult result{.name = table.pair.name(),
                        .rows = {table.read[kSource].rows, table.read[kTarget].rows},
+                       .methods = {table.read[kSource].method, table.read[kTarget].method},
                        .seconds = table.seconds};
     if (!table.batches.empty() && waits_for_replication(table.pair))
       return undecided_.push_back({table.pair, std::move(result), table.reading(), table.batches});

@@ -40,6 +40,8 @@ Json describe(const TableResult& table) {
   for (const Side side : kSides) {
     object[side == kSource ? "source_rows" : "target_rows"] =
         table.error ? Json() : Json(table.rows[side]);
+    object[side == kSource ? "source_method" : "target_method"] =
+        or_null_if_empty(table.methods[side]);
   }
   add_counts(object, table.tally);
   object.update({{"lag", table.tally.lag},

@@ -26,6 +26,7 @@ struct TableResult {
   Tally tally{};
   std::optional<std::string> error{};
   Both<int64_t> rows{};
+  Both<std::string> methods{};  // by which each side was read
   std::optional<std::string> withheld{};
   double seconds = 0;
 

@@ -124,10 +124,10 @@ void copy_rights(Connection& source, Connection& target, const std::string& oids
       script += "SET LOCAL role TO DEFAULT;";
       const std::string owner = quote_identifier(rights.view(row, 1));
       if (exists(rights.text(row, 1))) {
-        script += "ALTER " + object + " OWNER TO " + owner + ';';
-        if (rights.boolean(row, 2))
-          script +=
-              "SET LOCAL ROLE " + owner + "; REVOKE ALL ON " + object + " FROM " + owner + ';';
+        script += fill(rights.boolean(row, 2) ? "ALTER {object} OWNER TO {owner}; SET LOCAL ROLE "
+                                                "{owner}; REVOKE ALL ON {object} FROM {owner};"
+                                              : "ALTER {object} OWNER TO {owner};",
+                       {{"object", object}, {"owner", owner}});
       }
     }
     const std::optional<std::string> grantee = rights.optional_text(row, 4);
