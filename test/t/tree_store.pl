@@ -77,6 +77,12 @@ is($maintainer->("SET lock_timeout = '1s'; UPDATE item SET value = 1 WHERE id = 
 $writer->('COMMIT');
 $reindex->finish;
 
+$writer->('BEGIN; LOCK other');
+is($maintainer->(q{BEGIN; SELECT table_name, state FROM fingerprint_trees ORDER BY table_name::text}),
+    "item|ready\nother|", 'the view passes over a table that is locked');
+is($writer->('LOCK item NOWAIT; COMMIT'), '', 'and keeps no lock that a migration could wait for');
+$maintainer->('COMMIT');
+
 my $size = q{SELECT size_bytes FROM fingerprint_trees WHERE table_name = 'item'::regclass};
 my $true_size = q{SELECT sum(pg_total_relation_size(c.oid)) FROM pg_class AS c, pg_trigger AS t
                   WHERE tgrelid = 'item'::regclass AND relname LIKE 'hellpk_tree_' || t.oid || '\_%'};

@@ -33,15 +33,18 @@ CREATE FUNCTION @extschema@._hellpk_tree_inspect(
   OUT size_bytes bigint, OUT height integer, OUT refreshed_at timestamptz
 ) AS 'MODULE_PATHNAME', 'hellpk_tree_inspect' LANGUAGE c STABLE STRICT;
 
--- One table's trouble must not hide the others from the view.
+-- One table's trouble must not hide the others from the view. And a monitor must not deadlock with
+-- a migration, so this waits only briefly for a table's locks, and rolls back to give them up.
 CREATE FUNCTION @extschema@._hellpk_tree_status(
   tbl regclass, OUT state text, OUT reason text, OUT pending_changes bigint,
   OUT size_bytes bigint, OUT height integer, OUT refreshed_at timestamptz
-) LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+) LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' AS $$
 BEGIN
   SELECT * INTO state, reason, pending_changes, size_bytes, height, refreshed_at
   FROM @extschema@._hellpk_tree_inspect(tbl);
+  RAISE SQLSTATE 'HK000';
 EXCEPTION
+  WHEN SQLSTATE 'HK000' THEN
   WHEN insufficient_privilege OR lock_not_available THEN
     reason := SQLERRM;
   WHEN OTHERS THEN

@@ -2,6 +2,7 @@
 #include "pg/tree/queries.h"
 
 #include "pg/base/allocate.h"
+#include "pg/base/list.h"
 #include "pg/base/privileges.h"
 #include "pg/table/read_access.h"
 #include "pg/table/table_query.h"
@@ -10,6 +11,7 @@
 extern "C" {
 #include <access/htup_details.h>
 #include <access/sysattr.h>
+#include <catalog/partition.h>
 #include <catalog/pg_type.h>
 #include <funcapi.h>
 #include <mb/pg_wchar.h>
@@ -147,9 +149,16 @@ class Checker {
 }  // namespace
 
 void report_no_tree(Oid table) {
+  const List* ancestors = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+  Oid holder = InvalidOid;
+  for (const Oid ancestor : Each<Oid>(ancestors)) {
+    if (has_tree_trigger(ancestor)) holder = ancestor;
+  }
   ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
           errmsg("table \"%s\" has no fingerprint tree", get_rel_name(table)),
-          errhint("Create one with fingerprint_tree_create()."));
+          OidIsValid(holder)
+              ? errhint("It is a partition of table \"%s\", which has one.", get_rel_name(holder))
+              : errhint("Create one with fingerprint_tree_create()."));
 }
 
 std::optional<Fingerprint> fingerprint_of_range(Oid table, const KeyRange& range) {

@@ -185,15 +185,15 @@ void Tree::judge() {
     distrust(State::kUnsupported, facts_->why_unsupported);
   } else if (!facts_->logs_all_changes) {
     distrust(State::kDisabled, "Its trigger is not set to ENABLE ALWAYS.");
-  } else if (state_ != State::kReady) {
-    return;
-  } else if (facts_->stamp.whole != header_->table_stamp) {
+  }
+  if (state_ != State::kReady) return;
+  if (facts_->stamp.whole != header_->table_stamp) {
     distrust(State::kStale, kTableChanged);
   } else if (facts_->has_unlogged_changes) {
     distrust(State::kBehind, "This transaction has trigger events pending on the table.");
-  } else if (is_for_refresh_) {
-    return;
-  } else if (IsParallelWorker()) {
+  }
+  if (state_ != State::kReady || is_for_refresh_) return;
+  if (IsParallelWorker()) {
     distrust(State::kBehind, "A parallel worker does not know its transaction's latest changes.");
   } else if (!own_changes_add_up(id, snapshot, *header_)) {
     distrust(State::kBehind, "This transaction has changed the table since the snapshot.");
