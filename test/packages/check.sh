@@ -45,6 +45,8 @@ check_installed() {
     createdb example
     scripts/lib/doc-blocks README.md sql | psql --set ON_ERROR_STOP=1 example
     createdb --template example copy
+    psql --command "DELETE FROM orders WHERE tenant_id = 7" copy
+    hellpk repair example copy --all --apply --no-extension
     hellpk diff example copy --all'
 }
 

@@ -1,5 +1,5 @@
-# The switches of docs/incidents.md work for an owner who is no superuser, and each call takes the lock
-# that docs/locks.md says.
+# The switches of docs/incidents.md work for an owner who is no superuser, each call takes the lock that
+# docs/locks.md says, and pg_monitor gets the answers of docs/monitoring.md.
 use strict;
 use warnings;
 
@@ -60,5 +60,12 @@ for (slurp_file('docs/locks.md') =~ /^\| `.*$/mg) {
     $calls++;
 }
 cmp_ok($calls, '>', 15, 'the table of locks was read');
+
+my ($schema, @queries) = map { $_->{code} } doc_blocks('docs/monitoring.md');
+$node->safe_psql('postgres', "CREATE EXTENSION hellpk; CREATE ROLE monitor LOGIN IN ROLE pg_monitor; $schema");
+for my $query (@queries) {
+    my $answer = $node->safe_psql('postgres', $query, extra_params => [qw(-U monitor)]);
+    ok($answer ne '' && $answer eq $node->safe_psql('postgres', $query), "a monitor sees $answer" =~ s/\n.*//sr);
+}
 
 done_testing();
