@@ -5,7 +5,6 @@
 // A row's bucket is chosen by a hash of its key. Where the key is an integer with few gaps, buckets
 // are runs of keys instead, and the later passes can go through the index.
 #include <bit>
-#include <boost/endian/conversion.hpp>
 #include <cassert>
 #include <numeric>
 #include <utility>
@@ -52,8 +51,10 @@ template <typename Integer>
 Integer big_endian(std::string_view bytes) {
   if (bytes.size() < sizeof(Integer))
     throw DatabaseError("a server sent a number that is cut short");
-  return boost::endian::endian_load<Integer, sizeof(Integer), boost::endian::order::big>(
-      reinterpret_cast<const unsigned char*>(bytes.data()));
+  uint64_t number = 0;
+  for (size_t i = 0; i < sizeof(Integer); ++i)
+    number = number << 8 | static_cast<unsigned char>(bytes[i]);
+  return static_cast<Integer>(number);
 }
 
 // SOURCE's sum less TARGET's, for each bucket.
