@@ -52,7 +52,7 @@ $copy->safe_psql('postgres', "CREATE SUBSCRIPTION shop CONNECTION '$ENV{SOURCE}'
   =~ s/dbname='postgres'/dbname=postgres/r);
 drift();
 $node->safe_psql('postgres', 'INSERT INTO orders VALUES (1001, 1)');
-$copy->wait_for_log(qr/duplicate key/);
+$copy->wait_for_log(qr/duplicate key|conflict=insert_exists/);
 for my $example (examples_of('docs/resync.md')) {
     my ($status, $printed) = run_example($example);
     is($status, 0, $example->{heading}) or diag $printed;
