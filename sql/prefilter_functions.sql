@@ -75,6 +75,22 @@ SELECT name, state, pages_loaded, pages_to_load FROM prefilter_info('p_id');
 SELECT prefilter_load('p_id', 3), prefilter_check('p_id'), prefilter_may_contain('p_id', 1),
        prefilter_may_contain('p_id', 0);
 
+-- A partition that has no filter may hold any key.
+BEGIN;
+CREATE TABLE partly (id int4) PARTITION BY LIST (id);
+CREATE TABLE partly_1 PARTITION OF partly FOR VALUES IN (1);
+INSERT INTO partly VALUES (1);
+CREATE INDEX partly_id ON ONLY partly USING prefilter (id);
+SELECT prefilter_may_contain('partly_id', 1);
+CREATE INDEX partly_1_id ON partly_1 USING prefilter (id);
+ALTER INDEX partly_id ATTACH PARTITION partly_1_id;
+SELECT prefilter_may_contain('partly_id', 2);
+CREATE FOREIGN DATA WRAPPER elsewhere;
+CREATE SERVER elsewhere FOREIGN DATA WRAPPER elsewhere;
+CREATE FOREIGN TABLE partly_2 PARTITION OF partly FOR VALUES IN (2) SERVER elsewhere;
+SELECT prefilter_may_contain('partly_id', 2);
+ROLLBACK;
+
 -- Reading needs SELECT on all of the table; loading needs ownership.
 SELECT 'p_id'::regclass::oid AS p_id \gset
 CREATE ROLE regress_prefilter_user;

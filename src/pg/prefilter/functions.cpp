@@ -1,5 +1,7 @@
 // The prefilter's SQL functions. Given a partitioned index, each acts on every leaf.
 
+#include <algorithm>
+
 #include "pg/base/compat.h"
 #include "pg/base/privileges.h"
 #include "pg/prefilter/index/access_method.h"
@@ -19,6 +21,7 @@ extern "C" {
 #include <catalog/pg_type.h>
 #include <funcapi.h>
 #include <miscadmin.h>
+#include <partitioning/partdesc.h>
 #include <utils/builtins.h>
 #include <utils/lsyscache.h>
 #include <utils/snapmgr.h>
@@ -30,11 +33,21 @@ namespace {
 
 using filter::Directory;
 
-// Locks each table before its index, as DDL does.
-void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
+// An index that is being built partition by partition is invalid, and a foreign table has none.
+bool covers_partitions(Relation table, Relation index) {
+  const PartitionDescData* partitions = RelationGetPartitionDesc(table, false);
+  return index->rd_index->indisvalid &&
+         std::ranges::none_of(std::span(partitions->oids, partitions->nparts), [](Oid partition) {
+           return get_rel_relkind(partition) == RELKIND_FOREIGN_TABLE;
+         });
+}
+
+// Locks each table before its index, as DDL does. Returns whether each partition had an index.
+bool for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock,
                    Callback<void(Relation heap, Relation index)> visit) {
   require_privilege(table_of(root));
   List* pending = list_make1_oid(root);
+  bool is_whole = true;
   for (int at = 0; at < list_length(pending); ++at) {
     const Oid oid = list_nth_oid(pending, at);
     Relation heap = table_open(table_of(oid), lock);
@@ -51,6 +64,7 @@ void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock
     }
     const bool partitioned = index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
     if (partitioned) {
+      is_whole &= covers_partitions(heap, index);
       pending = list_concat(pending, find_inheritance_children(oid, NoLock));
     } else {
       visit(heap, index);
@@ -59,6 +73,7 @@ void for_each_leaf(Oid root, void (*require_privilege)(Oid table), LOCKMODE lock
     index_close(index, partitioned ? NoLock : lock);
     table_close(heap, partitioned ? NoLock : lock);
   }
+  return is_whole;
 }
 
 // Null if the filter says "maybe" to everything for the calling statement.
@@ -218,13 +233,13 @@ HELLPK_FUNCTION(prefilter_info) {
 HELLPK_FUNCTION(prefilter_may_contain) {
   const Oid type = get_fn_expr_argtype(fcinfo->flinfo, 1);
   bool found = false;
-  for_each_leaf(PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock,
-                [&](Relation, Relation index) {
-                  const auto hash = hash_argument(index, type, PG_GETARG_DATUM(1));
-                  Reader* reader = open_reader(index);
-                  found = found || (hash && (reader == nullptr || reader->may_contain(*hash)));
-                });
-  PG_RETURN_BOOL(found);
+  const bool is_whole = for_each_leaf(
+      PG_GETARG_OID(0), require_read_of_all_rows, AccessShareLock, [&](Relation, Relation index) {
+        const auto hash = hash_argument(index, type, PG_GETARG_DATUM(1));
+        Reader* reader = open_reader(index);
+        found = found || (hash && (reader == nullptr || reader->may_contain(*hash)));
+      });
+  PG_RETURN_BOOL(found || !is_whole);
 }
 
 HELLPK_FUNCTION(prefilter_check) {
