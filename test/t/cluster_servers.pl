@@ -16,7 +16,7 @@ sub spread {
     return "SELECT avg(n) < 8 FROM (SELECT count(DISTINCT (ctid::text::point)[0]) AS n FROM $table GROUP BY $column) p";
 }
 
-# The restore renumbers the columns, and their names are no longer those that were given.
+# The restore renumbers the columns, and their names and types are no longer those that were given.
 sql(q{
     CREATE TABLE flat (gone int, id int, day int, tenant int, payload text);
     CREATE TABLE parted (LIKE flat) PARTITION BY LIST (day);
@@ -27,6 +27,7 @@ sql(qq{
     ALTER TABLE $_ DROP gone;
     ALTER TABLE $_ RENAME tenant TO customer;
     ALTER TABLE $_ RENAME TO new_$_}) for qw(flat parted);
+sql('ALTER TABLE new_flat ALTER customer TYPE real');
 # Here, what the restore puts in the dropped column's place must not be taken for it.
 sql(q{
     CREATE TABLE short (id int PRIMARY KEY, tenant int, other int);

@@ -50,8 +50,7 @@ BEGIN
       RAISE duplicate_column USING MESSAGE = format('cluster column "%s" is given twice', column_name);
     END IF;
     seen := array_append(seen, column_name);
-    arguments := concat_ws(', ', arguments, quote_literal(column_name::text), attribute.attnum,
-                           (SELECT quote_literal(typname::text) FROM pg_type WHERE oid = attribute.atttypid));
+    arguments := concat_ws(', ', arguments, quote_literal(column_name::text), attribute.attnum);
   END LOOP;
   RETURN arguments;
 END

@@ -31,7 +31,6 @@ struct Record {
   struct Column {
     const char* name;
     AttrNumber number;
-    const char* type;
   };
 
   Oid table;  // the one that hellpk_cluster() was given
@@ -49,9 +48,9 @@ Record parse_trigger(Form_pg_trigger trigger, const char* argument) {
   if (trigger->tgnargs < 2) return record;
   record.fillfactor = static_cast<int>(strtol(next(), nullptr, 10));
   record.numbers_hold = atooid(next()) == trigger->tgrelid;
-  record.count = std::min((trigger->tgnargs - 2) / 3, INDEX_MAX_KEYS);
+  record.count = std::min((trigger->tgnargs - 2) / 2, INDEX_MAX_KEYS);
   for (Record::Column& column : std::span(record.columns).first(record.count)) {
-    column = {next(), static_cast<AttrNumber>(strtol(next(), nullptr, 10)), next()};
+    column = {next(), static_cast<AttrNumber>(strtol(next(), nullptr, 10))};
   }
   return record;
 }
@@ -113,12 +112,7 @@ const char* new_name(const Record& record, size_t place) {
         const AttrNumber known = get_attnum(table, record.columns[i].name);
         if (known != InvalidAttrNumber && known != index->indkey.values[i]) return;
       }
-      const AttrNumber marked = index->indkey.values[place];
-      HeapTuple type = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(get_atttype(table, marked)));
-      if (type != nullptr &&
-          namestrcmp(&fields_of<Form_pg_type>(type)->typname, column.type) == 0) {
-        name = live_name(table, marked);
-      }
+      name = live_name(table, index->indkey.values[place]);
     });
     if (name != nullptr) return name;
   }
