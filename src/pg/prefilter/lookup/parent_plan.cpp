@@ -126,6 +126,9 @@ const char* why_partitions_need_planning(const GlobalIndex& index, List* leaves)
 const char* why_not_alone(PlannerInfo* root, const GlobalIndex& index, List* conditions,
                           Lookup& lookup) {
   if (!enable_indexscan) return "enable_indexscan is off";
+  if (root->parse->commandType == CMD_MERGE &&
+      root->parse->resultRelation == static_cast<int>(lookup.table->relid))
+    return "the table is the target of a MERGE";
   LeafSearch search;
   search.lock = root->simple_rte_array[lookup.table->relid]->rellockmode;
   search.with_detaching = true;
@@ -155,6 +158,11 @@ const char* why_not_alone(PlannerInfo* root, const GlobalIndex& index, List* con
   return nullptr;
 }
 
+void report_planning(Oid index, const char* reason) {
+  ereport(DEBUG1, errmsg_internal("prefilter \"%s\" cannot skip the planning of partitions: %s",
+                                  get_rel_name(index), reason));
+}
+
 std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, List* indexes) {
   std::optional<Lookup> chosen;
   for (const Oid oid : Each<Oid>(indexes)) {
@@ -172,6 +180,9 @@ std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, 
     }
     const auto accept = [&](int, const Equality& part) { return is_known_at_start(root, part); };
     const std::optional<Key> key = find_key(index.key, table->relid, conditions, accept);
+    if (!key && wants_reasons() &&
+        find_key(index.key, table->relid, conditions, [](int, const Equality&) { return true; }))
+      report_planning(oid, "the key is not known when the statement starts");
     if (!key || (chosen && key->has_array())) continue;
 
     Lookup lookup{table, oid, *key, 0, 0};
@@ -179,8 +190,7 @@ std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, 
         why_hidden_rows_forbid(root, table->relid, policies, index.key, *key, indexes);
     if (reason == nullptr) reason = why_not_alone(root, index, conditions, lookup);
     if (reason != nullptr) {
-      ereport(DEBUG1, errmsg_internal("prefilter \"%s\" cannot skip the planning of partitions: %s",
-                                      get_rel_name(oid), reason));
+      report_planning(oid, reason);
       continue;
     }
     chosen = lookup;
@@ -207,10 +217,7 @@ void on_relation_info(PlannerInfo* root, Oid oid, bool is_parent, RelOptInfo* ta
   if (!is_parent || table->nparts < 1 || table->reloptkind != RELOPT_BASEREL) return;
   const RangeTblEntry* entry = root->simple_rte_array[table->relid];
   const bool is_target = root->parse->resultRelation == static_cast<int>(table->relid);
-  if (why_bypassed() != nullptr || entry->tablesample != nullptr ||
-      (is_target && root->parse->commandType == CMD_MERGE)) {
-    return;
-  }
+  if (why_bypassed() != nullptr || entry->tablesample != nullptr) return;
   Relation parent = table_open(oid, NoLock);
   List* indexes = RelationGetIndexList(parent);
   table_close(parent, NoLock);
