@@ -116,6 +116,27 @@ SET LOCAL client_min_messages = warning;
 DROP INDEX p_btree CASCADE;
 ROLLBACK;
 
+-- So it does when the B-tree would go with a constraint or a column.
+CREATE TABLE keyed (id int8, day int, v int, w int, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
+CREATE INDEX keyed_filter ON keyed USING prefilter (id);
+SELECT prefilter_add_unique('keyed_filter');
+SET client_min_messages = warning;
+\set VERBOSITY terse
+ALTER TABLE keyed DROP CONSTRAINT keyed_pkey;
+ALTER TABLE keyed DROP CONSTRAINT IF EXISTS none, DROP CONSTRAINT keyed_pkey CASCADE;
+CREATE INDEX ON keyed (id, abs(v));
+SELECT prefilter_add_unique('keyed_filter');
+ALTER TABLE keyed ALTER v TYPE int8;
+ALTER TABLE keyed DROP w, DROP IF EXISTS none;
+ALTER TABLE keyed DROP v;
+\set VERBOSITY default
+RESET client_min_messages;
+-- A successor can take the name of a prefilter that is still unique.
+ALTER INDEX keyed_filter RENAME TO keyed_old;
+CREATE INDEX keyed_filter ON keyed USING prefilter (id);
+SELECT prefilter_add_unique('keyed_filter'), prefilter_drop_unique('keyed_old');
+SELECT tgname FROM pg_trigger WHERE tgrelid = 'keyed'::regclass;
+
 -- The key is shown only to those who may read it, and only the owner decides.
 CREATE ROLE regress_prefilter_writer;
 GRANT USAGE, CREATE ON SCHEMA uniqueness TO regress_prefilter_writer;

@@ -13,7 +13,7 @@ COMMENT ON FUNCTION @extschema@.prefilter_drop_unique(regclass)
 
 CREATE FUNCTION @extschema@._prefilter_guard() RETURNS event_trigger
   AS 'MODULE_PATHNAME', 'prefilter_guard' LANGUAGE c;
-CREATE EVENT TRIGGER prefilter_guard ON ddl_command_start WHEN TAG IN ('DROP INDEX')
+CREATE EVENT TRIGGER prefilter_guard ON ddl_command_start WHEN TAG IN ('DROP INDEX', 'ALTER TABLE')
   EXECUTE FUNCTION @extschema@._prefilter_guard();
 ALTER EVENT TRIGGER prefilter_guard ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER prefilter_guard IS 'says when a dropped index is one that a unique key needs';

@@ -10,6 +10,7 @@ extern "C" {
 #include <access/table.h>
 #include <access/xact.h>
 #include <catalog/dependency.h>
+#include <catalog/partition.h>
 #include <catalog/pg_inherits.h>
 #include <catalog/pg_trigger.h>
 #include <miscadmin.h>
@@ -36,12 +37,19 @@ IndexEntry lock_own_prefilter(Oid index, LOCKMODE lock, const char* command) {
   return *entry;
 }
 
+// Monitoring lists the partitions' indexes, so those are the names that people try first.
+int hint_at_root(Oid index) {
+  return errhint("It is a part of prefilter \"%s\". Name that instead.",
+                 get_rel_name(llast_oid(get_partition_ancestors(index))));
+}
+
 void require_whole_partitioned_index(const IndexEntry& index) {
   const char* name = get_rel_name(index.oid);
   if (get_rel_relkind(index.oid) != RELKIND_PARTITIONED_INDEX) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("prefilter \"%s\" is not on a partitioned table", name),
-            errhint("Within one table, use a unique index."));
+            get_rel_relispartition(index.oid) ? hint_at_root(index.oid)
+                                              : errhint("Within one table, use a unique index."));
   }
   if (index.partial) {
     ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -146,7 +154,8 @@ HELLPK_FUNCTION(prefilter_drop_unique) {
   table_close(table, NoLock);
   if (trigger == nullptr) {
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-            errmsg("prefilter \"%s\" is not unique", get_rel_name(entry.oid)));
+            errmsg("prefilter \"%s\" is not unique", get_rel_name(entry.oid)),
+            get_rel_relispartition(entry.oid) ? hint_at_root(entry.oid) : 0);
   }
   const ObjectAddress address{TriggerRelationId, trigger->tgoid, 0};
   performDeletion(&address, DROP_RESTRICT, 0);

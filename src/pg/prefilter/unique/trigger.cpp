@@ -13,6 +13,7 @@ extern "C" {
 #include <access/xact.h>
 #include <catalog/pg_trigger.h>
 #include <catalog/pg_type.h>
+#include <commands/defrem.h>
 #include <commands/trigger.h>
 #include <utils/datum.h>
 #include <utils/lsyscache.h>
@@ -87,6 +88,14 @@ Node* when_clause(const GlobalIndex& index, Oid btree) {
     tests = lappend(tests, is_not_null(column));
   }
   return reinterpret_cast<Node*>(makeBoolExpr(AND_EXPR, tests, -1));
+}
+
+// A prefilter that was renamed has left its old name to its trigger.
+char* free_trigger_name(const GlobalIndex& index) {
+  char* name = get_rel_name(index.oid);
+  for (int number = 1; OidIsValid(get_trigger_oid(index.table, name, true)); ++number)
+    name = makeObjectName(get_rel_name(index.oid), nullptr, psprintf("%d", number));
+  return name;
 }
 
 [[noreturn]] void reject_call() {
@@ -193,15 +202,15 @@ const Trigger* find_unique_trigger(Relation table, Oid index) {
   return nullptr;
 }
 
-Oid prefilter_whose_trigger_names(Relation table, Oid index) {
+List* indexes_of_unique_keys(Relation table) {
   const TriggerDesc* triggers = CopyTriggerDesc(table->trigdesc);
+  List* keys = NIL;
   for (int at = 0; triggers != nullptr && at < triggers->numtriggers; ++at) {
     const Trigger& trigger = triggers->triggers[at];
     if (!is_unique_trigger_function(trigger.tgfoid)) continue;
-    const List* named = relations_named_in(trigger.tgqual);
-    if (list_member_oid(named, index)) return linitial_oid(named);
+    if (List* named = relations_named_in(trigger.tgqual)) keys = lappend(keys, named);
   }
-  return InvalidOid;
+  return keys;
 }
 
 // It has no list of columns, since a BEFORE trigger can change a key that the UPDATE does not name.
@@ -209,7 +218,7 @@ void create_unique_trigger(Relation table, const GlobalIndex& index, Oid btree) 
   const Trigger* existing = find_unique_trigger(table, index.oid);
   CreateTrigStmt* statement = makeNode(CreateTrigStmt);
   statement->replace = existing != nullptr;
-  statement->trigname = existing != nullptr ? existing->tgname : get_rel_name(index.oid);
+  statement->trigname = existing != nullptr ? existing->tgname : free_trigger_name(index);
   statement->row = true;
   statement->timing = TRIGGER_TYPE_AFTER;
   statement->events = TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE;
