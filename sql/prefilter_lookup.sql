@@ -151,6 +151,24 @@ CREATE TABLE swapped AS SELECT 1 AS a, 2 AS b;
 CREATE INDEX swapped_filter ON swapped USING prefilter (a, b) WITH (filter = cuckoo);
 SELECT prefilter_may_contain('swapped_filter', ROW(1, 2)), prefilter_may_contain('swapped_filter', ROW(2, 1));
 
+-- From 16 on the planner removes these joins, and may plan the empty table in the memory of one.
+BEGIN;
+CREATE TABLE keyed (id int8, day int, PRIMARY KEY (id, day)) PARTITION BY LIST (day);
+CREATE TABLE keyed_1 PARTITION OF keyed FOR VALUES IN (1);
+CREATE TABLE keyed_2 PARTITION OF keyed FOR VALUES IN (2);
+CREATE INDEX ON keyed USING prefilter (id);
+INSERT INTO keyed SELECT n, 1 + n % 2 FROM generate_series(1, 1000) n;
+CREATE TABLE today AS SELECT 2 AS day;
+ANALYZE keyed, today;
+CREATE TABLE nothing (LIKE keyed) PARTITION BY LIST (day);
+CREATE TABLE gone PARTITION OF nothing DEFAULT;
+DROP TABLE gone;
+SELECT string_agg(format(' LEFT JOIN keyed k%s ON (k%1$s.id, k%1$s.day) = (7, d.day)', n), '') AS joins
+FROM generate_series(1, 8) n \gset
+SELECT s.* FROM today d :joins, (SELECT * FROM nothing OFFSET 0) s;
+WITH c AS MATERIALIZED (SELECT d.day FROM today d :joins) DELETE FROM nothing WHERE EXISTS (SELECT FROM c) RETURNING *;
+ROLLBACK;
+
 -- A prefilter that is not used says why.
 CREATE TABLE t AS SELECT n AS id, n AS v FROM generate_series(1, 100) n;
 CREATE INDEX t_partial ON t USING prefilter (id) WHERE v > 0;

@@ -39,8 +39,10 @@ constexpr double kMaxKeys = 1000;
 
 get_relation_info_hook_type next_info_hook;
 
+// The planner frees the RelOptInfo of a join that it removes, so its address is no key.
 struct Lookup {
-  const RelOptInfo* table;
+  const PlannerInfo* query;
+  Index table;
   Oid index;
   Key key;
   double rows;
@@ -127,13 +129,13 @@ const char* why_not_alone(PlannerInfo* root, const GlobalIndex& index, List* con
                           Lookup& lookup) {
   if (!enable_indexscan) return "enable_indexscan is off";
   if (root->parse->commandType == CMD_MERGE &&
-      root->parse->resultRelation == static_cast<int>(lookup.table->relid))
+      root->parse->resultRelation == static_cast<int>(lookup.table))
     return "the table is the target of a MERGE";
   LeafSearch search;
-  search.lock = root->simple_rte_array[lookup.table->relid]->rellockmode;
+  search.lock = root->simple_rte_array[lookup.table]->rellockmode;
   search.with_detaching = true;
   search.conditions = conditions;
-  search.table_number = lookup.table->relid;
+  search.table_number = lookup.table;
   List* leaves = search.run(index.table);
   if (list_length(leaves) < 2) return "fewer than two partitions are left after pruning";
   if (search.could_prune_later) return "a condition on the partition key has a subquery";
@@ -185,7 +187,7 @@ std::optional<Lookup> choose_lookup(PlannerInfo* root, const RelOptInfo* table, 
       report_planning(oid, "the key is not known when the statement starts");
     if (!key || (chosen && key->has_array())) continue;
 
-    Lookup lookup{table, oid, *key, 0, 0};
+    Lookup lookup{root, table->relid, oid, *key, 0, 0};
     const char* reason =
         why_hidden_rows_forbid(root, table->relid, policies, index.key, *key, indexes);
     if (reason == nullptr) reason = why_not_alone(root, index, conditions, lookup);
@@ -240,13 +242,14 @@ Expr* with_column_first(const Equality& part) {
       make_opclause(part.op, BOOLOID, false, part.column, part.value, InvalidOid, part.collation)));
 }
 
-const Lookup* lookup_for(const RelOptInfo* table) {
-  return Registry<Lookup>::find([&](const Lookup& lookup) { return lookup.table == table; });
+const Lookup* lookup_for(const PlannerInfo* root, const RelOptInfo* table) {
+  return Registry<Lookup>::find(
+      [&](const Lookup& lookup) { return lookup.query == root && lookup.table == table->relid; });
 }
 
-Plan* plan_lookup(PlannerInfo*, RelOptInfo* table, CustomPath*, List* target_list, List* conditions,
-                  List*) {
-  const Lookup& lookup = *lookup_for(table);
+Plan* plan_lookup(PlannerInfo* root, RelOptInfo* table, CustomPath*, List* target_list,
+                  List* conditions, List*) {
+  const Lookup& lookup = *lookup_for(root, table);
   CustomScan* node = makeNode(CustomScan);
   node->methods = &kLookupMethods;
   node->flags = CUSTOMPATH_SUPPORT_BACKWARD_SCAN | CUSTOMPATH_SUPPORT_PROJECTION;
@@ -275,7 +278,7 @@ void install_parent_plans() {
 }
 
 bool add_parent_path(PlannerInfo* root, RelOptInfo* table) {
-  const Lookup* lookup = table->nparts == 0 ? lookup_for(table) : nullptr;
+  const Lookup* lookup = table->nparts == 0 ? lookup_for(root, table) : nullptr;
   if (lookup == nullptr) return false;
   // Then it really is empty.
   if (relation_excluded_by_constraints(root, table, root->simple_rte_array[table->relid])) {

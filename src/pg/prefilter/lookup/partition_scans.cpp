@@ -65,7 +65,11 @@ class Scanner {
       : query_(query),
         lookup_(lookup),
         lock_(rt_fetch(lookup->scan.scanrelid, query->plannedstmt->rtable)->rellockmode),
-        index_(read_index()) {}
+        index_(read_index()) {
+    // Privileges and policies were checked for the table that the plan names.
+    if (rt_fetch(lookup->scan.scanrelid, query->plannedstmt->rtable)->relid != index_.table)
+      elog(ERROR, "a prefilter lookup was planned for another table");
+  }
 
   PartitionScans run(const char* reason_not_to_probe) {
     LeafSearch search;
