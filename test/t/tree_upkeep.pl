@@ -193,7 +193,7 @@ SKIP: {
 
 # From 18 on, a row has columns that it does not store.
 SKIP: {
-    skip 'no virtual columns', 1 if sql('SHOW server_version_num') < 180000;
+    skip 'no virtual columns', 3 if sql('SHOW server_version_num') < 180000;
     is( sql(q{SET search_path = public, "Ext";
               CREATE TABLE computed (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id));
               INSERT INTO computed SELECT generate_series(1, 100);
@@ -204,6 +204,19 @@ SKIP: {
               SELECT table_fingerprint('computed') = range_fingerprint(t) FROM computed AS t}),
         "ready\nt|10100\nt",
         'virtual columns count');
+    is( sql(q{SET search_path = public, "Ext";
+              CREATE TABLE printed (id int PRIMARY KEY, shown text GENERATED ALWAYS AS ((id / 7::float8)::text));
+              INSERT INTO printed SELECT generate_series(1, 1000);
+              SELECT fingerprint_tree_create('printed');
+              SET enable_seqscan = off;
+              SET extra_float_digits = 0;
+              SELECT table_fingerprint('printed') = range_fingerprint(t) FROM printed AS t}),
+        "ready\nt",
+        'as the session sees them');
+    like(($node->psql('postgres', q{
+              CREATE TABLE placed (id int PRIMARY KEY, holder oid GENERATED ALWAYS AS (tableoid));
+              SELECT "Ext".fingerprint_tree_create('placed', '{"last": "max(holder)"}')}))[2],
+        qr/ordinary columns only/, 'but hide no system column from an aggregate');
 }
 
 sql(q{SELECT "Ext".fingerprint_tree_refresh('item')});

@@ -63,6 +63,13 @@ bool has_granted_trigger_privilege(Relation table) {
   });
 }
 
+// Such as that by which upper() works.
+bool note_collations_in(Node* expression, void* stamp) {
+  if (expression == nullptr) return false;
+  static_cast<StampMaker*>(stamp)->note_collation(exprInputCollation(expression));
+  return walk_expression(expression, note_collations_in, stamp);
+}
+
 class FactFinder {
  public:
   FactFinder(Relation table, Oid trigger) : table_(table), trigger_(trigger) {}
@@ -176,6 +183,7 @@ class FactFinder {
       note_field(field, name);
       if (Node* expression = virtual_column_expression(table_, field.position)) {
         note_text(nodeToString(expression));
+        note_collations_in(expression, &stamp_);
       }
     }
   }

@@ -1,7 +1,11 @@
 #include "pg/tree/effort.h"
 
+#include "pg/base/compat.h"
+
 extern "C" {
 #include <optimizer/cost.h>
+#include <utils/bytea.h>
+#include <utils/float.h>
 }
 
 namespace hellpk::pg::tree {
@@ -57,10 +61,21 @@ bool leaves_cost_less_than(int64 limit, Tree& tree, const KeyRange& range, Need 
   return effort <= limit;
 }
 
+// PostgreSQL takes a cast of a float or a bytea to text for immutable, and so allows it in a
+// virtual column. The tree has that column as the default settings print it.
+bool session_may_see_other_values(Relation table) {
+  if (extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX) return false;
+  for (int position = 0; position < RelationGetDescr(table)->natts; ++position) {
+    if (virtual_column_expression(table, position) != nullptr) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Source choose_source(Tree& tree, const KeyRange& range, Question question) {
-  if (tree.state() != State::kReady) return Source::kScan;
+  if (tree.state() != State::kReady || session_may_see_other_values(tree.table))
+    return Source::kScan;
   const int64 partitions = tree.header()->partitions;
   const bool is_bounded = !range.lower.empty() || !range.upper.empty();
   // The planner may pass over most partitions, and a tree looks at all.

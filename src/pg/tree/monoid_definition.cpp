@@ -251,7 +251,8 @@ Aggref* parse_aggregate_call(Relation table, const char* name, const char* text,
     refuse_aggregate(name, "States made with DISTINCT or ORDER BY cannot be combined.");
   }
   Bitmapset* used = nullptr;
-  if (!parser->p_hasSubLinks) pull_varattnos(parsed, 1, &used);  // which cannot enter subqueries
+  // This cannot enter subqueries. A virtual column may stand for a system column.
+  if (!parser->p_hasSubLinks) pull_varattnos(expand_virtual_columns(parsed, table), 1, &used);
   const int first = bms_next_member(used, -1);
   if (parser->p_hasSubLinks || (first >= 0 && first + FirstLowInvalidHeapAttributeNumber <= 0)) {
     refuse_aggregate(name, "It may use the table's ordinary columns only.");
