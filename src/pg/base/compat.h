@@ -76,6 +76,14 @@ inline AclResult usage_permission(Oid schema, Oid role) {
 #endif
 }
 
+// Whether the subcommand drops the indexes of the column that it names, to build them again.
+inline bool rebuilds_indexes_of_column(AlterTableType subcommand) {
+#if PG_VERSION_NUM >= 170000
+  if (subcommand == AT_SetExpression) return true;
+#endif
+  return subcommand == AT_AlterColumnType;
+}
+
 // A copy of the catalog row that validating the column's NOT NULL wrote; null if there is none.
 inline HeapTuple validated_not_null(Relation table, AttrNumber column) {
 #if PG_VERSION_NUM >= 180000

@@ -88,7 +88,7 @@ void judge_alter(const AlterTableStmt& alter) {
     };
     if (command->subtype == AT_DropColumn) {
       judge({"drop", "column", command->name, command->behavior}, table, has_column);
-    } else if (command->subtype == AT_AlterColumnType) {
+    } else if (rebuilds_indexes_of_column(command->subtype)) {
       judge({"alter", "column", command->name, DROP_RESTRICT}, table, has_column);
     } else if (command->subtype == AT_DropConstraint) {
       judge({"drop", "constraint", command->name, command->behavior}, table, [&](Oid index) {
