@@ -29,8 +29,7 @@ constexpr const char* kColumns = R"(
                                           WHERE contype = 'n' AND NOT convalidated AND coninhcount = 0)
               THEN 'its NOT NULL is NOT VALID' END,
          attinhcount > 0
-  FROM attribute JOIN chosen ON oid = attrelid
-  LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum))";
+  FROM chosen_column LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum))";
 
 // A foreign key is repeated for each partition at either end, in ways that differ by version. An
 // inherited check of a parent's that is NOT VALID is itself valid or not by the order of creation.
@@ -87,8 +86,8 @@ constexpr const char* kProperties = R"(
   FROM chosen JOIN pg_inherits ON inhrelid = oid WHERE NOT relispartition GROUP BY oid
   UNION ALL
   SELECT attrelid, 'column order', '', string_agg(quote_ident(attname), ', ' ORDER BY attnum), NULL, false
-  FROM attribute JOIN chosen ON oid = attrelid
-  WHERE NOT relispartition AND oid NOT IN (SELECT inhrelid FROM pg_inherits) GROUP BY attrelid)";
+  FROM chosen_column
+  WHERE NOT relispartition AND attrelid NOT IN (SELECT inhrelid FROM pg_inherits) GROUP BY attrelid)";
 
 // One locale goes by several spellings, such as en_US.UTF-8 and en_US.utf8.
 constexpr const char* kLocale = R"(
@@ -120,11 +119,15 @@ constexpr const char* kPartsQuery = R"(
     SELECT oid, relkind, relispartition, relpersistence, relpartbound
     FROM pg_class WHERE oid IN (SELECT unnest($1::oid[]))),
   attribute AS NOT MATERIALIZED (SELECT * FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped),
+  chosen_column AS (
+    SELECT attrelid, attname, attnum, atttypid, atttypmod, attcollation, attnotnull, attgenerated,
+           atthasdef, attidentity, attinhcount, relispartition
+    FROM attribute JOIN chosen ON oid = attrelid),
   unenforced (oid) AS (
     SELECT tgconstraint FROM pg_trigger WHERE tgisinternal AND tgenabled IN ('D', 'R')
     UNION SELECT conparentid FROM unenforced JOIN pg_constraint USING (oid)),
   used (oid) AS (
-    SELECT atttypid FROM attribute JOIN chosen ON oid = attrelid
+    SELECT atttypid FROM chosen_column
     UNION SELECT unnest(ARRAY[typelem, typbasetype]
                         || ARRAY(SELECT atttypid FROM attribute WHERE attrelid = typrelid))
           FROM used JOIN pg_type USING (oid))

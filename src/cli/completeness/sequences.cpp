@@ -1,6 +1,7 @@
 #include "cli/completeness/sequences.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <sstream>
 
@@ -79,18 +80,41 @@ std::vector<Sequence> describe(const Result& found, const Inventory& inventory, 
   return sequences;
 }
 
-// Only SELECT from the sequence itself shows where a RESTART has put it.
-void read_positions(Connection& connection, std::vector<Pair>& pairs, Side side) {
+std::vector<Result> read_in_groups(Connection& connection, const std::vector<std::string>& items,
+                                   const std::function<Query(std::vector<std::string>)>& query) {
   std::vector<Query> queries;
-  for (size_t first = 0; first < pairs.size(); first += kReadAtOnce) {
-    std::vector<std::string> reads;
-    for (size_t i = first; i < std::min(pairs.size(), first + kReadAtOnce); ++i) {
-      reads.push_back("SELECT " + std::to_string(i) + ", last_value, is_called FROM " +
-                      pairs[i][side].relation->name);
-    }
-    queries.push_back({join(reads, " UNION ALL ")});
+  for (size_t first = 0; first < items.size(); first += kReadAtOnce) {
+    queries.push_back(query(
+        {items.begin() + first, items.begin() + std::min(items.size(), first + kReadAtOnce)}));
   }
-  for (const Result& found : connection.pipeline(queries)) {
+  return connection.pipeline(queries);
+}
+
+// The function behind pg_sequences spares planning a scan of each. But only a SELECT from the
+// sequence itself shows where one starts that has not been used since a RESTART.
+void read_positions(Connection& connection, std::vector<Pair>& pairs, Side side) {
+  std::vector<std::string> oids;
+  for (const Pair& pair : pairs) oids.push_back(pair[side].relation->oid);
+  const auto of_last_values = [](const std::vector<std::string>& group) {
+    return Query{"SELECT pg_sequence_last_value(unnest($1::regclass[]))", {array_text(group)}};
+  };
+  std::vector<std::string> scans;
+  size_t i = 0;
+  for (const Result& found : read_in_groups(connection, oids, of_last_values)) {
+    for (int row = 0; row < found.rows(); ++row, ++i) {
+      Sequence& sequence = pairs.at(i)[side];
+      if (found.is_null(row, 0)) {
+        scans.push_back("SELECT " + std::to_string(i) + ", last_value, is_called FROM " +
+                        sequence.relation->name);
+      } else {
+        sequence.position = {found.integer(row, 0), true};
+      }
+    }
+  }
+  const auto of_scans = [](const std::vector<std::string>& group) {
+    return Query{join(group, " UNION ALL ")};
+  };
+  for (const Result& found : read_in_groups(connection, scans, of_scans)) {
     for (int row = 0; row < found.rows(); ++row)
       pairs.at(found.integer(row, 0))[side].position = {found.integer(row, 1),
                                                         found.boolean(row, 2)};
