@@ -22,6 +22,13 @@ TEST(Definition, IsTheSameAfterADump) {
 
 TEST(Definition, IsTheSameInEachVersion) {
   EXPECT_TRUE(alike("(json > 0)", "(\"json\" > 0)"));
+  EXPECT_TRUE(alike("((x IS DOCUMENT) IS NOT NULL)", "(x IS DOCUMENT IS NOT NULL)"));
+  EXPECT_TRUE(alike("(b AND (NOT (x IS DOCUMENT)))", "(b AND (NOT x IS DOCUMENT))"));
+  EXPECT_FALSE(alike("((a OR x IS DOCUMENT) AND b)", "(a OR (x IS DOCUMENT AND b))"));
+  EXPECT_FALSE(alike("(b AND (a OR x IS DOCUMENT))", "((b AND a) OR x IS DOCUMENT)"));
+  EXPECT_TRUE(
+      alike("XMLSERIALIZE(CONTENT x AS text)", "XMLSERIALIZE(CONTENT x AS text NO INDENT)"));
+  EXPECT_FALSE(alike("XMLSERIALIZE(CONTENT x AS text)", "XMLSERIALIZE(CONTENT x AS text INDENT)"));
   EXPECT_TRUE(alike("timezone('utc'::text, now())", "(now() AT TIME ZONE 'utc'::text)"));
   EXPECT_TRUE(alike("btree (btrim((s)::text, 'x'::text) DESC)",
                     "btree (TRIM(BOTH 'x'::text FROM s) DESC)"));

@@ -150,6 +150,19 @@ void fold_constant(Nodes& nodes) {
   for (char& c : nodes[0].text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
 }
 
+// 15 prints (x IS DOCUMENT) in brackets, and 18 bare.
+void open_document_tests(Nodes& nodes) {
+  Nodes open;
+  for (Node& node : nodes) {
+    if (node.is_group() && node.items[0].size() == 3 && node.items[0][2].text == "DOCUMENT") {
+      std::ranges::move(node.items[0], std::back_inserter(open));
+    } else {
+      open.push_back(std::move(node));
+    }
+  }
+  nodes = std::move(open);
+}
+
 // (a AT TIME ZONE b), ((a, b) OVERLAPS (c, d)) and (a IS NFC NORMALIZED).
 void operator_to_call(Node& node) {
   const Nodes& nodes = node.items[0];
@@ -187,6 +200,8 @@ void syntax_to_call(Node& node, bool extract_is_date_part) {
             split(View(first).subspan(1), {"FROM"})};
     std::ranges::reverse(node.items);
     std::erase_if(node.items, [](const Nodes& item) { return item.empty(); });
+  } else if (node.text == "XMLSERIALIZE(" && first.size() > 2 && first.end()[-2].text == "NO") {
+    node.items[0].resize(first.size() - 2);  // NO INDENT, the default
   } else if (node.text == "NORMALIZE(") {
     node.text = "normalize(";
     if (node.items.size() == 2 && node.items[1].size() == 1)
@@ -264,6 +279,7 @@ class Parser {
     nodes = unwrapped(std::move(nodes));
     for (const char* conjunction : {"AND", "OR"}) flatten(nodes, conjunction);
     push_down_array_cast(nodes);
+    open_document_tests(nodes);
   }
 
   // EXTRACT gives numeric and date_part() double precision, and their neighbours are cast to suit.
