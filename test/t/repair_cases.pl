@@ -83,6 +83,21 @@ on_source(qq{
     CREATE FOREIGN TABLE far (id int, label text) SERVER near OPTIONS (table_name 'v')});
 is((repair(qw(far=t --apply --delete)))[0] . on_target('SELECT count(*) FROM t'), '02', 'from a foreign table');
 
+on_both('CREATE TABLE booking (id int PRIMARY KEY, during int4range, EXCLUDE USING gist (during WITH &&))');
+on_source(q{INSERT INTO booking VALUES (1, '[5,9)'), (2, '[1,5)')});
+on_target(q{INSERT INTO booking VALUES (1, '[1,5)'), (2, '[5,9)')});
+fails_with([ repair(qw(booking --apply --delete)) ], qr/exclusion constraint.*Delete one of the two/s, 'rows that trade their ranges');
+on_target('DELETE FROM booking WHERE id = 1');
+is((repair(qw(booking --apply)))[0] . on_target('TABLE booking ORDER BY id'), "01|[5,9)\n2|[1,5)", 'are repaired by that hint');
+
+SKIP: {
+    skip 'NOT NULL can be NOT VALID since PostgreSQL 18', 1 if $node->pg_version < 18;
+    on_both(q{CREATE TABLE unproven (k int UNIQUE); INSERT INTO unproven VALUES (NULL), (1)});
+    on_source('INSERT INTO unproven VALUES (NULL)');
+    on_both('ALTER TABLE unproven ADD NOT NULL k NOT VALID');
+    like(join('', (diff('unproven'))[ 0, 2 ]), qr/^1.*1 missing, 0 extra/s, 'a column that may still hold NULLs is no key');
+}
+
 use_databases([ $node, 'postgres' ], [ $node, 'postgres' ]);
 on_source('CREATE TABLE u (LIKE t INCLUDING ALL); CREATE TABLE w (LIKE u INCLUDING ALL); CREATE TABLE x (LIKE v)');
 is((repair(qw(t=u --apply)))[0] . on_source('TABLE u ORDER BY a'), '0' . on_source('TABLE t ORDER BY a'), 'within one database');

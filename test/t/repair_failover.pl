@@ -63,4 +63,14 @@ ok($standby->poll_query_until('postgres', qq{
     'the standby follows it');
 is(on_target('SELECT array_agg(id ORDER BY id) FROM item'), '{1,2,3,4}', 'and so does the subscriber');
 
+# Rows that the standby lacks would be lost at a failover, and so would the subscriber's position.
+on_source(q{ALTER SYSTEM SET synchronized_standby_slots = 'standby'; SELECT pg_reload_conf()});
+$standby->stop;
+on_source('INSERT INTO item VALUES (5)');
+fails_with([ repair(qw(--all --apply --delete --resync --published --wait 2)) ], qr/synchronized_standby_slots did not catch up/,
+    'the subscriber is not taken past a standby that it has to follow');
+is(on_target('SELECT max(id) FROM item'), 4, 'and gets none of its rows');
+$standby->start;
+is((repair(qw(--all --apply --delete --resync --published)))[0] . on_target('SELECT max(id) FROM item'), '05', 'until that has them');
+
 done_testing();

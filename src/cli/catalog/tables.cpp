@@ -20,9 +20,14 @@ constexpr const char* kTablesQuery = R"(
 
 constexpr const char* kColumnsQuery = R"(
   SELECT attrelid, attname, quote_ident(attname), format_type(atttypid, atttypmod), atttypid,
-         atttypmod, attgenerated, attidentity, attnum, attnotnull, attinhcount
+         atttypmod, attgenerated, attidentity, attnum, attnotnull{is_proven}, attinhcount
   FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped
   ORDER BY attrelid, attnum)";
+
+// Since 18 a NOT NULL may be NOT VALID, and the column then still hold NULLs.
+constexpr int kFirstVersionWithUnprovenNotNull = 180000;
+constexpr const char* kIsProven = R"( AND (attrelid, attnum) NOT IN (
+  SELECT conrelid, conkey[1] FROM pg_constraint WHERE contype = 'n' AND NOT convalidated))";
 
 constexpr const char* kIndexesQuery = R"(
   SELECT indrelid, indexrelid, indisprimary, indisreplident,
@@ -104,9 +109,13 @@ std::optional<std::string> expression_in(const std::string& condition) {
 Tables::Tables(Connection& connection, const std::vector<std::string>& oids)
     : connection_(connection) {
   const std::vector<std::string> list{array_text(oids)};
+  const std::string columns_query =
+      fill(kColumnsQuery,
+           {{"is_proven",
+             connection.server_version() >= kFirstVersionWithUnprovenNotNull ? kIsProven : ""}});
   const std::vector<Result> answers = connection.pipeline({{kTablesQuery, list},
                                                            {kConfigurationQuery},
-                                                           {kColumnsQuery, list},
+                                                           {columns_query, list},
                                                            Types::query(list[0]),
                                                            {kIndexesQuery, list}});
   add_tables(answers[0]);

@@ -72,6 +72,11 @@ class Planner {
 
  private:
   std::vector<Candidate> all_tables() {
+    if (const auto& name = replication_.lacks_publication(); name && options_.published) {
+      throw std::runtime_error("cannot tell which tables are published, as subscription " + *name +
+                               " names a publication that does not exist\nHINT: Create it, or drop "
+                               "it from the subscription.");
+    }
     Both<Relations> relations = list_relations(databases_);
     for (Relations& listed : relations)
       std::erase_if(listed, [](const auto& entry) { return entry.second.kind == 'S'; });

@@ -44,7 +44,9 @@ constexpr const char* kPublisherQuery = R"(
          slot_name IS NULL AND NOT pg_is_in_recovery(),
          NOT pg_is_in_recovery() AND (wal_status = 'lost' OR to_jsonb(slot) ->> 'invalidation_reason' <> ''),
          confirmed_flush_lsn - '0/0',
-         CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() - '0/0' END
+         CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() - '0/0' END,
+         (SELECT quote_ident(min(name)) FROM unnest($2::name[]) AS name
+          WHERE slot_name IS NOT NULL AND name NOT IN (SELECT pubname FROM pg_publication))
   FROM (SELECT) one LEFT JOIN pg_replication_slots slot
     ON slot_name = $1 AND database = current_database())";
 
@@ -66,6 +68,7 @@ struct Slot {
   bool is_lost = false;
   int64_t confirmed = 0;
   int64_t end_of_log = 0;
+  std::optional<std::string> missing_publication;
 };
 
 class Watch {
@@ -117,8 +120,12 @@ class Watch {
     const Result found =
         publisher_.query(kPublisherQuery, {worker.subscription.slot, worker.publications});
     const auto position = [&](int i) { return found.is_null(0, i) ? 0 : found.integer(0, i); };
-    return {found.boolean(0, 0) || !found.is_null(0, 3), found.boolean(0, 1), found.boolean(0, 2),
-            position(3), position(4)};
+    return {found.boolean(0, 0) || !found.is_null(0, 3),
+            found.boolean(0, 1),
+            found.boolean(0, 2),
+            position(3),
+            position(4),
+            found.optional_text(0, 5)};
   }
 
   std::optional<SubscriptionTrouble> watch(const Worker& first, const Slot& first_slot) const {
@@ -129,6 +136,12 @@ class Watch {
       if (slot.is_lost) {
         return trouble(now, "failing", "its slot has lost log that it needs",
                        "Run " + resync + '.');
+      }
+      // Since 18 the publisher only warns of that, and sends the rest.
+      if (slot.missing_publication) {
+        return trouble(now, "failing",
+                       "its publication " + *slot.missing_publication + " does not exist",
+                       "Create it, or drop it from the subscription. Then run " + resync + '.');
       }
       if (!now.enabled) {
         const bool has_failed = now.apply_errors.value_or("0") != "0";

@@ -71,10 +71,17 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
   try {
     destination.run(program);
   } catch (const DatabaseError& error) {
-    if (error.sqlstate() == "23505" && !options.delete_extra) {  // unique_violation
+    const bool is_exclusion = error.sqlstate() == "23P01";  // exclusion_violation
+    if ((is_exclusion || error.sqlstate() == "23505") &&
+        !options.delete_extra) {  // unique_violation
       throw DatabaseError(std::string(error.what()) +
                           "\nHINT: An extra row may hold that value, as does a changed one in a "
                           "table with no key. Pass --delete.");
+    }
+    if (is_exclusion) {
+      throw DatabaseError(std::string(error.what()) +
+                          "\nHINT: Rows are checked one by one, unless the constraint is "
+                          "DEFERRABLE. Delete one of the two in TARGET, and run the repair again.");
     }
     if (error.sqlstate() != "23503") throw;  // foreign_key_violation
     throw DatabaseError(std::string(error.what()) +

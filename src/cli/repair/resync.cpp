@@ -13,10 +13,19 @@ namespace {
 
 // A worker keeps its origin until it has exited, and its slot until SOURCE has noticed.
 constexpr const char* kWorkersQuery = R"(
-  SELECT count(pid), count(pid) FILTER (WHERE relid IS NULL),
+  SELECT count(pid), count(DISTINCT subid) FILTER (WHERE pid IS NOT NULL AND relid IS NULL),
          bool_or(subenabled), bool_and(subenabled)
   FROM pg_stat_subscription JOIN pg_subscription ON oid = subid WHERE subid = ANY ($1::oid[]))";
 
+// The standbys that a subscriber with failover must not get ahead of, and that lack position $1.
+constexpr const char* kStandbysBehindQuery = R"(
+  SELECT name FROM regexp_split_to_table(
+    lower(current_setting('synchronized_standby_slots', true)), '[\s,"]+') AS name
+  WHERE name <> '' AND NOT EXISTS (SELECT FROM pg_replication_slots
+                                   WHERE slot_name = name AND restart_lsn >= $1::pg_lsn))";
+
+constexpr const char* kIsSlotValidQuery =
+    "SELECT FROM pg_replication_slots WHERE slot_name = $1 AND active AND wal_status <> 'lost'";
 constexpr const char* kDropSlotQuery = R"(
   SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1)";
 constexpr const char* kCopySlotQuery =
@@ -84,6 +93,7 @@ std::string Resync::pause(const Plan& plan) {
           [&] { return !is_slot_active(databases_[kSource], subscriber); });
   }
   take_snapshot();
+  if (std::ranges::any_of(subscribers_, &Subscriber::failover)) await_standbys();
 
   // An uncommitted ALTER keeps others, and a second --resync, from enabling them. It has to follow
   // the snapshot, which waits for every writing transaction of a server that may be TARGET's too.
@@ -115,12 +125,25 @@ void Resync::take_snapshot() {
   }
 }
 
+// A WAL sender holds changes back in the same way. Otherwise a failover would leave TARGET with
+// rows that the new primary never had, and with a position that skips some of its own.
+void Resync::await_standbys() const {
+  await("the standbys in SOURCE's synchronized_standby_slots did not catch up", [&] {
+    return databases_[kSource].query(kStandbysBehindQuery, {slot_->text(0, 1)}).rows() == 0;
+  });
+}
+
 void Resync::resume() {
   assert(slot_ && holder_);
   Connection& source = databases_[kSource];
   const std::string position = slot_->text(0, 1);
   may_be_ahead_ = true;
   for (const Side side : kSides) databases_[side].pin_search_path();
+  if (source.query(kIsSlotValidQuery, {slot_->text(0, 0)}).rows() == 0) {
+    source.fail(
+        "the temporary slot of --resync was lost\nHINT: The run must not outlast "
+        "max_slot_wal_keep_size or idle_replication_slot_timeout.");
+  }
   for (const Subscriber& subscriber : subscribers_) {
     source.query(kDropSlotQuery, {subscriber.slot});
     source.query(kCopySlotQuery, {slot_->text(0, 0), subscriber.slot});
@@ -173,7 +196,7 @@ bool Resync::are_stopped() const {
 
 void Resync::await(const std::string& problem, const std::function<bool()>& is_done) const {
   using namespace std::chrono;
-  set_activity("waiting for the apply worker");
+  set_activity("waiting for replication");
   const auto deadline = steady_clock::now() + seconds(wait_seconds_);
   for (; !is_done(); std::this_thread::sleep_for(10ms)) {
     show_progress();

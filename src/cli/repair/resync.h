@@ -41,6 +41,7 @@ class Resync {
  private:
   void await(const std::string& problem, const std::function<bool()>& is_done) const;
   void take_snapshot();
+  void await_standbys() const;
   void await_connection() const;
   void alter_all(Connection& target, const char* action) const;
   bool are_stopped() const;

@@ -16,25 +16,30 @@ namespace {
 constexpr const char* kSubscriptionsQuery = R"(
   SELECT oid, quote_ident(subname), subslotname, subpublications, subenabled, {failover},
          {two_phase}, has_column_privilege('pg_subscription', 'subconninfo', 'SELECT'),
-         ARRAY[subname::text, quote_ident(subname)] && $1::text[]
+         ARRAY[subname::text, quote_ident(subname)] && $1::text[],
+         pg_has_role(subowner, current_user, 'MEMBER')
   FROM pg_subscription
   WHERE subslotname IS NOT NULL
     AND subdbid = (SELECT oid FROM pg_database WHERE datname = current_database())
   ORDER BY subname)";
 
-// The second value is NULL if the server has no such slot.
+// The second value is NULL if the server has no such slot, and false if no subscription to this
+// database can have made it.
 constexpr const char* kPublisherQuery = R"(
   SELECT EXISTS (SELECT FROM pg_publication WHERE pubname = ANY ($2::name[])),
-         (SELECT database IS NOT DISTINCT FROM current_database()
+         (SELECT (database, plugin) IS NOT DISTINCT FROM (current_database(), 'pgoutput')
           FROM pg_replication_slots WHERE slot_name = $1),
          current_setting('max_prepared_transactions') <> '0', pg_is_in_recovery(),
          current_database(), host(inet_server_addr()), current_setting('port'),
          (SELECT quote_ident(min(name)) FROM unnest($2::text[]) name
-          WHERE name NOT IN (SELECT pubname FROM pg_publication)))";
+          WHERE name NOT IN (SELECT pubname FROM pg_publication)),
+         EXISTS (SELECT FROM pg_replication_slots s
+                 WHERE slot_name = $1 AND to_jsonb(s) ->> 'failover' = 'true'))";
 
+// Not a parallel worker, which has a leader.
 constexpr const char* kWorkerQuery = R"(
-  SELECT max(pid) FROM pg_stat_subscription
-  WHERE subid = $1 AND relid IS NULL)";
+  SELECT max(pid) FROM pg_stat_subscription s
+  WHERE subid = $1 AND relid IS NULL AND to_jsonb(s) ->> 'leader_pid' IS NULL)";
 
 constexpr const char* kSubscribedQuery = R"(
   SELECT format('%L.%L', nspname, relname), format('%I.%I', nspname, relname), srsubstate = 'r'
@@ -49,6 +54,10 @@ constexpr const char* kTargetNeedsQuery = R"(
   SELECT format('ownership of subscription %I', subname) FROM pg_subscription
   WHERE oid = ANY ($1::oid[]) AND NOT pg_has_role(subowner, 'USAGE')
   UNION ALL
+  SELECT format('a superuser, as subscription %I has password_required = false', subname)
+  FROM pg_subscription
+  WHERE oid = ANY ($1::oid[]) AND NOT {password_required} AND current_setting('is_superuser') = 'off'
+  UNION ALL
   SELECT 'EXECUTE on function pg_replication_origin_advance(text, pg_lsn)'
   WHERE NOT has_function_privilege('pg_replication_origin_advance(text, pg_lsn)', 'EXECUTE')
   UNION ALL
@@ -56,7 +65,7 @@ constexpr const char* kTargetNeedsQuery = R"(
   UNION ALL
   SELECT format('%s on table %I.%I', string_agg(DISTINCT privilege, ', '), nspname, relname)
   FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
-       unnest('{SELECT, INSERT, UPDATE, DELETE}'::text[]) privilege
+       unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege
   WHERE format('%I.%I', nspname, relname) = ANY ($2::text[])
     AND NOT has_table_privilege(c.oid, privilege)
   GROUP BY nspname, relname)";
@@ -110,13 +119,18 @@ Worker find_worker(const Databases& databases, const Subscriber& subscriber) {
 std::string doubt_about(const Subscriber& subscriber) {
   return fill(
       "cannot tell whether SOURCE is the publisher of subscription {name}, whose connection string "
-      "is unreadable or names another address\nHINT: If it is, pass --trust-subscription {name}.",
+      "is unreadable, names another address or was given by a less privileged role\nHINT: If it "
+      "is, pass --trust-subscription {name}.",
       {{"name", subscriber.name}});
 }
 
 void refuse_if_unsafe(Connection& source, const Subscriber& subscriber, bool two_phase,
                       const Result& publisher) {
-  if (publisher.boolean(0, 3)) source.fail("--resync needs the primary, and this is a standby");
+  if (publisher.boolean(0, 3)) {
+    source.fail(
+        "--resync needs the primary, and this is a standby\nHINT: If the subscription connects to "
+        "this standby, give it the primary with ALTER SUBSCRIPTION ... CONNECTION first.");
+  }
   if (!publisher.is_null(0, 7)) {
     source.fail("subscription " + subscriber.name + " names publication " + publisher.text(0, 7) +
                 ", which does not exist\nHINT: Create it, or drop it from the subscription.");
@@ -168,6 +182,7 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
     const Result publisher =
         source.query(kPublisherQuery, {subscriber.slot, subscriber.publications});
     subscriber.has_slot = publisher.boolean(0, 1);
+    subscriber.failover |= publisher.boolean(0, 8);
     const bool slot_is_anothers = !subscriber.has_slot && !publisher.is_null(0, 1);
     if (!publisher.boolean(0, 0) || slot_is_anothers) continue;
     const Worker worker = find_worker(databases, subscriber);
@@ -178,9 +193,10 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
           .text(0, 0);
     };
     // A position in another server's log would make the subscription skip changes, silently.
-    subscriber.is_doubtful =
-        worker == Worker::kDown && !found.boolean(row, 8) &&
-        !(found.boolean(row, 7) && names_source(conninfo(), source.address(), publisher));
+    // And whoever may create a subscription may give it any address and anyone's slot.
+    subscriber.is_doubtful = worker == Worker::kDown && !found.boolean(row, 8) &&
+                             !(found.boolean(row, 7) && found.boolean(row, 9) &&
+                               names_source(conninfo(), source.address(), publisher));
     if (!subscriber.is_doubtful)
       refuse_if_unsafe(source, subscriber, found.boolean(row, 6), publisher);
     (subscriber.is_doubtful && !subscriber.has_slot ? unlikely : subscribers)
@@ -223,8 +239,10 @@ std::vector<std::string> unmet_needs(const Databases& databases, const Subscribe
                                      const std::vector<std::string>& tables) {
   const auto new_slots = 1 + std::ranges::count(subscribers, false, &Subscriber::has_slot);
   databases[kSource].send(kSourceNeedsQuery, {std::to_string(new_slots)});
-  databases[kTarget].send(kTargetNeedsQuery,
-                          {array_text(oids_of(subscribers)), array_text(tables)});
+  const bool has_option = databases[kTarget].server_version() >= 160000;
+  databases[kTarget].send(
+      fill(kTargetNeedsQuery, {{"password_required", has_option ? "subpasswordrequired" : "true"}}),
+      {array_text(oids_of(subscribers)), array_text(tables)});
   const Both<Result> needs = databases.receive();
   std::vector<std::string> lines;
   for (const Subscriber& subscriber : subscribers) {

@@ -157,9 +157,14 @@ void TemporaryAlterations::add(Connection& target, const TableChanges& changes,
   };
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
-    alter(table.rows() + " ALTER " + table.columns[i].quoted + " SET GENERATED ", "BY DEFAULT",
-          "ALWAYS");
-    exclusively_locked.push_back(table.name);
+    // Since 17 a partition shares its root's identity, which only the root can alter.
+    const bool is_shared = !table.ancestors.empty() && target.server_version() >= 170000;
+    exclusively_locked.push_back(
+        is_shared ? target.query("SELECT pg_partition_root($1)", {table.oid}).text(0, 0)
+                  : table.name);
+    alter((is_shared ? exclusively_locked.back() : table.rows()) + " ALTER " +
+              table.columns[i].quoted + " SET GENERATED ",
+          "BY DEFAULT", "ALWAYS");
     std::ranges::copy(table.heirs, std::back_inserter(exclusively_locked));
   }
 

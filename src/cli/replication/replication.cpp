@@ -49,7 +49,8 @@ constexpr const char* kArrivalTriggersQuery = R"(
 
 Result list_subscriptions(Connection& connection) {
   return connection.query(
-      std::string("SELECT oid, quote_ident(subname), subslotname, subpublications FROM ") +
+      std::string("SELECT oid, quote_ident(subname), subslotname, subpublications, "
+                  "cardinality(subpublications) FROM ") +
       kSubscriptions + " s");
 }
 
@@ -89,6 +90,8 @@ void Replication::find_subscriptions(Side replica, const std::vector<std::string
         kServedPublicationsQuery,
         {subscription.slot, subscriptions.text(row, 3), is_assumed ? "t" : "f"});
     std::ranges::move(served.column(0), std::back_inserter(names));
+    if (served.rows() > 0 && served.rows() < subscriptions.integer(row, 4))
+      lacks_publication_ = subscription.name;
     // A publisher's standby has its publications, but seldom its slots.
     if (served.rows() == 0 && in_recovery_[upstream] &&
         !(physical_copies_ && shares_subscription(databases_[upstream], subscription))) {

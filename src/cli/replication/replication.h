@@ -52,6 +52,8 @@ class Replication {
   bool has_publisher() const { return publications_[kSource] || publications_[kTarget]; }
   bool has_subscriptions() const { return subscribes_[kSource] || subscribes_[kTarget]; }
   std::optional<Feed> standby_feed() const;
+  // The name of a subscription, some of whose publications are gone.
+  const std::optional<std::string>& lacks_publication() const { return lacks_publication_; }
 
  private:
   void find_subscriptions(Side replica, const std::vector<std::string>& assumed);
@@ -62,6 +64,7 @@ class Replication {
   Both<bool> in_recovery_{};
   Both<bool> subscribes_{};
   bool physical_copies_ = false;
+  std::optional<std::string> lacks_publication_;
   std::vector<Feed> feeds_;
   Both<std::optional<Publications>> publications_;
   // For each upstream, the OIDs of its tables that await a refresh, with the subscription's name.
