@@ -116,6 +116,7 @@ def lookups(db: Database, partitions: int, target: float) -> None:
     db.run("CREATE POLICY own ON t USING (tenant = current_setting('app.tenant')::int)")
     tenant = f"-c role={role} -c app.tenant=1"
     compare_lookups(db, "under row security", LOOKUP, "extended", 0.8 * target, tenant)
+    db.run(f"DROP OWNED BY {role}", f"DROP ROLE {role}")
 
 
 def partitions_8(db: Database) -> None:
