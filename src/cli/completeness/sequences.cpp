@@ -93,8 +93,9 @@ std::vector<Result> read_in_groups(Connection& connection, const std::vector<std
 // The function behind pg_sequences spares planning a scan of each. But only a SELECT from the
 // sequence itself shows where one starts that has not been used since a RESTART.
 void read_positions(Connection& connection, std::vector<Pair>& pairs, Side side) {
-  std::vector<std::string> oids;
-  for (const Pair& pair : pairs) oids.push_back(pair[side].relation->oid);
+  std::vector<std::string> oids(pairs.size());
+  std::ranges::transform(pairs, oids.begin(),
+                         [&](const Pair& pair) { return pair[side].relation->oid; });
   const auto of_last_values = [](const std::vector<std::string>& group) {
     return Query{"SELECT pg_sequence_last_value(unnest($1::regclass[]))", {array_text(group)}};
   };
