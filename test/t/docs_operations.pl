@@ -67,5 +67,9 @@ for my $query (@queries) {
     my $answer = $node->safe_psql('postgres', $query, extra_params => [qw(-U monitor)]);
     ok($answer ne '' && $answer eq $node->safe_psql('postgres', $query), "a monitor sees $answer" =~ s/\n.*//sr);
 }
+my $unique_keys = first { /AS enforced/ } @queries;
+is($node->safe_psql('postgres', "ALTER INDEX task_filter RENAME TO renamed; $unique_keys"), 'task|renamed|t', 'a key has its present name');
+is($node->safe_psql('postgres', "ALTER TABLE task_2027 $_ TRIGGER ALL; $unique_keys"), 'task|renamed|f', "and is not enforced after a partition's $_")
+  for qw(DISABLE ENABLE);
 
 done_testing();
