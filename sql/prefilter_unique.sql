@@ -129,6 +129,15 @@ SELECT prefilter_add_unique('keyed_filter');
 ALTER TABLE keyed ALTER v TYPE int8;
 ALTER TABLE keyed DROP w, DROP IF EXISTS none;
 ALTER TABLE keyed DROP v;
+-- The key is a generated column, and is unique in one part of the table only.
+CREATE TABLE outermost (day int, live bool, id int, key int GENERATED ALWAYS AS (CASE WHEN live THEN id END) STORED)
+  PARTITION BY LIST (day);
+CREATE TABLE middle PARTITION OF outermost DEFAULT PARTITION BY LIST (day);
+CREATE INDEX outermost_btree ON outermost (key);
+CREATE INDEX middle_filter ON middle USING prefilter (key);
+SELECT prefilter_add_unique('middle_filter');
+DROP INDEX outermost_btree;
+ALTER TABLE outermost DROP live CASCADE;
 \set VERBOSITY default
 RESET client_min_messages;
 -- A successor can take the name of a prefilter that is still unique.

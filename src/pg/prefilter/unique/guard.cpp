@@ -10,9 +10,12 @@ extern "C" {
 #include <access/table.h>
 #include <catalog/index.h>
 #include <catalog/namespace.h>
+#include <catalog/partition.h>
 #include <catalog/pg_constraint.h>
+#include <catalog/pg_inherits.h>
 #include <commands/event_trigger.h>
 #include <optimizer/optimizer.h>
+#include <rewrite/rewriteHandler.h>
 #include <utils/lsyscache.h>
 }
 
@@ -27,36 +30,47 @@ struct Change {
   DropBehavior behavior;
 };
 
-// Refuses the change, or warns of it, for each unique key that would lose an index.
-void judge(const Change& change, Oid table_oid, Callback<bool(Oid index)> drops) {
-  // The server will refuse any other role anyway.
-  if (get_rel_relkind(table_oid) != RELKIND_PARTITIONED_TABLE ||
-      !owns_relation(table_oid, GetUserId()))
-    return;
-  Relation table = try_table_open(table_oid, AccessShareLock);
-  if (table == nullptr) return;
-  for (List* indexes : Each<List*>(indexes_of_unique_keys(table))) {
-    bool is_lost = false;
-    for (const Oid index : Each<Oid>(indexes)) is_lost = is_lost || drops(index);
-    if (!is_lost) continue;
-    const char* prefilter = get_rel_name(linitial_oid(indexes));
-    if (change.behavior == DROP_RESTRICT) {
-      ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-              errmsg("cannot %s %s \"%s\" because the unique key of prefilter \"%s\" needs it",
-                     change.verb, change.object, change.name, prefilter),
-              errhint("Call prefilter_drop_unique() first. To keep the key unique, call "
-                      "prefilter_add_unique() again in the same transaction."));
-    }
-    ereport(WARNING,
-            errmsg("dropping %s \"%s\" ends the unique key of prefilter \"%s\"", change.object,
-                   change.name, prefilter),
-            errhint("To enforce it again, create both indexes and call prefilter_add_unique()."));
+using Drops = Callback<bool(Relation table, Oid index)>;
+
+void refuse_or_warn(const Change& change, const char* prefilter) {
+  if (change.behavior == DROP_RESTRICT) {
+    ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+            errmsg("cannot %s %s \"%s\" because the unique key of prefilter \"%s\" needs it",
+                   change.verb, change.object, change.name, prefilter),
+            errhint("Call prefilter_drop_unique() first. To keep the key unique, call "
+                    "prefilter_add_unique() again in the same transaction."));
   }
-  // Kept, this lock could deadlock with the one that the statement takes.
-  table_close(table, AccessShareLock);
+  ereport(WARNING,
+          errmsg("dropping %s \"%s\" ends the unique key of prefilter \"%s\"", change.object,
+                 change.name, prefilter),
+          errhint("To enforce it again, create both indexes and call prefilter_add_unique()."));
 }
 
-bool uses_column(Oid index_oid, AttrNumber column) {
+// Looks at each unique key of the table, and of the partitioned tables below it.
+void judge(const Change& change, Oid named, Drops drops) {
+  // The server will refuse any other role anyway.
+  if (get_rel_relkind(named) != RELKIND_PARTITIONED_TABLE || !owns_relation(named, GetUserId()))
+    return;
+  for (const Oid oid : Each<Oid>(find_all_inheritors(named, NoLock, nullptr))) {
+    if (get_rel_relkind(oid) != RELKIND_PARTITIONED_TABLE) continue;
+    Relation table = try_table_open(oid, AccessShareLock);
+    if (table == nullptr) continue;
+    for (List* indexes : Each<List*>(indexes_of_unique_keys(table))) {
+      bool is_lost = false;
+      for (const Oid index : Each<Oid>(indexes)) is_lost = is_lost || drops(table, index);
+      if (is_lost) refuse_or_warn(change, get_rel_name(linitial_oid(indexes)));
+    }
+    // Kept, this lock could deadlock with the one that the statement takes.
+    table_close(table, AccessShareLock);
+  }
+}
+
+bool is_part_of(Oid index, Oid whole) {
+  return index == whole || list_member_oid(get_partition_ancestors(index), whole);
+}
+
+// `or_generates` counts the columns from which those of the index are generated.
+bool uses_column(Relation table, Oid index_oid, const char* name, bool or_generates) {
   Relation index = try_relation_open(index_oid, AccessShareLock);
   if (index == nullptr) return false;
   Bitmapset* used = nullptr;
@@ -68,7 +82,14 @@ bool uses_column(Oid index_oid, AttrNumber column) {
     }
   }
   relation_close(index, AccessShareLock);
-  return column > 0 && bms_is_member(column - FirstLowInvalidHeapAttributeNumber, used);
+  const auto is_used = [&](int column) {
+    return column > 0 && bms_is_member(column - FirstLowInvalidHeapAttributeNumber, used);
+  };
+  for (int column = 1; or_generates && column <= RelationGetNumberOfAttributes(table); ++column) {
+    if (is_used(column) && TupleDescAttr(RelationGetDescr(table), column - 1)->attgenerated != '\0')
+      pull_varattnos(build_column_default(table, column), 1, &used);
+  }
+  return is_used(get_attnum(RelationGetRelid(table), name));
 }
 
 void judge_drop(const DropStmt& drop) {
@@ -76,24 +97,25 @@ void judge_drop(const DropStmt& drop) {
     const RangeVar* index = makeRangeVarFromNameList(name);
     const Oid dropped = RangeVarGetRelid(index, NoLock, true);
     judge({"drop", "index", index->relname, drop.behavior}, IndexGetRelation(dropped, true),
-          [&](Oid needed) { return needed == dropped; });
+          [&](Relation, Oid needed) { return is_part_of(needed, dropped); });
   }
 }
 
 void judge_alter(const AlterTableStmt& alter) {
-  const Oid table = RangeVarGetRelid(alter.relation, NoLock, true);
+  const Oid named = RangeVarGetRelid(alter.relation, NoLock, true);
   for (const AlterTableCmd* command : Each<AlterTableCmd*>(alter.cmds)) {
-    const auto has_column = [&](Oid index) {
-      return uses_column(index, get_attnum(table, command->name));
+    const char* name = command->name;
+    const auto has_column = [&](Relation table, Oid index) {
+      return uses_column(table, index, name, command->subtype == AT_DropColumn);
     };
     if (command->subtype == AT_DropColumn) {
-      judge({"drop", "column", command->name, command->behavior}, table, has_column);
+      judge({"drop", "column", name, command->behavior}, named, has_column);
     } else if (rebuilds_indexes_of_column(command->subtype)) {
-      judge({"alter", "column", command->name, DROP_RESTRICT}, table, has_column);
+      judge({"alter", "column", name, DROP_RESTRICT}, named, has_column);
     } else if (command->subtype == AT_DropConstraint) {
-      judge({"drop", "constraint", command->name, command->behavior}, table, [&](Oid index) {
-        return index ==
-               get_constraint_index(get_relation_constraint_oid(table, command->name, true));
+      judge({"drop", "constraint", name, command->behavior}, named, [&](Relation, Oid index) {
+        return is_part_of(index,
+                          get_constraint_index(get_relation_constraint_oid(named, name, true)));
       });
     }
   }

@@ -207,7 +207,7 @@ List* indexes_of_unique_keys(Relation table) {
   List* keys = NIL;
   for (int at = 0; triggers != nullptr && at < triggers->numtriggers; ++at) {
     const Trigger& trigger = triggers->triggers[at];
-    if (!is_unique_trigger_function(trigger.tgfoid)) continue;
+    if (trigger.tgisclone || !is_unique_trigger_function(trigger.tgfoid)) continue;
     if (List* named = relations_named_in(trigger.tgqual)) keys = lappend(keys, named);
   }
   return keys;

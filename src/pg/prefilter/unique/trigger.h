@@ -26,7 +26,8 @@ std::optional<GlobalIndex> index_named_in(const char* when);
 // The table's trigger for this index, or null.
 const Trigger* find_unique_trigger(Relation table, Oid index);
 
-// For each unique key of the table, the OIDs of the indexes that it needs, its prefilter first.
+// For each of the table's own unique keys, the OIDs of the indexes that it needs, its prefilter
+// first.
 List* indexes_of_unique_keys(Relation table);
 
 // Replaces the one that the index has, if any. REQUIRES: writers are locked out.
