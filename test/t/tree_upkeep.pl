@@ -191,6 +191,11 @@ SKIP: {
     sql('DROP DATABASE unicode WITH (FORCE)');
 }
 
+like(($node->psql('postgres', q{
+          CREATE TABLE timed (id int PRIMARY KEY, at timestamptz);
+          SELECT "Ext".fingerprint_tree_create('timed', '{"last": "max(xmlelement(NAME a, at)::text)"}')}))[2],
+    qr/prints values as XML/, "an aggregate may not depend on the session's time zone");
+
 # From 18 on, a row has columns that it does not store.
 SKIP: {
     skip 'no virtual columns', 3 if sql('SHOW server_version_num') < 180000;

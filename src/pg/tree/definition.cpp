@@ -184,6 +184,8 @@ class FactFinder {
       if (Node* expression = virtual_column_expression(table_, field.position)) {
         note_text(nodeToString(expression));
         note_collations_in(expression, &stamp_);
+        if (prints_values_as_xml(expression))
+          refuse(psprintf("Column \"%s\" prints values as XML, which depends on settings.", name));
       }
     }
   }

@@ -4,6 +4,7 @@
 
 extern "C" {
 #include <optimizer/cost.h>
+#include <utils/builtins.h>
 #include <utils/bytea.h>
 #include <utils/float.h>
 }
@@ -61,10 +62,11 @@ bool leaves_cost_less_than(int64 limit, Tree& tree, const KeyRange& range, Need 
   return effort <= limit;
 }
 
-// PostgreSQL takes a cast of a float or a bytea to text for immutable, and so allows it in a
-// virtual column. The tree has that column as the default settings print it.
+// PostgreSQL takes quote_ident() and a cast of a float or a bytea to text for immutable, and so
+// allows them in a virtual column. The tree has that column as the default settings print it.
 bool session_may_see_other_values(Relation table) {
-  if (extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX) return false;
+  if (extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX && !quote_all_identifiers)
+    return false;
   for (int position = 0; position < RelationGetDescr(table)->natts; ++position) {
     if (virtual_column_expression(table, position) != nullptr) return true;
   }

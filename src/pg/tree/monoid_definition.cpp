@@ -289,6 +289,8 @@ void prepare_monoid(Monoid& monoid, Relation table) {
     refuse_aggregate(monoid.name,
                      "Functions in its arguments and filter must be marked IMMUTABLE.");
   }
+  if (prints_values_as_xml(as_node(inputs)))
+    refuse_aggregate(monoid.name, "It prints values as XML, which depends on settings.");
   pull_varattnos(as_node(inputs), 1, &monoid.columns);
   monoid.arguments = ExecInitExprList(inputs, nullptr);
   if (monoid.call->aggfilter != nullptr) {

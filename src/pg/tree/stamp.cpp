@@ -1,6 +1,7 @@
 #include "pg/tree/stamp.h"
 
 #include "pg/base/catalog.h"
+#include "pg/base/compat.h"
 #include "pg/base/list.h"
 #include "pg/base/own_objects.h"
 
@@ -107,6 +108,13 @@ void StampMaker::note_send_function(Oid type) {
   environment_.put_leb128(send);
   note_environment_row(ProcedureRelationId, cached_row(PROCOID, send));
   note_extension_of(ProcedureRelationId, send);
+}
+
+bool prints_values_as_xml(Node* expression, void* context) {
+  if (expression == nullptr) return false;
+  const XmlExpr* xml = IsA(expression, XmlExpr) ? castNode(XmlExpr, expression) : nullptr;
+  return (xml != nullptr && (xml->op == IS_XMLELEMENT || xml->op == IS_XMLFOREST)) ||
+         walk_expression(expression, prints_values_as_xml, context);
 }
 
 Stamp StampMaker::finish() {

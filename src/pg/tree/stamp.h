@@ -38,4 +38,8 @@ class StampMaker {
   List* collations_ = NIL;
 };
 
+// XMLELEMENT and XMLFOREST pass for immutable, but print values by the session's time zone and
+// other settings, which no stamp can cover.
+bool prints_values_as_xml(Node* expression, void* = nullptr);
+
 }  // namespace hellpk::pg::tree
