@@ -23,6 +23,7 @@ TEST(Definition, IsTheSameAfterADump) {
 TEST(Definition, IsTheSameInEachVersion) {
   EXPECT_TRUE(alike("(json > 0)", "(\"json\" > 0)"));
   EXPECT_TRUE(alike("((x IS DOCUMENT) IS NOT NULL)", "(x IS DOCUMENT IS NOT NULL)"));
+  EXPECT_TRUE(alike("(((s)::xml IS DOCUMENT) AND b)", "((s)::xml IS DOCUMENT AND b)"));
   EXPECT_TRUE(alike("(b AND (NOT (x IS DOCUMENT)))", "(b AND (NOT x IS DOCUMENT))"));
   EXPECT_FALSE(alike("((a OR x IS DOCUMENT) AND b)", "(a OR (x IS DOCUMENT AND b))"));
   EXPECT_FALSE(alike("(b AND (a OR x IS DOCUMENT))", "((b AND a) OR x IS DOCUMENT)"));

@@ -150,11 +150,17 @@ void fold_constant(Nodes& nodes) {
   for (char& c : nodes[0].text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
 }
 
+// Its operand is one node, perhaps with a cast.
+bool is_document_test(View nodes) {
+  const size_t is = nodes.size() > 1 && nodes[1].text == "::" ? 3 : 1;
+  return nodes.size() == is + 2 && nodes.back().text == "DOCUMENT";
+}
+
 // 15 prints (x IS DOCUMENT) in brackets, and 18 bare.
 void open_document_tests(Nodes& nodes) {
   Nodes open;
   for (Node& node : nodes) {
-    if (node.is_group() && node.items[0].size() == 3 && node.items[0][2].text == "DOCUMENT") {
+    if (node.is_group() && is_document_test(node.items[0])) {
       std::ranges::move(node.items[0], std::back_inserter(open));
     } else {
       open.push_back(std::move(node));
