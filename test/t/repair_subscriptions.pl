@@ -26,6 +26,18 @@ on_target('INSERT INTO item OVERRIDING SYSTEM VALUE VALUES (1, 77)');
 on_source('INSERT INTO item VALUES (1)');
 is((repair(@resync))[0] . on_target('TABLE item'), '01|1', "a conflict in a partition's identity column");
 
+SKIP: {
+    skip "partitions share their root's identity since PostgreSQL 17", 1 if $subscriber->pg_version < 17;
+    on_both('CREATE TABLE item_9 PARTITION OF item FOR VALUES FROM (9) TO (10)');
+    on_target('UPDATE item SET serial_number = DEFAULT; UPDATE item SET serial_number = DEFAULT');
+    my $finish = open_transaction('target', 'DELETE FROM item WHERE id = 9');
+    my $run    = start_hellpk(qw(repair item_all --apply --rows));
+    wait_until('target', 'count(*) > 0 FROM pg_locks WHERE NOT granted');
+    $finish->('DELETE FROM item WHERE id = 2; COMMIT');
+    is((finish_hellpk($run))[0] . on_target('TABLE item'), '01|1', 'its repair does not deadlock with a writer that has the root');
+    on_both('DROP TABLE item_9');
+}
+
 on_source(q{SELECT pg_create_logical_replication_slot('theirs', 'test_decoding'), pg_create_logical_replication_slot('idle', 'pgoutput')});
 my $slots  = q{SELECT slot_name, plugin, confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name <> 'sub' ORDER BY 1};
 my $before = on_source($slots);

@@ -34,21 +34,18 @@ void Destination::run(const std::string& statements) {
 
 // Only a long wait makes autovacuum give way, so the first lock, which no writer minds, may take
 // one. The second may not: the apply worker takes the same tables in any order.
-void Destination::lock(const std::vector<const Table*>& tables) {
+void Destination::lock(const std::vector<std::string>& tables) {
   using namespace std::chrono;
-  std::vector<std::string> names;
-  std::vector<std::string> rows;
-  for (const Table* table : tables) {
-    names.push_back(table->name);
-    rows.push_back(table->rows());
-  }
   const seconds wait(wait_seconds_);
   const auto deadline = steady_clock::now() + wait;
-  if (!target_ || (try_lock(*target_, lock_statement(rows, "SHARE UPDATE EXCLUSIVE"), wait, wait) &&
-                   try_lock(*target_, lock_statement(rows, kExcludeWriters),
-                            ceil<milliseconds>(deadline - steady_clock::now()), kShortTurn))) {
+  if (!target_ ||
+      (try_lock(*target_, lock_statement(tables, "SHARE UPDATE EXCLUSIVE"), wait, wait) &&
+       try_lock(*target_, lock_statement(tables, kExcludeWriters),
+                ceil<milliseconds>(deadline - steady_clock::now()), kShortTurn))) {
     return;
   }
+  std::vector<std::string> names = tables;
+  for (std::string& name : names) name.erase(0, name.starts_with("ONLY ") ? 5 : 0);
   target_->fail("could not lock " + join(names) + " within " + counted(wait_seconds_, "second") +
                 "\nHINT: Another transaction is writing there. Raise --wait.");
 }

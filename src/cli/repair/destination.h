@@ -1,8 +1,8 @@
 // Where the repair's SQL goes: to TARGET with --apply, and otherwise to standard output.
 #pragma once
 
-#include "cli/catalog/table.h"
 #include "cli/compare/options.h"
+#include "cli/db/connection.h"
 
 namespace hellpk::cli {
 
@@ -19,8 +19,8 @@ class Destination {
 
   void run(const std::string& statements);
   // The program locks its tables itself. This takes those locks ahead of it, and more gently than a
-  // script can.
-  void lock(const std::vector<const Table*>& tables);
+  // script can. Each table is given as for a FROM clause.
+  void lock(const std::vector<std::string>& tables);
   void commit();
 
  private:

@@ -227,6 +227,7 @@ std::string repair_program(Connection& target, ChangedTables& tables, bool disab
     }
     alterations.add(target, *changes, disable_triggers);
   }
+  names.insert(names.begin(), alterations.roots.begin(), alterations.roots.end());
   const std::string trigger_hint =
       alterations.leave_ordinary_triggers
           ? "Pass --disable-triggers to keep ordinary triggers from firing."

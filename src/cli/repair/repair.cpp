@@ -14,6 +14,7 @@
 #include "cli/repair/refusals.h"
 #include "cli/repair/resync.h"
 #include "cli/repair/routes.h"
+#include "cli/repair/workarounds.h"
 
 namespace hellpk::cli {
 namespace {
@@ -41,11 +42,14 @@ ChangedTables make_changes(const Databases& databases, Drift& drift, const Repai
   Connection& target = databases[kTarget];
   Destination destination(target, options);
   std::vector<const TableDrift*> drifted;
-  std::vector<const Table*> written;
+  std::vector<std::string> written;
   for (const TableDrift& table : drift.tables()) {
     if (drift.wanted(table).total() == 0) continue;
     drifted.push_back(&table);
-    written.push_back(&table.pair.tables[kTarget]);
+    written.push_back(table.pair.tables[kTarget].rows());
+    if (drift.wanted(table).kinds[kChanged] == 0) continue;
+    if (const auto root = root_of_identity(target, table.pair))
+      written.insert(written.begin(), "ONLY " + *root);
   }
   const bool only_for_reading = drift.any_live() && !options.apply;
   if (only_for_reading) destination.run(refusal_to_run());

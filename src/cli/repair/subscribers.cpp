@@ -204,7 +204,11 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
   }
   if (subscribers.empty()) subscribers.swap(unlikely);
   for (const Subscriber& subscriber : unlikely) note(doubt_about(subscriber));
-  if (subscribers.empty()) target.fail("--resync found no subscription whose publisher is SOURCE");
+  if (subscribers.empty()) {
+    target.fail(
+        "--resync found no subscription whose publisher is SOURCE\nHINT: If SOURCE is the "
+        "publisher, check that it still has the publications.");
+  }
   return subscribers;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cassert>
 #include <map>
+#include <span>
 
 #include "cli/base/text.h"
 
@@ -44,6 +45,11 @@ constexpr const char* kUncheckedQuery = R"(
   SELECT quote_ident(conname), tgrelid::regclass
   FROM pg_trigger JOIN pg_constraint c ON c.oid = tgconstraint
   WHERE tgrelid = ANY ($1::oid[]) AND tgisinternal AND tgenabled IN ('D', 'R') LIMIT 1)";
+
+// Safe under any search path.
+constexpr const char* kRootQuery = R"(
+  SELECT identity FROM pg_catalog.pg_identify_object(
+    'pg_catalog.pg_class'::regclass::oid, pg_catalog.pg_partition_root($1::regclass)::oid, 0))";
 
 constexpr const char* kForeignPartsQuery =
     "SELECT ftrelid::regclass FROM pg_foreign_table WHERE ftrelid = ANY ($1::oid[]) ORDER BY 1";
@@ -110,6 +116,15 @@ std::vector<std::string> foreign_parts(Connection& target, const Table& table) {
   return target.query(kForeignPartsQuery, {array_text(table.members)}).column(0);
 }
 
+std::optional<std::string> root_of_identity(Connection& target, const TablePair& pair) {
+  const Table& table = pair.tables[kTarget];
+  if (table.ancestors.empty() || target.server_version() < 170000 ||
+      std::ranges::none_of(std::span(table.columns).subspan(pair.key_size),
+                           &Column::always_identity))
+    return std::nullopt;
+  return target.query(kRootQuery, {table.oid}).text(0, 0);
+}
+
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes) {
   const Table& table = changes.table();
   const Result parts = target.query(kUniqueColumnsQuery, {array_text(table.relatives())});
@@ -157,14 +172,11 @@ void TemporaryAlterations::add(Connection& target, const TableChanges& changes,
   };
   for (size_t i = 0; i < table.columns.size(); ++i) {
     if (!table.columns[i].always_identity || !changes.updates(i)) continue;
-    // Since 17 a partition shares its root's identity, which only the root can alter.
-    const bool is_shared = !table.ancestors.empty() && target.server_version() >= 170000;
-    exclusively_locked.push_back(
-        is_shared ? target.query("SELECT pg_partition_root($1)", {table.oid}).text(0, 0)
-                  : table.name);
-    alter((is_shared ? exclusively_locked.back() : table.rows()) + " ALTER " +
-              table.columns[i].quoted + " SET GENERATED ",
+    const std::optional<std::string> root = root_of_identity(target, changes.pair());
+    alter(root.value_or(table.rows()) + " ALTER " + table.columns[i].quoted + " SET GENERATED ",
           "BY DEFAULT", "ALWAYS");
+    exclusively_locked.push_back(root.value_or(table.name));
+    if (root) roots.push_back(*root);
     std::ranges::copy(table.heirs, std::back_inserter(exclusively_locked));
   }
 

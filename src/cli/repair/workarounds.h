@@ -14,6 +14,11 @@ void require_checked_constraints(Connection& target, const Table& table);
 // The names of the foreign tables among its partitions and heirs.
 std::vector<std::string> foreign_parts(Connection& target, const Table& table);
 
+// Since 17 a partition shares its root's identity columns, which only the root can alter. This is
+// that root, if a repair may have to update such a column. Writers lock it before the partition, so
+// the repair must too.
+std::optional<std::string> root_of_identity(Connection& target, const TablePair& pair);
+
 // Statements that move unique values out of the way, so that rows can take each other's.
 std::vector<std::string> parking_statements(Connection& target, TableChanges& changes);
 
@@ -22,6 +27,7 @@ struct TemporaryAlterations {
   std::string make;
   std::string undo;
   std::vector<std::string> exclusively_locked;  // the tables, which stand for their partitions
+  std::vector<std::string> roots;               // those that have to be locked first
   bool leave_ordinary_triggers = false;         // which --disable-triggers would stop
 
   // Lets identity columns be updated, and disables triggers: on request, or where a subscription,
