@@ -216,10 +216,11 @@ on_source('CREATE EXTENSION hellpk; CREATE TABLE archive (id int PRIMARY KEY)');
 like((diff('archive'))[2], qr/this may be lag/, 'a subscription to some other database is pointed out');
 fails_with([ repair('archive', '--apply', '--delete') ], qr/SOURCE is not its publisher/, 'and stops a repair');
 
-# Another server has a slot and a publication of the same names, and a shorter log.
+# Another server has a slot and publications of the same names, and a shorter log.
 $subscriber->safe_psql('postgres', 'CREATE DATABASE namesake');
 use_databases([ $subscriber, 'namesake' ], $sides[1]);
-on_source('CREATE EXTENSION hellpk; CREATE TABLE kept (id int PRIMARY KEY); CREATE PUBLICATION bank FOR TABLE kept');
+on_source('CREATE EXTENSION hellpk; CREATE TABLE kept (id int PRIMARY KEY); CREATE PUBLICATION bank FOR TABLE kept;
+           CREATE PUBLICATION appends; CREATE PUBLICATION untruncated');
 $publisher->safe_psql('other', qq{
     CREATE TABLE kept (id int PRIMARY KEY);
     CREATE SUBSCRIPTION sub CONNECTION '@{[ $subscriber->connstr ]} dbname=namesake' PUBLICATION bank WITH (copy_data = off)});

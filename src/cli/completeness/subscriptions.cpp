@@ -141,7 +141,9 @@ class Watch {
       if (slot.missing_publication) {
         return trouble(now, "failing",
                        "its publication " + *slot.missing_publication + " does not exist",
-                       "Create it, or drop it from the subscription. Then run " + resync + '.');
+                       "If {publisher} is its publisher, create that or drop it from the "
+                       "subscription. Then run " +
+                           resync + '.');
       }
       if (!now.enabled) {
         const bool has_failed = now.apply_errors.value_or("0") != "0";
