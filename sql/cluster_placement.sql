@@ -1,7 +1,6 @@
 \pset format unaligned
 CREATE SCHEMA cluster_placement;
 SET search_path = cluster_placement, public;
-CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 
 -- 100 parents take turns, so that left alone each would be on 100 pages. `value` is SQL for number p.
 CREATE FUNCTION try(type text, value text, index text = '(parent)', columns name[] = '{parent}',
@@ -28,10 +27,17 @@ END $$;
 
 SELECT type, try.* FROM (VALUES
   ('bigint', 'p::bigint << 32 | p'), ('integer', 'nullif(p, 0)'), ('uuid', 'md5(p::text)::uuid'),
-  ('text COLLATE "und-x-icu"', $$chr(65 + p % 2 * 32) || 'é' || p$$),
-  ('text COLLATE any_case', $$CASE WHEN n % 300 < 100 THEN 'A' ELSE 'a' END || p$$),
   ('numeric', 'round(p, n % 3)'), ('name', 'p::text'), ('integer[]', 'ARRAY[p, NULL]'),
   ('varbit', 'p::bit(8)'), ('text', $$repeat('long', 800) || p$$)) AS cases (type, value), try(type, value);
+-- Text that sorts by a locale, and text that is equal without being the same, on servers that have ICU.
+DO $icu$ BEGIN
+  IF NOT EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') THEN RETURN; END IF;
+  CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+  ASSERT (SELECT together AND compact AND measured
+          FROM try('text COLLATE "und-x-icu"', $$chr(65 + p % 2 * 32) || 'é' || p$$)), 'by a locale';
+  ASSERT (SELECT together AND compact AND measured
+          FROM try('text COLLATE any_case', $$CASE WHEN n % 300 < 100 THEN 'A' ELSE 'a' END || p$$)), 'in any case';
+END $icu$;
 
 SELECT index, try.* FROM (VALUES
   ('(parent DESC)'), ('(parent NULLS FIRST)'), ('(parent) WITH (deduplicate_items = off)'),

@@ -31,7 +31,7 @@ sql("UPDATE pg_database SET datcollate = 'C' WHERE datname = 'postgres'");
 is(verdict('by_default'), 'stale|t', 'its collation does');
 
 SKIP: {
-    skip 'no ICU', 1 unless sql("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'");
+    skip 'no ICU', 1 unless sql("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'");
     sql(q{CREATE COLLATION shifting (provider = icu, locale = 'en');
           CREATE TYPE wrapped AS (word text COLLATE shifting)});
     create('keyed',  'id text COLLATE shifting PRIMARY KEY, v int', 'i, i');
