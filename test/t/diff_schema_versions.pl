@@ -41,7 +41,7 @@ for my $from (@versions) {
 
 $node{18}->safe_psql('postgres', q{
     CREATE TABLE recent (id int PRIMARY KEY, a int CONSTRAINT named NOT NULL, b int, c int GENERATED ALWAYS AS (a + 1) VIRTUAL,
-                         UNIQUE NULLS NOT DISTINCT (b), CHECK (a > 0) NOT ENFORCED);
+                         d int NOT NULL NO INHERIT, UNIQUE NULLS NOT DISTINCT (b), CHECK (a > 0) NOT ENFORCED);
     ALTER TABLE recent ADD NOT NULL b NOT VALID;
     ALTER TABLE event ADD NOT NULL kind NOT VALID;
     CREATE TABLE event_far PARTITION OF event FOR VALUES FROM ('2030-01-01') TO ('2040-01-01')});
@@ -49,5 +49,7 @@ use_databases([ $node{18}, 'postgres' ], restore(18, 18, 'recent'));
 lists(['--all'], '', "18's own constraints and columns, dumped");
 on_source('ALTER TABLE recent VALIDATE CONSTRAINT recent_b_not_null');
 lists(['--all'], "invalid column public.recent b: its NOT NULL is NOT VALID\n", 'a NOT NULL that is not proven');
+on_target('ALTER TABLE recent VALIDATE CONSTRAINT recent_b_not_null, ALTER CONSTRAINT recent_d_not_null INHERIT');
+like(join('|', diff('--all')), qr/\A1\|changed column public.recent d: .*NOT NULL NO INHERIT/, 'or that only one side hands down');
 
 done_testing();

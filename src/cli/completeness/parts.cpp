@@ -16,6 +16,9 @@ constexpr const char* kColumns = R"(
                 CASE WHEN attcollation <> 0 THEN ' COLLATE ' || nullif(attcollation,
                   (SELECT typcollation FROM pg_type WHERE oid = atttypid))::regcollation END,
                 CASE WHEN attnotnull THEN ' NOT NULL' END,
+                CASE WHEN (attrelid, attnum) IN (SELECT conrelid, conkey[1] FROM pg_constraint
+                                                 WHERE contype = 'n' AND connoinherit)
+                     THEN ' NO INHERIT' END,
                 CASE WHEN attgenerated <> '' THEN
                        ' GENERATED ALWAYS AS (' || pg_get_expr(adbin, adrelid) || ')'
                        || CASE attgenerated WHEN 's' THEN ' STORED' ELSE ' VIRTUAL' END
