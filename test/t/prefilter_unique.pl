@@ -157,6 +157,16 @@ $node->wait_for_log($refusal, $log_length);
 is($node->safe_psql('restored', 'SELECT id, part FROM p WHERE id >= 40000 ORDER BY id'), "40000|1\n40001|0", 'on a subscriber');
 
 SKIP: {
+    skip 'no SET EXPRESSION', 1 if $node->pg_version < 17;
+    sql(q{CREATE TABLE computed (part int, n int, key int GENERATED ALWAYS AS (n) STORED) PARTITION BY LIST (part);
+          CREATE INDEX ON computed (key);
+          CREATE INDEX computed_key ON computed USING prefilter (key);
+          SELECT prefilter_add_unique('computed_key')});
+    like(error_of('ALTER TABLE computed ALTER key SET EXPRESSION AS (n / 2)'),
+        qr/cannot alter column "key" because the unique key/, 'a new expression cannot bring duplicates');
+}
+
+SKIP: {
     skip 'pg_repack is not installed', 2 if !has_pg_repack($node);
     sql('CREATE EXTENSION pg_repack; ALTER TABLE p1 ADD PRIMARY KEY (id)');
     my $file = sql("SELECT pg_relation_filenode('p1')");

@@ -183,6 +183,17 @@ like(($subscriber->psql('postgres', 'SET lock_timeout = 50; ALTER SUBSCRIPTION s
 $end->('COMMIT');
 is_revived([ finish_hellpk($run) ], 'and the command goes on');
 
+conflict(q{203, 'mine for long'}, q{203, 'theirs for long'});
+stop_worker();
+$end = open_transaction('target', 'LOCK account IN SHARE MODE');
+$run = start_hellpk('repair', @resync);
+wait_until('target', q{count(*) > 0 FROM pg_locks WHERE relation = 'account'::regclass AND NOT granted});
+on_source('SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots WHERE temporary');
+$end->('COMMIT');
+fails_with([ finish_hellpk($run) ], qr/temporary slot of --resync was lost/, 'a temporary slot that goes meanwhile');
+is(on_source('SELECT slot_name FROM pg_replication_slots'), 'sub', "does not take the subscription's with it");
+is_revived([ repair(@resync) ], 'and a second run finishes');
+
 on_both('CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1)');
 on_source('CREATE PUBLICATION news FOR TABLE fresh');
 on_target("CREATE SUBSCRIPTION second CONNECTION '$connection' PUBLICATION news WITH (enabled = false)");

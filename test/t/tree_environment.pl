@@ -37,6 +37,11 @@ SKIP: {
     create('keyed',  'id text COLLATE shifting PRIMARY KEY, v int', 'i, i');
     create('nested', 'id wrapped PRIMARY KEY',                      'ROW(i)::wrapped');
     create('greatest_of', 'id int PRIMARY KEY, v text COLLATE shifting', 'i, i', '{"x": "max(v)"}');
+    my @ordered = qw(keyed nested greatest_of);
+    if ($node->pg_version >= 18) {
+        create('virtual', q{id int PRIMARY KEY, low bool GENERATED ALWAYS AS (id::text COLLATE shifting < '5')}, 'i');
+        push @ordered, 'virtual';
+    }
 
     sql("UPDATE pg_collation SET collversion = '0' WHERE collname = 'shifting'");
     is(verdict('keyed'), 'stale|t', 'a collation of another version is noticed');
@@ -48,7 +53,7 @@ SKIP: {
     sql("UPDATE pg_collation SET $locale = 'en-u-kn' WHERE collname = 'shifting';
          ALTER COLLATION shifting REFRESH VERSION");
     sql('UPDATE keyed SET v = -v WHERE v = 999');
-    is(verdict($_), 'stale|t', "a new order is noticed in $_") for qw(keyed nested greatest_of);
+    is(verdict($_), 'stale|t', "a new order is noticed in $_") for @ordered;
     is(sql(q{SELECT fingerprint_tree_aggregate('greatest_of', 'x', NULL::text)}), 2000, 'and followed');
     like(
         ($node->psql('postgres', "SELECT fingerprint_tree_refresh('keyed')"))[2],

@@ -198,7 +198,7 @@ like(($node->psql('postgres', q{
 
 # From 18 on, a row has columns that it does not store.
 SKIP: {
-    skip 'no virtual columns', 3 if sql('SHOW server_version_num') < 180000;
+    skip 'no virtual columns', 4 if sql('SHOW server_version_num') < 180000;
     is( sql(q{SET search_path = public, "Ext";
               CREATE TABLE computed (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id));
               INSERT INTO computed SELECT generate_series(1, 100);
@@ -218,6 +218,15 @@ SKIP: {
               SELECT table_fingerprint('printed') = range_fingerprint(t) FROM printed AS t}),
         "ready\nt",
         'as the session sees them');
+    is( sql(q{SET search_path = public, "Ext";
+              CREATE TABLE quoted (id int PRIMARY KEY, shown text GENERATED ALWAYS AS (quote_ident('n' || id::text)));
+              INSERT INTO quoted SELECT generate_series(1, 1000);
+              SELECT fingerprint_tree_create('quoted');
+              SET enable_seqscan = off;
+              SET quote_all_identifiers = on;
+              SELECT table_fingerprint('quoted') = range_fingerprint(t) FROM quoted AS t}),
+        "ready\nt",
+        'with its way of quoting');
     like(($node->psql('postgres', q{
               CREATE TABLE placed (id int PRIMARY KEY, holder oid GENERATED ALWAYS AS (tableoid));
               SELECT "Ext".fingerprint_tree_create('placed', '{"last": "max(holder)"}')}))[2],
