@@ -57,10 +57,13 @@ for (1 .. 3) {
       'VACUUM t', q{SELECT hellpk_locality('t')};
 }
 SKIP: {
-    skip 'pg_repack is not installed', 1 unless has_pg_repack($node);
+    skip 'pg_repack is not installed', 2 unless has_pg_repack($node);
     sql('CREATE EXTENSION pg_repack');
-    like(join(' ', run_program(qw(hellpk repack --force), $node->connstr('postgres'))), qr/^0 public.t: .*repacked/,
-        'a repack beside the writers');
+    my $old_file = sql(q{SELECT pg_relation_filenode('t')});
+    # The table is so small that a second's delay lets the replayed rows outnumber the sorted ones.
+    like(join(' ', run_program(qw(hellpk repack --force), $node->connstr('postgres'))),
+        qr/^0 public.t: .*repacked|^2 .*rewritten in key order, but still has/s, 'a repack beside the writers');
+    isnt(sql(q{SELECT pg_relation_filenode('t')}), $old_file, 'replaces the heap under them');
 }
 is(sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'"), 3, 'no writer has failed');
 
