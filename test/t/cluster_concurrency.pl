@@ -59,10 +59,12 @@ for (1 .. 3) {
 SKIP: {
     skip 'pg_repack is not installed', 2 unless has_pg_repack($node);
     sql('CREATE EXTENSION pg_repack');
+    # COPY places nothing. It leaves far more to gain than the rows replayed after a slow rewrite can undo.
+    my $rows = join '', map { ($_ % 300) . "\t" . 'x' x 75 . "\n" } 1 .. 90000;
+    sql("COPY t (tenant, payload) FROM STDIN;\n$rows\\.\nINSERT INTO ledger VALUES (90000)");
     my $old_file = sql(q{SELECT pg_relation_filenode('t')});
-    # The table is so small that a second's delay lets the replayed rows outnumber the sorted ones.
-    like(join(' ', run_program(qw(hellpk repack --force), $node->connstr('postgres'))),
-        qr/^0 public.t: .*repacked|^2 .*rewritten in key order, but still has/s, 'a repack beside the writers');
+    like(join(' ', run_program(qw(hellpk repack --force), $node->connstr('postgres'))), qr/^0 public.t: .*repacked/,
+        'a repack beside the writers');
     isnt(sql(q{SELECT pg_relation_filenode('t')}), $old_file, 'replaces the heap under them');
 }
 is(sql("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'pgbench'"), 3, 'no writer has failed');
