@@ -26,6 +26,18 @@ on_target('INSERT INTO item OVERRIDING SYSTEM VALUE VALUES (1, 77)');
 on_source('INSERT INTO item VALUES (1)');
 is((repair(@resync))[0] . on_target('TABLE item'), '01|1', "a conflict in a partition's identity column");
 
+# A worker that fails soon after a first copy leaves the table in this state, but only by chance.
+on_target('ALTER SUBSCRIPTION sub DISABLE');
+wait_until('target', 'count(pid) = 0 FROM pg_stat_subscription');
+on_source('INSERT INTO note VALUES (7)');
+on_target(q{UPDATE pg_subscription_rel SET srsubstate = 's', srsublsn = 'FF/0'});
+fails_with([ repair(@resync) ], qr/not finished its first copy/, "a copy that ended beyond SOURCE's log would skip changes");
+on_target(q{UPDATE pg_subscription_rel SET srsublsn = '} . $publisher->lsn('write') . q{'});
+is((repair(@resync))[0] . on_target('TABLE note'), '07', 'a table that is copied, but not yet marked ready');
+on_source('DELETE FROM note');
+$publisher->wait_for_catchup('sub');
+is(on_target('SELECT count(*) FROM note'), 0, 'gets the changes that follow');
+
 SKIP: {
     skip "partitions share their root's identity since PostgreSQL 17", 1 if $subscriber->pg_version < 17;
     on_both('CREATE TABLE item_9 PARTITION OF item FOR VALUES FROM (9) TO (10)');

@@ -34,15 +34,19 @@ constexpr const char* kPublisherQuery = R"(
          (SELECT quote_ident(min(name)) FROM unnest($2::text[]) name
           WHERE name NOT IN (SELECT pubname FROM pg_publication)),
          EXISTS (SELECT FROM pg_replication_slots s
-                 WHERE slot_name = $1 AND to_jsonb(s) ->> 'failover' = 'true'))";
+                 WHERE slot_name = $1 AND to_jsonb(s) ->> 'failover' = 'true'),
+         CASE WHEN pg_is_in_recovery() THEN '0/0' ELSE pg_current_wal_insert_lsn() END)";
 
 // Not a parallel worker, which has a leader.
 constexpr const char* kWorkerQuery = R"(
   SELECT max(pid) FROM pg_stat_subscription s
   WHERE subid = $1 AND relid IS NULL AND to_jsonb(s) ->> 'leader_pid' IS NULL)";
 
+// A copied table stays in state 's' for as long as the worker fails, and gets only the changes
+// beyond srsublsn. After a failover, that may lie beyond the end of SOURCE's log, $2.
 constexpr const char* kSubscribedQuery = R"(
-  SELECT format('%L.%L', nspname, relname), format('%I.%I', nspname, relname), srsubstate = 'r'
+  SELECT format('%L.%L', nspname, relname), format('%I.%I', nspname, relname),
+         srsubstate = 'r' OR srsubstate = 's' AND srsublsn <= $2::pg_lsn
   FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
   JOIN pg_namespace n ON n.oid = relnamespace WHERE srsubid = $1 ORDER BY 2)";
 
@@ -183,6 +187,7 @@ Subscribers find_subscribers(const Databases& databases, const std::vector<std::
         source.query(kPublisherQuery, {subscriber.slot, subscriber.publications});
     subscriber.has_slot = publisher.boolean(0, 1);
     subscriber.failover |= publisher.boolean(0, 8);
+    subscriber.log_end = publisher.text(0, 9);
     const bool slot_is_anothers = !subscriber.has_slot && !publisher.is_null(0, 1);
     if (!publisher.boolean(0, 0) || slot_is_anothers) continue;
     const Worker worker = find_worker(databases, subscriber);
@@ -219,7 +224,7 @@ std::vector<std::string> subscribed_tables(const Databases& databases,
   for (const Subscriber& subscriber : subscribers) {
     for (const Side side : kSides) databases[side].pin_search_path();
     databases[kSource].send(kPublishedQuery, {subscriber.publications});
-    databases[kTarget].send(kSubscribedQuery, {subscriber.oid});
+    databases[kTarget].send(kSubscribedQuery, {subscriber.oid, subscriber.log_end});
     const auto [published, subscribed] = databases.receive();
     std::vector<std::string> sent = published.column(0);
     std::ranges::sort(sent);

@@ -12,6 +12,7 @@ struct Subscriber : Subscription {
   bool failover = false;
   bool has_slot = false;     // though it may have been invalidated
   bool is_doubtful = false;  // SOURCE may be a namesake of its publisher
+  std::string log_end{};     // SOURCE's when this was read, so any new slot starts beyond it
 };
 using Subscribers = std::vector<Subscriber>;
 
